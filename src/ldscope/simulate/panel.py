@@ -15,27 +15,38 @@ from ldscope.formats.bed_writer import MISSING, SnpBatch, write_bed
 # The coalescent's cost is quadratic in length, so a chromosome joins independent stretches.
 STRETCH_BP = 5_000_000
 BATCH_CALLS = 1 << 22
+GROWTH_GENERATIONS = 200
 
 
 @dataclass(frozen=True)
 class Population:
-    """Diploids at a constant size, mating at random. Rates are per base and generation."""
+    """Diploids that mate at random. Rates are per base and generation."""
 
     size: float = 10_000
     recombination_rate: float = 1e-8
     mutation_rate: float = 1.25e-8
     fst: float = 0  # above 0: two demes of this size, which split long enough ago for Hudson's Fst
+    growth: float = 0  # above 0: growth from `size` at this rate, in the last GROWTH_GENERATIONS
 
     def history(self, n_samples: int) -> dict[str, object]:
         """msprime's arguments for the people and their past. The demes have half each."""
-        if not self.fst:
+        if not (self.fst or self.growth):
             return {"samples": n_samples, "population_size": self.size}
-        demography = msprime.Demography()
-        for name in ("one", "other", "ancestral"):
-            demography.add_population(name=name, initial_size=self.size)
-        time = 2 * self.size * self.fst / (1 - self.fst)
-        demography.add_population_split(time, derived=["one", "other"], ancestral="ancestral")
+        demography, present = msprime.Demography(), self.size
         samples = {"one": n_samples // 2, "other": n_samples - n_samples // 2}
+        samples = samples if self.fst else {"one": n_samples}
+        present *= np.exp(self.growth * GROWTH_GENERATIONS)
+        for name in samples:
+            demography.add_population(name=name, initial_size=present, growth_rate=self.growth)
+            if self.growth:
+                demography.add_population_parameters_change(
+                    GROWTH_GENERATIONS, population=name, growth_rate=0
+                )
+        if self.fst:
+            demography.add_population(name="ancestral", initial_size=self.size)
+            time = 2 * self.size * self.fst / (1 - self.fst)
+            time += GROWTH_GENERATIONS if self.growth else 0  # growing demes hardly drift
+            demography.add_population_split(time, derived=list(samples), ancestral="ancestral")
         return {"samples": samples, "demography": demography}
 
     def centimorgans(self, bp: NDArray[np.int64]) -> NDArray[np.float64]:
@@ -55,6 +66,7 @@ def simulate_panel(
     redraw_rate: float = 0.0,
     missing_rate: float = 0.0,
     population: Population = HUMAN_LIKE,
+    stretch_bp: int = STRETCH_BP,
 ) -> None:
     """Write one chromosome to the .bed `path`, with the derived allele in column 5 of the .bim.
 
@@ -71,8 +83,8 @@ def simulate_panel(
 
     def batches() -> Iterator[SnpBatch]:
         left = n_snps
-        for start in count(0, STRETCH_BP):
-            for bp, calls in stretch(population, n_samples, STRETCH_BP, min_maf, ancestry_rng):
+        for start in count(0, stretch_bp):
+            for bp, calls in stretch(population, n_samples, stretch_bp, min_maf, ancestry_rng):
                 _redraw(calls, redraw_rate, redraw_rng)
                 kept = np.flatnonzero(minor_frequency(calls) >= min_maf)[:left]
                 bp, calls = start + bp[kept], calls[kept]

@@ -1,0 +1,1 @@
+"""Simulation studies that hold the estimators to account: `python -m validation`."""
