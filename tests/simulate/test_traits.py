@@ -130,6 +130,36 @@ def test_the_files_hold_the_truth_of_the_effects_and_phenotypes(panel, simulate,
             assert row["xi"] == pytest.approx(b @ pairs @ b / (sd @ pairs @ sd), 1e-4, 1e-6)
 
 
+def test_the_excess_is_over_pairs_in_the_same_proximity_terms(panel, simulate, tmp_path):
+    (tmp_path / "genes.bed").write_text("1\t0\t30000\n2\t9000\t40000\n")
+    design = """
+        snp = [{ name = "gene", bed = "genes.bed" }]
+        pair = [
+            { name = "near", distance = [0, 900] },
+            { name = "farther", distance = [400, 2000], split = ["ld_sign"] },
+            { name = "genic", distance = [200, 3000], both_in = "gene" },
+        ]
+        effects = { h2 = 0.5, block = 50, correlation = { genic = 0.3 } }
+    """
+    result, apart, r = simulate(design), panel.apart, panel.x.T @ panel.x
+    b, sd = drawn(result, "effects", "additive"), drawn(result, "effects", "variance") ** 0.5
+    gene = np.where(panel.chromosome == 1, panel.bp <= 30_000, abs(panel.bp - 24_500.5) < 15_500)
+    genic = (apart >= 200) & (apart < 3000) & np.outer(gene, gene)
+    cell = (apart < 900) + ((apart >= 400) & (apart < 2000)) * np.where(r > 0, 2, 4)
+    left = np.outer(b, b)
+    for number in range(1, 6):
+        left[cell == number] -= left[cell == number].mean()
+    truth = result.truth.pair_terms
+    assert_allclose(truth["cov_excess"], [0, 0, 0, left[genic].sum()], 1e-6)
+    assert_allclose(truth["xi_excess"], [0, 0, 0, left[genic].sum() / (sd @ genic @ sd)], 1e-5)
+
+
+def test_an_annotation_may_hold_every_snp(simulate, tmp_path):
+    (tmp_path / "all.bed").write_text("1\t0\t9000000\n2\t0\t9000000\n")
+    design = '[[snp]]\nname = "all"\nbed = "all.bed"\n[effects]\nh2 = 0.5\nvariance = { all = 2 }\n'
+    assert simulate(design).sumstats["rep0001"].equals(simulate("polygenic").sumstats["rep0001"])
+
+
 def test_effects_have_the_covariance_of_the_design(panel, simulate):
     design = """
         [[pair]]
@@ -352,6 +382,21 @@ def test_a_run_replaces_only_its_own_files_and_only_if_it_finishes(simulate, tmp
         simulate("polygenic", replicates=2, out=out)
 
 
+def test_a_continuation_does_not_delete_the_run_that_it_continues(simulate, tmp_path):
+    out = tmp_path / "out"
+    simulate("polygenic", replicates=np.int64(2), out=out)
+    with pytest.raises(InputError, match="before number 3"):
+        simulate("polygenic", first=3, out=out)
+    assert (out / "rep0001.sumstats.gz").exists()
+
+
+@pytest.mark.parametrize("name", ["rep0001.effects.tsv", "truth_pair_terms.tsv", "stand-ins.toml"])
+def test_a_users_file_is_refused_before_the_work(simulate, tmp_path, name):
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(InputError, match=name):
+        simulate("ldspec-null", out=tmp_path, progress=lambda *_: pytest.fail("It ran."))
+
+
 @pytest.mark.parametrize(
     ("design", "message"),
     [
@@ -370,6 +415,12 @@ def test_a_run_replaces_only_its_own_files_and_only_if_it_finishes(simulate, tmp
         ('extends = "two-traits"\n[gwas]\npcs = 2\n', "a GWAS of everyone"),
         ('extends = "design.toml"\n', "extends itself"),
         ("[effects\n", "not a design file"),
+        ("h2 = 0.5\n", r"put `h2` under \[effects\]"),
+        ('[effects]\nextends = "polygenic"\n', "move `extends` to the top"),
+        ("[effects]\nh2 = 0.5\nblock = 9\ncorrelation = { near = -50 }\n", "from -1 to 1"),
+        ("[effects]\nh2 = 0.5\n[interactions]\nshare = 0.1\nwindow = inf\n", "at most 1,000,000"),
+        ("[effects]\nh2 = 0.5\n[hidden]\ncausal = 1\n", "no SNPs"),
+        ('include = ["baseline-sp"]\n', "cannot include baseline-sp"),
     ],
 )
 def test_a_wrong_design_is_explained(simulate, design, message):
@@ -380,6 +431,10 @@ def test_a_wrong_design_is_explained(simulate, design, message):
 def test_wrong_options_are_explained(panel, simulate):
     for options, message in (
         ({"replicates": 0}, "--replicates must be at least 1"),
+        ({"replicates": 10**12}, "--replicates must be at most 100,000"),
+        ({"first": 10**30}, "--first must be at most"),
+        ({"snps": 10**9}, "--snps must be at most"),
+        ({"people": 1e4}, "a whole number"),
         ({"people": 100}, "With PANEL"),
         ({"derived": None}, "derived allele"),
     ):

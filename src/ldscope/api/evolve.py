@@ -79,6 +79,7 @@ def evolve(
         progress: Called with the runs that are done and their total.
     """
     threads = thread_count(threads)
+    preset, panel = preset.lower(), panel and panel.lower()
     if preset not in _PRESETS:
         raise InputError(f"--preset is {preset!r}. Give {' or '.join(_PRESETS)}.")
     preset_size, preset_runs, preset_effects = _PRESETS[preset]
@@ -89,8 +90,10 @@ def evolve(
     _check_range("--h2", h2, 0, 1)
     _check_range("--seed", seed, 0, 2**64 - 1)
     scenarios = _scenarios(size, effects, preset_effects)
-    if panel is not None and (panel not in WIDTHS or out is None):
-        raise InputError(f"--panel takes one of {', '.join(WIDTHS)}, and needs --out.")
+    if panel is not None and panel not in WIDTHS:
+        raise InputError(f"--panel takes one of {', '.join(WIDTHS)}, not {panel!r}.")
+    if panel is not None and out is None:
+        raise InputError("--panel writes files, so it needs --out.")
     if find_spec("fwdpy11") is None:
         raise InputError(
             "evolve needs fwdpy11, which is optional. Install it with `pip install "

@@ -3,11 +3,14 @@
 import json
 import logging
 import os
+import re
+import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
+from numbers import Integral
 from pathlib import Path
 
 import polars as pl
@@ -35,6 +38,13 @@ from ldscope.store.reference import resolve
 log = logging.getLogger(__name__)
 FOLDER = OutputFolder("simulation.json", "ldscope-simulation")
 PEOPLE, SNPS, FEWEST_PEOPLE = 5_000, 20_000, 10
+_LIMITS = {
+    "replicates": (1, 100_000),
+    "first": (1, 1_000_000_000),
+    "seed": (0, float("inf")),
+    "people": (FEWEST_PEOPLE, 500_000),
+    "snps": (1, 3_000_000),  # a .bim's positions have 32 bits
+}
 _PANEL = ("panel.bed", "panel.bim", "panel.fam")
 _TRUTH_FILES = {
     "summary": "truth.tsv",
@@ -111,7 +121,7 @@ def simulate(
     numbers = range(first, first + replicates)
     given = None if panel is None else resolve(os.fspath(panel), "panel")
     final = None if out is None else Path(out).expanduser()
-    _check_folder(final, given, plan, numbers)
+    _check_folder(final, given, plan, numbers, details)
     with ExitStack() as stack:
         draft = None if final is None else stack.enter_context(FOLDER.replacing(final))
         working = tempfile.TemporaryDirectory(prefix=DRAFT_PREFIX, dir=draft)
@@ -129,7 +139,7 @@ def simulate(
         if draft is not None:
             options = {"design": os.fspath(design), "seed": seed, "first": first}
             options |= {"replicates": replicates, "panel": given, "derived": settings.derived}
-            options |= {"ancestral": settings.ancestral, "maf": maf}
+            options |= {"ancestral": settings.ancestral, "maf": maf and float(maf)}
             options |= {"extract": extract and os.fspath(extract)}
             options |= {"people": cohort.n_people, "snps": cohort.n_snps}
             _finish(draft, truth, options, plan)
@@ -183,23 +193,37 @@ class _Run:
 
 
 def _check(panel: PathLike | None, **counts: int | None) -> None:
-    least = {"seed": 0, "people": FEWEST_PEOPLE}
     for name, count in counts.items():
-        if count is not None and count < least.get(name, 1):
-            raise InputError(f"--{name} must be at least {least.get(name, 1)}, not {count}.")
+        if count is None:
+            continue
+        least, most = _LIMITS[name]
+        if not isinstance(count, Integral):
+            raise InputError(f"--{name} must be a whole number, not {count!r}.")
+        if not least <= count <= most:
+            limit = f"at least {least}" if count < least else f"at most {most:,}"
+            raise InputError(f"--{name} must be {limit}, not {count:,}.")
     if panel is not None and (counts["people"] or counts["snps"]):
         raise InputError("--people and --snps size a coalescent panel. With PANEL, leave them out.")
 
 
-def _check_folder(out: Path | None, panel: str | None, plan: Design, numbers: range) -> None:
+def _check_folder(
+    out: Path | None, panel: str | None, plan: Design, numbers: range, details: bool
+) -> None:
     """Refuse the place before the work: no user's file may go, nor any that this run reads."""
     genotypes = [] if panel is None else find_genotypes(panel)
     if out is None:
         return
     suffixes = ("_a", "_b") if plan.second else ("",)
-    names = [f"rep{i:04}{suffix}.sumstats.gz" for i in numbers for suffix in suffixes]
-    names += [_TRUTH_FILES["summary"], *(() if genotypes else _PANEL)]
-    earlier = {(out / name).resolve() for name in FOLDER.earlier_files(out, names)}
+    endings = ["sumstats.gz", *(f"{kind}.tsv" for kind in outputs.DETAILS if details)]
+    names = [f"rep{i:04}{s}.{end}" for i in numbers for s in suffixes for end in endings]
+    names += [*_TRUTH_FILES.values(), *(() if genotypes else _PANEL)]
+    replaced = FOLDER.earlier_files(out, [*names, *(stand_ins.FILES if plan.stand_ins else ())])
+    if any(int(found) < numbers[0] for found in re.findall(r"rep(\d+)", " ".join(replaced))):
+        raise InputError(
+            f"{out} holds replicates before number {numbers[0]}, which this run would delete. "
+            "To continue them, give --out another folder."
+        )
+    earlier = {(out / name).resolve() for name in replaced}
     for path in (*genotypes, *plan.model.paths):
         if path.resolve() in earlier:
             raise InputError(
@@ -211,6 +235,11 @@ def _check_folder(out: Path | None, panel: str | None, plan: Design, numbers: ra
 def _coalescent(folder: Path, plan: Design, people: int, snps: int, seed: int) -> Path:
     from ldscope.simulate.panel import Population, simulate_panel
 
+    if (size := int(people) * int(snps) / 4) > (free := shutil.disk_usage(folder).free):
+        raise InputError(
+            f"The panel would take {size / 1e9:,.1f} GB, and its disk has {free / 1e9:,.1f} GB "
+            "free. Lower --people or --snps, or give --out another place."
+        )
     log.info("Simulating a panel of %s people and %s SNPs.", f"{people:,}", f"{snps:,}")
     path, population = folder / _PANEL[0], Population(fst=plan.panel.fst)
     simulate_panel(path, n_samples=people, n_snps=snps, seed=seed, population=population)
@@ -233,4 +262,4 @@ def _finish(draft: Path, truth: Truth, options: dict, plan: Design) -> None:
     names = [path.name for path in draft.iterdir() if path.is_file()]
     record = {"format": FOLDER.format, "ldscope": __version__, "options": options}
     record |= {"design": design_file.settings(plan), "files": sorted([*names, FOLDER.record])}
-    (draft / FOLDER.record).write_text(json.dumps(record, indent=1) + "\n")
+    (draft / FOLDER.record).write_text(json.dumps(record, indent=1, default=int) + "\n")

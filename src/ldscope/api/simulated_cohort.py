@@ -43,6 +43,7 @@ def open_cohort(panel: PathLike, settings: Settings, scratch: Path, threads: int
         start = stop
     snps, manifest = pl.concat(map(_own_snps, jobs)), jobs[0].manifest
     annotations = pl.concat(job.annotations()[job.own] for job in jobs)
+    base, *terms = manifest.snp_terms
     return Cohort(
         people=people,
         snps=snps.select("CHR", "SNP", "BP", "A1", "A2", "MAF"),
@@ -50,13 +51,11 @@ def open_cohort(panel: PathLike, settings: Settings, scratch: Path, threads: int
         rows=snps["row"].to_numpy(),
         mean=snps["mean"].to_numpy(),
         scale=snps["scale"].to_numpy(),
-        annotations={
-            term.name: annotations.get_column(f"annot:{term.name}").to_numpy()
-            for term in manifest.snp_terms[1:]
-        },
+        annotations={t.name: annotations.get_column(f"annot:{t.name}").to_numpy() for t in terms},
         pair_terms=manifest.pair_terms,
         pairs=PairSet.concatenate(pairs),
         map=partial(ordered_map, threads=threads),
+        universal=tuple(filter(None, (base.name, base.alias))),
     )
 
 

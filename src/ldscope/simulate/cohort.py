@@ -45,6 +45,7 @@ class Cohort:
     pair_terms: tuple[PairTerm, ...]
     pairs: PairSet  # in order of `first`, numbered along the genome; `start` may be any SNP
     map: Mapper
+    universal: tuple[str, ...] = ()  # the names of annotations that are 1 for every SNP
 
     @property
     def n_people(self) -> int:

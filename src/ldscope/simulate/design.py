@@ -19,8 +19,8 @@ class Effects:
     alpha: float = _within(-2, 1, -1)
     causal: float = _within(1e-9, 1, 1)  # the share of the blocks
     block: int = _within(1, 1_000, 1)  # SNPs
-    variance: dict[str, float] = field(default_factory=dict)
-    correlation: dict[str, float] = field(default_factory=dict)
+    variance: dict[str, float] = field(default_factory=dict, metadata={"each": (-1e9, 1e9)})
+    correlation: dict[str, float] = field(default_factory=dict, metadata={"each": (-1, 1)})
     ranked_by: str | None = None
     top: float | None = _within(1e-9, 1)
     bottom: float | None = _within(1e-9, 1)
@@ -34,7 +34,7 @@ class Effects:
 class Interactions:
     share: float = _within(0, 1, 0)
     hubs: float = _within(1e-9, 1, 0.1)
-    window: int = field(default=10_000, metadata={"length": True})
+    window: int = field(default=10_000, metadata={"longest": 1_000_000})
     correlation: float = _within(-1, 1, 0)  # with the partner's additive effect
     power: float | None = _within(1e-9, 10)  # theta = |the partner's additive effect|^power
 

@@ -1,7 +1,7 @@
 """Design files: a model file's terms, and a table for each part of the trait."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import Field, asdict, fields, replace
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 from ldscope.errors import InputError
 from ldscope.formats.files import PathLike
 from ldscope.model.annotations import MOST_ABSENT
-from ldscope.model.model import PRESETS, Model, load_model
+from ldscope.model.model import BASELINE_SP, PRESETS, Model, load_model
 from ldscope.model.model_file import Section, model_terms, parse_toml
 from ldscope.model.spelling import nearest
 from ldscope.simulate import design as parts
@@ -30,6 +30,7 @@ _TABLES: dict[str, Any] = {
     "gwas": parts.Gwas,
     "panel": parts.CoalescentPanel,
 }
+_TOP_KEYS = ("extends", "include", "stand_ins")
 _RIVALS = {"h2": "scv", "scv": "h2", "top": "bottom", "bottom": "top"}
 
 
@@ -55,7 +56,7 @@ def settings(design: Design) -> dict[str, Any]:
 def _load(name: str, heirs: tuple[Path, ...], find_genes: Callable[[str], str]) -> Design:
     path = _path(name, heirs)
     top = Section(parse_toml(path, "design"), path, str(path))
-    top.allow(("extends", "include", "stand_ins", "snp", "pair", *_TABLES))
+    _allow(top, (*_TOP_KEYS, "snp", "pair", *_TABLES))
     parent = top.optional_text("extends")
     design = _load(parent, (*heirs, path), find_genes) if parent else Design()
     changes: dict[str, Any] = {
@@ -84,6 +85,11 @@ def _path(name: str, heirs: tuple[Path, ...]) -> Path:
 
 def _model(top: Section, find_genes: Callable[[str], str]) -> Model:
     own = model_terms(top, MOST_ABSENT, find_genes)
+    if BASELINE_SP in map(str.lower, own.include):
+        raise top.error(
+            f"a design cannot include {BASELINE_SP}. Give the terms that the effects depend on, "
+            "with [[snp]] and [[pair]]. Any model can still be scored and fitted."
+        )
     names = (
         name if name.lower() in PRESETS else top.file.parent / Path(name).expanduser()
         for name in own.include
@@ -95,7 +101,7 @@ def _model(top: Section, find_genes: Callable[[str], str]) -> Model:
 def _table(section: Section, inherited: Any) -> Any:
     """The inherited part, with the section's keys in place of its own."""
     known = {field.name: field for field in fields(inherited)}
-    section.allow(known)
+    _allow(section, known)
     given = {key: _value(section, known[key]) for key in section.values}
     if "share" in known and inherited.share == 0 and "share" not in given:
         raise section.error("give `share`, this part's share of the trait's variance.")
@@ -107,20 +113,36 @@ def _table(section: Section, inherited: Any) -> Any:
 
 
 def _value(section: Section, field: Field) -> object:
-    key = field.name
-    if "length" in field.metadata:
+    key, rules = field.name, field.metadata
+    if "longest" in rules:
+        if section.length(key) > rules["longest"]:
+            raise section.wrong(key, f"at most {rules['longest']:,} base pairs")
         return section.length(key)
-    if field.type == dict[str, float]:
+    if "each" in rules:
         terms = section.table(key)
-        return {name: terms.number(name, 0) for name in terms.values}
-    if "limits" not in field.metadata:
-        return section.text(key)
-    (lower, upper), number = field.metadata["limits"], section.number(key, 0)
-    whole = field.type is int
+        return {name: _number(terms, name, *rules["each"]) for name in terms.values}
+    if "limits" in rules:
+        return _number(section, key, *rules["limits"], whole=field.type is int)
+    return section.text(key)
+
+
+def _number(section: Section, key: str, lower: float, upper: float, whole: bool = False) -> float:
+    number = section.number(key, 0)
     if not lower <= number <= upper or (whole and not number.is_integer()):
         kind = "a whole number" if whole else "a number"
         raise section.wrong(key, f"{kind} from {lower:g} to {upper:g}")
     return int(number) if whole else number
+
+
+def _allow(section: Section, keys: Collection[str]) -> None:
+    """As `Section.allow`, but a key that belongs elsewhere in the file is told where."""
+    for key in (key for key in section.values if key not in keys):
+        if key in _TOP_KEYS:
+            raise section.error(f"move `{key}` to the top of the file, above the first table.")
+        homes = [f"[{name}]" for name, kind in _TABLES.items() if key in asdict(kind())]
+        if homes and "snp" in keys:
+            raise section.error(f"put `{key}` under {' or '.join(homes)}.")
+    section.allow(keys)
 
 
 def _problem(design: Design) -> str | None:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from ldscope.errors import InputError
 from ldscope.model.spelling import nearest
+from ldscope.model.terms import BASE
 from ldscope.simulate.cohort import Cohort
 from ldscope.simulate.design import Effects
 
@@ -84,7 +85,7 @@ def maf_variance(maf: NDArray[np.float64], alpha: float) -> NDArray[np.float64]:
 
 
 def _variance(effects: Effects, cohort: Cohort) -> NDArray[np.float64]:
-    annotations = cohort.annotations
+    annotations = cohort.annotations | dict.fromkeys(cohort.universal, np.ones(cohort.n_snps))
     _require(effects.variance, annotations, "variance", "annotation")
     variance = np.ones(cohort.n_snps)
     for name, weight in effects.variance.items():
@@ -103,5 +104,7 @@ def _variance(effects: Effects, cohort: Cohort) -> NDArray[np.float64]:
 def _require(wanted: Collection[str], known: Collection[str], key: str, kind: str) -> None:
     for name in wanted:
         if name not in known:
-            hint = nearest(name, known) if known else "Add it, or `include` a model that has it."
+            hint = "Add it, or `include` a model that has it."
+            if set(known) - {BASE}:
+                hint = nearest(name, known)
             raise InputError(f"`{key}` names {name!r}, and the design has no such {kind}. {hint}")

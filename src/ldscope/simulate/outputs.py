@@ -13,6 +13,7 @@ from ldscope.jit import kernel
 from ldscope.simulate.traits import Simulator, Trait, column
 from ldscope.simulate.truth import expected_variance, scaled_effects
 
+DETAILS = ("effects", "phenotypes", "interactions")
 _ROWS = 1 << 14  # formatted at a time
 _Z_BYTES = 11  # -12345.6789: |z| is at most sqrt(N)
 _MINUS, _POINT, _ZERO = b"-.0"

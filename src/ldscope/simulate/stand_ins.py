@@ -7,6 +7,7 @@ import polars as pl
 from ldscope.simulate.design_file import FOLDER
 
 MODEL, LD_SCORES, REGIONS = "stand-ins.toml", "stand-in-ld.bed", "stand-in-regions.bed"
+FILES = (MODEL, LD_SCORES, REGIONS)
 LD_WINDOW = "100kb"
 _PERIOD_BP, _REGION_BP = 60_000, 10_000  # super-enhancers hold a sixth of common SNPs too
 

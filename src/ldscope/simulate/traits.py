@@ -83,6 +83,8 @@ class Simulator:
         for snps, share in pools:
             snps = snps[in_range[snps]]
             z[rng.choice(snps, round(share * len(snps)), replace=False)] = np.nan
+        if np.isnan(z).all():
+            raise InputError("[hidden] leaves the GWAS no SNPs. Lower its `causal` or `hubs`.")
         return z
 
     def exposed(self, replicate: int) -> NDArray[np.bool_]:

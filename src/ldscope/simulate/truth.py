@@ -7,9 +7,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ldscope.jit import kernel
 from ldscope.model.terms import COMMON_MAF
-from ldscope.simd import lowest_bit
+from ldscope.simulate.pair_sums import PairSums
 from ldscope.simulate.traits import Simulator, Trait, column
 
 _NUMBER, _TEXT, _COUNT = pl.Float64, pl.String, pl.Int64
@@ -20,7 +19,9 @@ _SUMMARY = {"trait": _TEXT, "replicate": _COUNT, "n": _COUNT, "n_causal": _COUNT
 _SNP_TERMS = {"trait": _TEXT, "term": _TEXT, "n_snps": _COUNT} | dict.fromkeys(
     ("h2", "h2_share", "scv", "scv_share", "enrichment"), _NUMBER
 )
-_PAIR_TERMS = {"trait": _TEXT, "term": _TEXT, "n_pairs": _COUNT, "cov": _NUMBER, "xi": _NUMBER}
+_PAIR_TERMS = {"trait": _TEXT, "term": _TEXT, "n_pairs": _COUNT} | dict.fromkeys(
+    ("cov", "xi", "cov_excess", "xi_excess"), _NUMBER
+)
 _RG = {"trait1": _TEXT, "trait2": _TEXT, "n_shared": _COUNT} | dict.fromkeys(
     ("rg", "gencov", "phenotypic_correlation"), _NUMBER
 )
@@ -62,8 +63,9 @@ class Measurer:
         self._simulator, cohort = simulator, simulator.cohort
         self._binary = {k: v for k, v in cohort.annotations.items() if v.dtype == np.bool_}
         self._common = cohort.maf > COMMON_MAF
-        self._n_pairs = self._pair_sums(np.ones(cohort.n_snps))
-        self._unit_products = self._pair_sums(np.sqrt(expected_variance(simulator, 1)))
+        self._pairs = PairSums(cohort.pairs, cohort.pair_terms)
+        self._n_pairs = self._pairs.totals(np.ones(cohort.n_snps))
+        self._unit_products = self._pairs.totals(np.sqrt(expected_variance(simulator, 1)))
 
     def measure(self, traits: list[Trait], replicates: range) -> Truth:
         cohort = self._simulator.cohort
@@ -101,10 +103,11 @@ class Measurer:
             size, own, own_scv = int(members.sum()), variances[term][at], squares[members].sum()
             sizes = own, _ratio(own, h2), own_scv, _ratio(own_scv, scv)
             snps.append((name, term, size, *sizes, _ratio(own * len(b), h2 * size)))
-        sums = self._n_pairs, self._pair_sums(b), self._unit_products
+        covs, terms = self._pairs.totals(b), simulator.cohort.pair_terms
+        sums = self._n_pairs, covs, self._pairs.excess(b, covs), scv * self._unit_products
         pairs = [
-            (name, term.name, int(n_pairs), cov, _ratio(cov, scv * unit))
-            for term, n_pairs, cov, unit in zip(simulator.cohort.pair_terms, *sums, strict=True)
+            (name, term.name, int(n_pairs), cov, _ratio(cov, sds), excess, _ratio(excess, sds))
+            for term, n_pairs, cov, excess, sds in zip(terms, *sums, strict=True)
         ]
         return summary, snps, pairs
 
@@ -122,14 +125,6 @@ class Measurer:
                 _correlation(*observed) if shared.any() else None,
             )
 
-    def _pair_sums(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Each pair term's sum of v_i v_j over its ordered pairs."""
-        cohort = self._simulator.cohort
-        sums = np.zeros(len(cohort.pair_terms))
-        if len(sums):
-            _add_products(*cohort.pairs.columns, values, sums)
-        return 2 * sums
-
 
 def _ratio(numerator: float, denominator: float) -> float | None:
     return numerator / denominator if denominator else None
@@ -137,15 +132,3 @@ def _ratio(numerator: float, denominator: float) -> float | None:
 
 def _correlation(one: NDArray, other: NDArray) -> float | None:
     return _ratio(((one - one.mean()) * other).mean(), one.std() * other.std())
-
-
-@kernel
-def _add_products(
-    term: NDArray, first: NDArray, start: NDArray, bits: NDArray, values: NDArray, sums: NDArray
-) -> None:
-    for entry in range(len(bits)):
-        word, partners = bits[entry], 0.0
-        while word and values[first[entry]]:
-            partners += values[start[entry] + lowest_bit(word)]
-            word &= word - np.uint64(1)
-        sums[term[entry]] += values[first[entry]] * partners
