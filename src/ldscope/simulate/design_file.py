@@ -120,14 +120,14 @@ def _value(section: Section, field: Field) -> object:
         return section.length(key)
     if "each" in rules:
         terms = section.table(key)
-        return {name: _number(terms, name, *rules["each"]) for name in terms.values}
+        return {name: _number(terms, name, rules["each"]) for name in terms.values}
     if "limits" in rules:
-        return _number(section, key, *rules["limits"], whole=field.type is int)
+        return _number(section, key, rules["limits"], whole=field.type is int)
     return section.text(key)
 
 
-def _number(section: Section, key: str, lower: float, upper: float, whole: bool = False) -> float:
-    number = section.number(key, 0)
+def _number(section: Section, key: str, limits: tuple[float, float], whole: bool = False) -> float:
+    (lower, upper), number = limits, section.number(key, 0)
     if not lower <= number <= upper or (whole and not number.is_integer()):
         kind = "a whole number" if whole else "a number"
         raise section.wrong(key, f"{kind} from {lower:g} to {upper:g}")

@@ -44,7 +44,7 @@ def _cells(pairs: PairSet, is_proximity: NDArray[np.bool_]) -> tuple[PairSet, Fl
 
     cells: list[tuple[NDArray, NDArray]] = []  # places among the keys, and the bits there
     covered = np.zeros(len(keys), np.uint64)
-    for own in map(words, np.flatnonzero(is_proximity)):
+    for own in map(words, np.flatnonzero(is_proximity).tolist()):
         parts = [(at, bits & side) for at, bits in cells for side in (own[at], ~own[at])]
         parts.append((np.arange(len(keys)), own & ~covered))
         cells = [(at[bits != 0], bits[bits != 0]) for at, bits in parts if bits.any()]
