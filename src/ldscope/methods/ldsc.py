@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from ldscope.errors import InputError
 from ldscope.methods.observed import Observed
 from ldscope.regression.blocks import equal_edges, kept_per_block, spread_edges
-from ldscope.regression.solve import Solution, estimate, solve
+from ldscope.regression.narrow import solve_at_once
+from ldscope.regression.solve import Solution, estimate
 from ldscope.regression.sums import BlockSums, Rows
 
 DEFAULT_BLOCKS = 200
@@ -135,14 +136,16 @@ def _iterate(
     rows: Rows, ld: Vector, grams: Vector, weights: _Weights, fixed: float | None
 ) -> Solution:
     """From the sums under the starting weights to the third fit."""
-    for _ in range(_REWEIGHTINGS):
+    for step in range(1, _REWEIGHTINGS + 1):
         tau, intercept = estimate(grams, fixed)
-        grams = _sums(rows, ld, replace(weights, tau=tau, intercept=intercept))
-    return solve(grams, fixed)
+        weights = replace(weights, tau=tau, intercept=intercept)
+        grams = _sums(rows, ld, weights, by_block=step == _REWEIGHTINGS)
+    return solve_at_once(grams, fixed)
 
 
-def _sums(rows: Rows, ld: Vector, weights: _Weights) -> Vector:
-    of_blocks = BlockSums(replace(rows, weight=weights), [0])
+def _sums(rows: Rows, ld: Vector, weights: _Weights, by_block: bool = False) -> Vector:
+    edges = rows.edges if by_block else rows.edges[[0, -1]]
+    of_blocks = BlockSums(replace(rows, weight=weights, edges=edges), [0])
     of_blocks.add(0, ld[None])
     return of_blocks.grams
 

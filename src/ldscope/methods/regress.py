@@ -20,7 +20,8 @@ from ldscope.methods.record import Failures
 from ldscope.methods.scores import ScoreSet
 from ldscope.regression.blocks import kept_per_block
 from ldscope.regression.jackknife import Jackknife
-from ldscope.regression.solve import CollinearError, Solution, solve
+from ldscope.regression.narrow import solve_at_once
+from ldscope.regression.solve import CollinearError, Solution
 from ldscope.regression.sums import BlockSums, Rows
 from ldscope.store.manifest import ALL
 
@@ -124,7 +125,7 @@ def _solve(
         columns = design.columns + extra
         with _naming_collinear(trait, columns):
             grams = of_fit.grams if filled.all() else of_fit.grams[filled]
-            solutions.append(solve(grams, options.intercept))
+            solutions.append(solve_at_once(grams, options.intercept))
         free = slice(len(columns) + (options.intercept is None))
         gram = of_fit.grams.sum(axis=0)[free, free]
         diagnoses += near_singular(gram, [*columns, "the intercept"])

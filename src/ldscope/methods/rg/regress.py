@@ -16,7 +16,8 @@ from numpy.typing import NDArray
 
 from ldscope.methods.rg.kernels import Columns, Expected, Vector, fill_grams, fill_weights
 from ldscope.regression.jackknife import Jackknife
-from ldscope.regression.solve import DEPENDENT, estimate, solve
+from ldscope.regression.narrow import less_intercept, solve_at_once
+from ldscope.regression.solve import estimate
 from ldscope.regression.sums import BlockSums, Rows
 
 _REWEIGHTINGS = 2
@@ -158,7 +159,7 @@ class Regression:
 
         def grams(model: Expected, edges: Edges) -> Vector:
             sums = self.regressors.grams(self.columns, model, edges)
-            return sums if intercept is None else _less_intercept(sums, intercept)
+            return sums if intercept is None else less_intercept(sums, intercept)
 
         def with_intercept(values: Vector) -> Vector:
             if intercept is None:
@@ -173,7 +174,9 @@ class Regression:
             np.add.reduceat(pieces, np.searchsorted(edges, cuts[:-1]))
             for cuts in (self.own_edges, self.shared_edges)
         )
-        own, shared = (with_intercept(_replicates(sums)) for sums in (of_own, of_shared))
+        own, shared = (
+            with_intercept(solve_at_once(sums).coefficients) for sums in (of_own, of_shared)
+        )
         if np.count_nonzero(of_shared.any(axis=(1, 2))) < 2:  # all SNPs lie in one block
             shared[1:] = np.nan
         return own, shared
@@ -182,25 +185,3 @@ class Regression:
         taus, m = own[:, :-1], self.regressors.m
         mean_y, _, mean_n = self.means.tolist()
         return Fit(taus, taus @ m, own[:, -1], free_intercept, shared[:, :-1] @ m, mean_y, mean_n)
-
-
-def _less_intercept(grams: Vector, intercept: float) -> Vector:
-    """From the sums for (x, 1, y) to those for (x, y - intercept)."""
-    change = np.delete(np.eye(grams.shape[1]), -2, axis=0)
-    change[-1, -2] = -intercept
-    return change @ grams @ change.T
-
-
-def _replicates(grams: Vector) -> Vector:
-    """The coefficients of `solve`, for all blocks at once where no deletion is singular."""
-    total = grams.sum(axis=0)
-    rest = np.concatenate([total[None], total - grams])
-    norms = np.sqrt(np.diag(total)[:-1])
-    if norms.all():
-        scaled = rest[:, :-1, :-1] / np.outer(norms, norms)
-        try:
-            if np.linalg.cholesky(scaled).diagonal(axis1=1, axis2=2).min() ** 2 > DEPENDENT:
-                return np.linalg.solve(scaled, rest[:, :-1, -1:] / norms[:, None])[..., 0] / norms
-        except np.linalg.LinAlgError:
-            pass  # singular to rounding
-    return solve(grams).coefficients
