@@ -52,5 +52,11 @@ def study(root):
     for name, slope in zip([*TRAITS, "null"], [0.3, 0.5, 0.7, 0.9, 1.1, -0.1], strict=True):
         chi2 = np.maximum(2 + slope * ld, 0.1) * rng.gamma(400, 1 / 400, len(ld))
         gwas[name] = snps.drop("ld:base").with_columns(Z=np.sqrt(chi2), N=10_000)
-    ldscope.pairs({t: gwas[t] for t in TRAITS}, scores=store.path, out=folder / "pairs", blocks=20)
+    ldscope.pairs(
+        {t: gwas[t] for t in TRAITS},
+        scores=store.path,
+        out=folder / "pairs",
+        blocks=20,
+        ld="in-sample",
+    )
     return Study(folder, panel, gwas)

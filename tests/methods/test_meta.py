@@ -137,7 +137,9 @@ def test_h2_against_scv_equals_r(fit):
 def test_separate_fits_pool_as_one_and_negative_h2_is_left_out(data, pooled):
     parts = [TRAITS[:2], [*TRAITS[2:], "null"]]
     fits = [
-        ldscope.pairs({t: data.gwas[t] for t in part}, scores=data.scores, blocks=20)
+        ldscope.pairs(
+            {t: data.gwas[t] for t in part}, scores=data.scores, blocks=20, ld="in-sample"
+        )
         for part in parts
     ]
     result = ldscope.meta(fits)

@@ -91,7 +91,9 @@ def test_names_stay_text_and_settings_stay_the_users(gallery, tmp_path):
 
 def test_the_command_draws_what_the_model_has(data, run, tmp_path):
     gwas, out = {"bmi": data.gwas["bmi"]}, tmp_path / "figures"
-    ldscope.pairs(gwas, scores=data.scores, terms=["0_100bp*"], out=tmp_path / "pairs")
+    ldscope.pairs(
+        gwas, scores=data.scores, terms=["0_100bp*"], out=tmp_path / "pairs", ld="in-sample"
+    )
     messages = run("figures", tmp_path / "pairs", "--out", out).stderr
     assert "No figure3: the model has no functional pair terms" in messages
     assert "figure2 has no gene-based rows" in messages
@@ -104,7 +106,7 @@ def test_the_command_draws_what_the_model_has(data, run, tmp_path):
 
 
 def test_a_lone_trait_without_h2_is_drawn(data, tmp_path, caplog):
-    fit = ldscope.pairs({"null": data.gwas["null"]}, scores=data.scores, blocks=20)
+    fit = ldscope.pairs({"null": data.gwas["null"]}, scores=data.scores, blocks=20, ld="in-sample")
     assert fit.summary["h2"].item() < 0
     gallery = ldscope.figures(fit, out=tmp_path, format="svg")
     point = markers(gallery.figures["figure5"].axes[0], "o")
@@ -135,7 +137,7 @@ def test_a_lone_unsplit_term_and_wild_estimates(data, tmp_path):
     model.write_text('[[pair]]\nname = "near"\ndistance = [0, 50]\n')
     options = {"model": model, "derived": "alt", "window": "1kb"}
     ldscope.score(data.folder / "panel.bed", out=tmp_path / "scores", **options)
-    fit = ldscope.pairs({"bmi": data.gwas["bmi"]}, scores=tmp_path / "scores")
+    fit = ldscope.pairs({"bmi": data.gwas["bmi"]}, scores=tmp_path / "scores", ld="in-sample")
     fit.tables["pair_terms"] = fit.pair_terms.with_columns(xi=-40.0, xi_se=90.0)
     assert ldscope.meta(fit, out=tmp_path / "meta").differences.is_empty()
     ax = ldscope.figures(tmp_path / "meta").figures["figure2"].axes[0]

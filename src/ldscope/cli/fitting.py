@@ -109,7 +109,7 @@ def print_table(table: "pl.DataFrame", columns: list[str]) -> None:
 def _cell(row: dict[str, Any], name: str) -> str:
     value = row[name]
     if value is None:
-        return "NA"
+        return "withheld" if row.get("withheld") else "NA"
     if not isinstance(value, float):
         return f"{value:,}" if isinstance(value, int) else value
     if f"{name}_se" not in row:

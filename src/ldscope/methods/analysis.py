@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,7 @@ from ldscope.methods.regress import Regression, batch_size, regress
 from ldscope.methods.result import FitResult
 from ldscope.methods.scores import ScoreSet
 from ldscope.methods.tables import TraitTables, tabulate
+from ldscope.methods.withholding import Withheld, withheld_if_external
 from ldscope.store.manifest import ALL
 from ldscope.sumstats.sources import Source
 
@@ -46,6 +48,15 @@ class _Job:
     options: FitOptions
     choices: dict[str, H2Options]
     failures: Failures
+    withhold: bool
+
+    @cached_property
+    def _withheld_if_external(self) -> Withheld:
+        return withheld_if_external(self.scores, self.design)
+
+    def withheld(self, trait: Observed) -> Withheld:
+        external = ld_kind(trait, self.scores, self.options) == "external"
+        return self._withheld_if_external if self.withhold and external else Withheld()
 
 
 def analyse(
@@ -56,8 +67,12 @@ def analyse(
     choices: Mapping[str, H2Options] | None = None,
     all_snps: bool = False,
     m: Sequence[float] | None = None,
+    withhold: bool = True,
 ) -> FitResult:
-    """Fit each trait of `sources`, which maps names to summary statistics."""
+    """Fit each trait of `sources`, which maps names to summary statistics.
+
+    Without `withhold`, even the numbers that a small external panel biases are reported.
+    """
     design = choose_design(scores, analysis, options.terms, all_snps, options.submodel)
     if m is not None:
         scores = scores.with_sizes(m, design.counted)
@@ -72,7 +87,7 @@ def analyse(
 
     classes, expected = maf_classes(scores, design), expected_overlap(scores, design)
     choices = dict(choices or dict.fromkeys(sources, H2Options()))
-    job = _Job(scores, design, mhc.rows, classes, expected, options, choices, Failures())
+    job = _Job(scores, design, mhc.rows, classes, expected, options, choices, Failures(), withhold)
     fitted: list[tuple[TraitTables, dict[str, Any]]] = []
     items, step = list(sources.items()), batch_size(scores, design, options.blocks)
     for start in range(0, len(items), step):
@@ -101,8 +116,9 @@ def analyse(
 
 
 def _stacked(tables: list[pl.DataFrame]) -> pl.DataFrame:
-    """Only some traits may have the liability scale's columns."""
-    return pl.concat([max(tables, key=lambda table: table.width).clear(), *tables], how="diagonal")
+    """Only some traits may have the liability scale's columns, or `withheld`."""
+    table = pl.concat([max(tables, key=lambda table: table.width).clear(), *tables], how="diagonal")
+    return table.with_columns(pl.col(pl.Boolean).fill_null(False))
 
 
 def _has_pair_variances(scores: ScoreSet, design: Design) -> bool:
@@ -133,8 +149,12 @@ def _fit_batch(sources: dict[str, Source], job: _Job) -> list[tuple[TraitTables,
 
     fitted = []
     for fit, model, scale in zip(fits, effects, scales, strict=True):
-        tables = tabulate(scores, design, fit, model, scale, job.expected_overlap)
-        fitted.append((tables, _describe(fit, tables, sources[tables.trait], job)))
+        withheld = job.withheld(fit.trait)
+        tables = tabulate(scores, design, fit, model, scale, job.expected_overlap, withheld)
+        record = _describe(fit, tables, sources[tables.trait], job)
+        if withheld.totals and np.isfinite(h2 := model.h2(ALL)[0, 0]):
+            record["h2_for_scaling"] = float(h2)  # `meta` divides the other pair terms by it
+        fitted.append((tables, record))
     return fitted
 
 
@@ -153,7 +173,8 @@ def _describe(fit: Regression, tables: TraitTables, source: Source, job: _Job) -
     scores, trait = job.scores, fit.trait
     ld = ld_kind(trait, scores, job.options)
     tables.tables["summary"] = tables.tables["summary"].with_columns(ld=pl.lit(ld))
-    if job.design.pair_terms and ld == "external":
+    withheld = job.withheld(trait)
+    if job.design.pair_terms and ld == "external" and not withheld.reason:
         people = scores.manifest.n_samples
         size = f"{people:,} people in the panel" if people else "the panel's size is not known"
         tables.notes.append(
@@ -163,6 +184,7 @@ def _describe(fit: Regression, tables: TraitTables, source: Source, job: _Job) -
     summary = tables.tables["summary"].row(0, named=True)
     h2 = next((n for n in ("h2_liability", "h2") if summary.get(n) is not None), "h2_all")
     diagnoses = [
+        *withheld.diagnoses,
         *few_snps(trait.count, scores.manifest.n_scored),
         *signal(summary[h2], summary[f"{h2}_se"], summary["mean_chi2"]),
         *noisy_xi(tables.tables.get("pair_terms")),

@@ -12,6 +12,7 @@ from ldscope.methods.design import Design
 from ldscope.methods.liability import liability_factor
 from ldscope.methods.regress import Regression
 from ldscope.methods.scores import ScoreSet
+from ldscope.methods.withholding import Withheld
 from ldscope.regression.jackknife import Jackknife
 from ldscope.regression.tails import two_sided_p
 from ldscope.store.manifest import ALL, COMMON
@@ -40,7 +41,7 @@ class TraitTables:
         for name, quantity in quantities.items():
             for suffix, cells in self._cells(name, quantity, terms, labels).items():
                 columns[name + suffix] = pl.Series(cells, dtype=pl.Float64, nan_to_null=True)
-            self._keep_replicates(table, name, quantity, terms, labels)
+        self._keep_replicates(table, quantities, terms, labels)
         self.tables[table] = pl.DataFrame(columns)
 
     def extend(self, table: str, **columns: ArrayLike) -> None:
@@ -49,6 +50,11 @@ class TraitTables:
             values = np.array(cells, np.float64, ndmin=1)
             column = pl.Series(name, np.where(np.isinf(values), np.nan, values), nan_to_null=True)
             self.tables[table] = self.tables[table].with_columns(column)
+
+    def flag(self, table: str, withheld: list[bool]) -> None:
+        """Mark the rows whose estimates are withheld, if there are any."""
+        if any(withheld):
+            self.tables[table] = self.tables[table].with_columns(withheld=pl.Series(withheld))
 
     def _cells(
         self, name: str, quantity: Quantity, terms: list[int], labels: list[str]
@@ -77,23 +83,21 @@ class TraitTables:
         return cells
 
     def _keep_replicates(
-        self, table: str, name: str, quantity: Quantity, terms: list[int], labels: list[str]
+        self, table: str, quantities: dict[str, Quantity], terms: list[int], labels: list[str]
     ) -> None:
-        exists = np.flatnonzero(_of_terms(quantity.exists, terms))
-        values = quantity.values[:, terms][:, exists].T
+        exists = np.array([_of_terms(q.exists, terms) for q in quantities.values()])
+        values = np.array([q.values[:, terms].T for q in quantities.values()])[exists]
         count = values.shape[1]
-        replicates = pl.DataFrame(
-            {
-                "term": pl.Series(labels).gather(np.repeat(exists, count)),
-                "block": np.tile(np.arange(count), len(exists)),
-                "value": pl.Series(
-                    np.where(np.isfinite(values), values, np.nan).ravel(), nan_to_null=True
-                ),
-            }
-        )
-        keys = {"trait": self.trait, "table": table, "quantity": name}
-        constants = [pl.lit(value).alias(key) for key, value in keys.items()]
-        self.delete_values.append(replicates.select(*constants, pl.all()))
+        quantity, term = (np.repeat(places, count) for places in np.nonzero(exists))
+        replicates = {
+            "trait": pl.repeat(self.trait, values.size, eager=True),
+            "table": pl.repeat(table, values.size, eager=True),
+            "quantity": pl.Series(list(quantities)).gather(quantity),
+            "term": pl.Series(labels).gather(term),
+            "block": np.tile(np.arange(count), len(values)),
+            "value": np.where(np.isfinite(values), values, np.nan).ravel(),
+        }
+        self.delete_values.append(pl.DataFrame(replicates, nan_to_null=True))
 
     def note(self, message: str, labels: list[str], which: NDArray[np.bool_]) -> None:
         """Note something of the labels that `which` picks, if any, in place of the braces."""
@@ -110,16 +114,17 @@ def tabulate(
     effects: Effects,
     scale: NDArray | None,
     expected_overlap: NDArray,
+    withheld: Withheld,
 ) -> TraitTables:
     """`scale` is xi's denominator, where the design has pair terms."""
     out = TraitTables(fit.trait.trait, fit.jackknife)
     _diagnose(out, scores, design, fit)
-    _summarise(out, fit, effects)
+    _summarise(out, fit, effects, withheld)
 
     terms = design.snp_terms
     names = [scores.manifest.snp_terms[c].name for c in terms]
     degrees = None if fit.jackknife.weighted else len(fit.jackknife.sizes)
-    out.add("snp_terms", {"term": names}, effects.by_snp_term(degrees), terms)
+    out.add("snp_terms", {"term": names}, withheld.of_totals(effects.by_snp_term(degrees)), terms)
     if not design.is_pair_analysis:
         out.extend("snp_terms", m=effects.m[terms], prop_snps=effects.share_of_snps[terms])
         table = out.tables["snp_terms"]
@@ -132,7 +137,11 @@ def tabulate(
                 None if np.isnan(n) else round(n) for n in scores.sums.pair_overlap[terms, terms]
             ],
         }
-        out.add("pair_terms", lead, effects.by_pair_term(scale, expected_overlap), terms)
+        quantities = withheld.of_pair_terms(effects.by_pair_term(scale, expected_overlap))
+        out.add("pair_terms", lead, quantities, terms)
+        out.flag("pair_terms", [k in withheld.pair_terms for k in terms])
+        for name in ("summary", "snp_terms"):
+            out.flag(name, [withheld.totals] * len(out.tables[name]))
     if design.windows:
         theta = np.column_stack([solution.coefficients[:, -2] for solution in fit.solutions])
         empty, fragile = np.array([(s.empty[-2], s.fragile[-2]) for s in fit.solutions]).T
@@ -151,7 +160,7 @@ def tabulate(
     return out
 
 
-def _summarise(out: TraitTables, fit: Regression, effects: Effects) -> None:
+def _summarise(out: TraitTables, fit: Regression, effects: Effects, withheld: Withheld) -> None:
     """The ratio is (intercept - 1) / (mean chi-square - 1): inflation's share that is not h2's."""
     trait, totals, options = fit.trait, effects.totals(), fit.options
     mean_chi2, free = trait.mean(trait.chi2), options.intercept is None
@@ -163,7 +172,7 @@ def _summarise(out: TraitTables, fit: Regression, effects: Effects) -> None:
     if sample and population:
         scaled = totals["h2"].values * liability_factor(sample, population)
         totals["h2_liability"] = replace(totals["h2"], values=scaled)
-    out.add("summary", {"n_snps": [trait.count]}, totals, [0])
+    out.add("summary", {"n_snps": [trait.count]}, withheld.of_totals(totals), [0])
     if sample and population:
         out.extend("summary", sample_prevalence=sample, population_prevalence=population)
     out.extend("summary", mean_chi2=mean_chi2, lambda_gc=trait.median_chi2 / _NULL_MEDIAN)

@@ -83,6 +83,8 @@ def _forest(
     caption = f"Bars are 95% confidence intervals. * P < 0.05/{table[f'{quantity}_tests'][0]}."
     if (table[quantity].abs() > _WIDEST).any():
         caption += " An arrowhead is an estimate off the scale."
+    if "withheld" in table and table["withheld"].any():
+        caption += " Withheld terms need a larger LD panel."
     heights = [len(rows) for rows in panels.values()]
     height = 1.5 + 0.35 * len(panels) + row_height * sum(heights)
     figure = canvas(title, "", WIDTH, height)
@@ -131,7 +133,8 @@ def _estimate(ax: Axes, y: float, row: dict[str, Any], quantity: str, maf: str |
     _, colour, marker = STRATA[maf]
     x, se = row[quantity], row[f"{quantity}_se"]
     if x is None:
-        ax.annotate("NA", (0, y), (3, 0), textcoords="offset points", va="center", c=colour, size=6)
+        text = "withheld" if row.get("withheld") else "NA"
+        ax.annotate(text, (0, y), (3, 0), textcoords="offset points", va="center", c=colour, size=6)
         return
     ends = [x - Z95 * se, x + Z95 * se]
     ax.plot(ends, [y, y], color=colour, lw=1)

@@ -78,6 +78,7 @@ def meta_analyse(
             "small: give `ldscope meta` an --rg result to choose among them."
         )
 
+    notes += _withheld_notes(traits)
     pooler = _Pooler(traits, notes)
     tables = {name: pooler.table(name, first) for name in _QUANTITIES if name in first.tables}
     tables["heterogeneity"] = pl.concat(pooler.heterogeneity)
@@ -108,6 +109,15 @@ def meta_analyse(
         "failures": {},
     }
     return FitResult(tables, first.delete_values.clear(), record)
+
+
+def _withheld_notes(traits: list[Trait]) -> list[str]:
+    names: dict[str, list[str]] = {}
+    for trait in traits:
+        for diagnosis in trait.record.get("diagnoses", ()):
+            if diagnosis["code"] == "withheld":
+                names.setdefault(diagnosis["message"], []).append(trait.name)
+    return [f"{some(names[reason])}: {reason}" for reason in names]
 
 
 def _left_out(traits: list[Trait], rg: pl.DataFrame | None, max_rg2: float) -> dict[str, str]:
@@ -159,7 +169,8 @@ class _Pooler:
             for trait, gap in zip(self.traits, gaps, strict=True)
             if gap.any()
         ]
-        return pooled
+        withheld = np.all([trait.withholds(table, rows) for trait in self.traits], axis=0)
+        return pooled.with_columns(withheld=withheld) if withheld.any() else pooled
 
     def _quantity(self, table: str, name: str, rows: list[str]) -> tuple[pl.DataFrame, np.ndarray]:
         """A quantity's columns, and which traits inform each row."""

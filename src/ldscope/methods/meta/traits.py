@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from ldscope.errors import InputError, some
 from ldscope.methods.meta.pooling import Floats
@@ -29,7 +30,14 @@ class Trait:
 
     @property
     def h2(self) -> float:
-        return np.nan if self.summary["h2"] is None else self.summary["h2"]
+        """What the trait's estimates are divided by. A fit that withholds h2 still records it."""
+        h2 = self.record.get("h2_for_scaling", self.summary["h2"])
+        return np.nan if h2 is None else h2
+
+    def withholds(self, table: str, rows: Sequence[str]) -> NDArray[np.bool_]:
+        if "withheld" not in self.fit.tables[table]:
+            return np.zeros(len(rows), bool)
+        return self.cells(table, "withheld", rows) == 1
 
     @property
     def record(self) -> dict[str, Any]:

@@ -1,0 +1,100 @@
+"""What a small external panel biases is left blank, and nothing else changes."""
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import ldscope
+from ldscope.methods import withholding
+from ldscope.methods.scores import ScoreSet
+
+LOW = pl.col("term").str.contains("lowfreq")
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("withholding")
+    run = ldscope.simulate(people=400, snps=1500, replicates=2, out=folder / "run", threads=1)
+
+    def score(name, **options):
+        return ldscope.score(run.panel, folder / name, derived="alt", threads=1, **options)
+
+    stores = {
+        "wide": score("wide"),
+        "narrow": score("narrow", window="20kb"),
+        "ldspec": score("ldspec", convention="ldspec"),
+    }
+
+    def fit(store, traits=run.sumstats, **options):
+        return ldscope.pairs(traits, scores=stores[store].path, threads=1, **options)
+
+    fit.stores, fit.sumstats = stores, run.sumstats
+    return fit
+
+
+def estimates(table):
+    return table.select(pl.col(pl.Float64)).drop("mean_chi2", "lambda_gc", strict=False)
+
+
+def blank(table):
+    return len(table) > 0 and np.isnan(estimates(table).to_numpy()).all()
+
+
+@pytest.mark.parametrize(("store", "totals"), [("narrow", False), ("wide", True)])
+def test_only_the_biased_numbers_go(study, tmp_path, store, totals):
+    whole, fit = study(store), study(store, ld="external", out=tmp_path)
+    assert not blank(whole.pair_terms.filter(LOW))
+    for result in (fit, ldscope.load_result(tmp_path)):
+        assert blank(result.pair_terms.filter(LOW))
+        assert result.pair_terms["withheld"].equals(result.pair_terms.select(LOW).to_series())
+        assert result.delete_values.filter(LOW, table="pair_terms").is_empty()
+        assert blank(result.summary) == blank(result.snp_terms) == totals
+        assert any("at least 3,000 others" in note for note in result.notes)
+    assert_frame_equal(fit.pair_terms.filter(~LOW).drop("withheld"), whole.pair_terms.filter(~LOW))
+    if not totals:
+        assert_frame_equal(fit.summary.drop("ld"), whole.summary.drop("ld"))
+
+
+def test_nothing_is_withheld_otherwise(study, monkeypatch):
+    fits = [study("wide"), study("wide", n=9000, ld="in-sample"), study("ldspec", ld="external")]
+    fits.append(study("wide", ld="external", submodel="baseline"))
+    monkeypatch.setattr(withholding, "FEWEST_PEOPLE", 400)
+    for fit in [*fits, study("wide", ld="external")]:
+        assert not any("withheld" in table for table in fit.tables.values())
+        assert fit.summary["scv"].null_count() == 0
+
+
+def test_each_trait_is_judged_by_its_own_n(study):
+    trait = pl.read_csv(study.sumstats["rep0001"], separator="\t")
+    fit = study("wide", {"own": trait, "larger": trait.with_columns(N=9000)})
+    assert fit.summary["withheld"].to_list() == [False, True]
+    assert fit.summary["h2"].is_null().to_list() == [False, True]
+
+
+def test_window_snps_equal_a_count(study):
+    scores = ScoreSet(study.stores["narrow"])
+    bp = scores.snps["BP"].to_numpy().astype(int)
+    expected = (np.abs(bp[:, None] - bp) <= 20_000).sum(axis=1).mean()
+    assert withholding._window_snps(scores) == pytest.approx(expected)
+
+
+def test_meta_pools_the_rest_and_repeats_the_reason(study):
+    fit = study("wide", ld="external")
+    pooled, whole = ldscope.meta(fit), ldscope.meta(study("wide"))
+    assert blank(pooled.summary)
+    assert blank(pooled.pair_terms.filter("withheld"))
+    assert_frame_equal(
+        estimates(pooled.pair_terms.filter(~LOW)), estimates(whole.pair_terms.filter(~LOW))
+    )
+    assert any("Withheld: the low-frequency" in note for note in pooled.notes)
+
+
+def test_the_terminal_and_the_figure_say_withheld(study, run, tmp_path):
+    scores, trait = study.stores["wide"].path, study.sumstats["rep0001"]
+    process = run("pairs", trait, "--scores", scores, "--n", 9000, "--out", tmp_path)
+    rows = [line for line in process.stdout.splitlines() if "0_100bp" in line]
+    assert ["withheld" in row for row in rows] == ["lowfreq" in row for row in rows]
+    assert "--ld in-sample" in process.stderr
+    figure = ldscope.figures(tmp_path).figures["figure2"]
+    assert sum(text.get_text() == "withheld" for ax in figure.axes for text in ax.texts) == 6
