@@ -39,8 +39,8 @@ def h2(
     Args:
         sumstats: A GWAS file or data frame, a list of them, or a mapping from trait names to them.
         intercept: Fixes the intercept.
-        two_step: With one score, the intercept comes from chi-squares below this. By default 30;
-            0 fits both coefficients at once.
+        two_step: With one score, the intercept comes from chi-squares below this. By default 30,
+            or more for a signal that 30 would clearly bias; 0 fits both coefficients at once.
         chisq_max: Keeps SNPs with chi-square below this. By default all with one score, and
             max(80, N / 1000) with several.
         sample_prevalence: The share of cases. By default 0.5 for an effective N, or else from the

@@ -15,6 +15,7 @@ from ldscope.api.ldsc_estimates import Estimate
 from ldscope.api.ldsc_sources import Reference
 from ldscope.errors import InputError
 from ldscope.formats.text import open_table
+from ldscope.methods.ldsc import TWO_STEP_CUTOFF
 from ldscope.methods.scores import ScoreSet
 from ldscope.sumstats.trait import Filters, read_trait, trait_names
 
@@ -86,6 +87,8 @@ def heritability(
     two_step: float | None,
     chisq_max: float | None,
 ) -> Heritability:
+    if two_step is None and intercept is None and len(reference.names) == 1:
+        two_step = TWO_STEP_CUTOFF  # however strong the signal
     result = ldscope.h2(
         path,
         intercept=intercept,

@@ -25,7 +25,8 @@ if TYPE_CHECKING:
     "--two-step",
     type=float,
     metavar="CHI2",
-    help="With one score, the intercept uses chi-squares below this. Default: 30. 0: none.",
+    help="With one score, the intercept uses chi-squares below this. Default: 30, or more for a "
+    "very strong signal. 0: none.",
 )
 @click.option(
     "--chisq-max",

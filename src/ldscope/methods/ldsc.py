@@ -21,6 +21,8 @@ from ldscope.regression.sums import BlockSums, Rows
 DEFAULT_BLOCKS = 200
 TWO_STEP_CUTOFF = 30
 _REWEIGHTINGS = 2
+_TOLERATED_SHARE = 0.02  # of the mean chi-square above 1, that the cutoff may move to the intercept
+_SAMPLED_ROWS = 20_000  # enough to predict that
 
 Vector = NDArray[np.float64]
 
@@ -130,6 +132,33 @@ def two_step(
     taus -= coupling * (intercepts - intercepts[0])
     solution = replace(first, coefficients=np.column_stack([taus, intercepts]))
     return solution, kept_per_block(rows.edges, trait.used)
+
+
+def unbiased_cutoff(trait: Observed, ld: Vector, weight_ld: Vector, fit: Solution) -> float | None:
+    """A higher cutoff, if the usual one clearly biases this two-step `fit`.
+
+    The cutoff c is meant for outliers, but a strong polygenic signal reaches it too: a SNP with
+    mean e and q = c / e has E[(chi2 - e) 1(chi2 < c)] = -e sqrt(2q / pi) exp(-q / 2).
+    Regressing that on the scores predicts the intercept's bias. The slope of e comes from
+    chi-squares capped at c, so that large loci do not pass for such a signal. The bias is clear if
+    it is above both the intercept's standard error and a share of the inflation. The cutoff then
+    scales with the mean chi-square.
+    """
+    intercept, deleted = fit.coefficients[0, 1], fit.coefficients[1:, 1]
+    mean_chi2 = trait.mean(trait.chi2)
+    polygenic = trait.mean(np.minimum(trait.chi2, TWO_STEP_CUTOFF)) - intercept
+    if mean_chi2 <= 1 or polygenic <= 0:
+        return None
+    rows = np.flatnonzero(trait.used)[:: 1 + trait.count // _SAMPLED_ROWS]
+    x = np.stack([trait.n[rows] * ld[rows], np.ones(len(rows))])
+    mean = np.maximum(intercept + polygenic * x[0] / x[0].mean(), 1)
+    q = TWO_STEP_CUTOFF / mean
+    lost = mean * np.sqrt(2 * q / np.pi) * np.exp(-q / 2)
+    root = 1 / (mean * np.sqrt(np.maximum(weight_ld[rows], 1)))
+    _, bias = np.linalg.lstsq((x * root).T, -lost * root, rcond=None)[0]
+    se = deleted.std() * np.sqrt(len(deleted) - 1)
+    clear = bias > max(se, _TOLERATED_SHARE * (mean_chi2 - 1))
+    return float(np.ceil(TWO_STEP_CUTOFF * mean_chi2)) if clear else None
 
 
 def _iterate(

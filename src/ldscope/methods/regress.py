@@ -140,7 +140,7 @@ def _one_score(
     if options.chisq_max is not None:
         trait = trait.below(options.chisq_max)
     _check_enough(trait, design)
-    if options.two_step is None and options.intercept is None:
+    if by_default := options.two_step is None and options.intercept is None:
         options = replace(options, two_step=ldsc.TWO_STEP_CUTOFF)
     ld, weight_ld = scores.total(*design.columns), scores.total("weight_ld")
     m, blocks = _total_size(scores, design, design.fitted_snp_terms), blocks or ldsc.DEFAULT_BLOCKS
@@ -149,6 +149,15 @@ def _one_score(
             solution, sizes = ldsc.two_step(trait, ld, weight_ld, m, blocks, options.two_step)
         else:
             solution, sizes = ldsc.reweighted(trait, ld, weight_ld, m, blocks, options.intercept)
+    adapts = by_default and scores.manifest.convention != "ildsc"
+    if adapts and (cutoff := ldsc.unbiased_cutoff(trait, ld, weight_ld, solution)):
+        note = (
+            f"The signal is so strong that ldsc's two-step cutoff of {ldsc.TWO_STEP_CUTOFF} would "
+            f"raise the intercept and lower h2, so the cutoff is {cutoff:g}. For ldsc's numbers, "
+            f"give --two-step {ldsc.TWO_STEP_CUTOFF}."
+        )
+        trait = replace(trait, notes=[*trait.notes, note])
+        return _one_score(trait, scores, design, blocks, replace(options, two_step=cutoff))
     estimator = "ldsc two-step" if options.two_step else "ldsc reweighted"
     return Regression(trait, estimator, Jackknife(sizes, weighted=False), [solution], options)
 
