@@ -1,7 +1,7 @@
 """The cohort, model and designs on which estimators of pair terms are judged.
 
-The genome is unlinked regions of 100 SNPs. A region is one block of correlated effects and lies
-inside one jackknife block, or nearly so: neither kind of edge cuts LD or a pair.
+The genome is unlinked regions of 100 SNPs. A region is one block of correlated effects, and a
+jackknife block holds about five regions, so that neither kind of edge cuts much LD.
 """
 
 from collections.abc import Iterator, Mapping
@@ -12,22 +12,30 @@ import msprime
 import numpy as np
 from numpy.typing import NDArray
 
-import ldscope
 from ldscope.formats.bed_writer import SnpBatch, write_bed
 from ldscope.model.terms import LOW_FREQUENCY_MAF
-from ldscope.simulate.panel import HUMAN_LIKE, minor_frequency
+from ldscope.simulate.panel import Population, minor_frequency
 from ldscope.store.reader import Store
+from validation.cohorts import Cohort, text_file
+from validation.tier import Tier, seed_of
 
 REGION_SNPS, _STRIDE_BP, _LENGTH_BP = 100, 200_000, 60_000
 _HAPLOTYPES = 4_000  # a region's gene pool, from which each person draws two
-_RECOMBINATION = 4e-8  # four times the human rate, for more independent loci a SNP
 _CHROMOSOMES = [str(number) for number in range(7, 17)]  # clear of the MHC
+_SCV = 0.7
 
-_MODEL = """include = ["maf", "proximity"]
+# Both distances share a value, so that the enhancers' doubled covariance is within the model.
+CORRELATED = {
+    f"{distance}_{stratum}": value
+    for distance in ("0_100bp", "100bp_1kb")
+    for stratum, value in (("common_pos", -0.08), ("lowfreq_pos", -0.1), ("lowfreq_neg", 0.1))
+} | {"enhancer_0_1kb_common_pos": 0.2}
+SCENARIOS: dict[str, dict[str, float]] = {"Null": {}, "Correlated": CORRELATED}
 
+_TERMS = """
 [[snp]]
 name = "enhancer"
-bed = "enhancers.bed"
+bed = '{bed}'
 
 [[pair]]
 name = "enhancer_0_1kb"
@@ -38,101 +46,89 @@ split = ["maf", "ld_sign"]
 
 
 @dataclass(frozen=True)
-class PairCohort:
-    """A GWAS cohort, and other people of the same population for external panels."""
+class PairCohort(Cohort):
+    """Its one external panel is a pool of other people, from which `external` takes some."""
 
-    folder: Path
-
-    @classmethod
-    def make(cls, folder: Path, regions: int, people: int, others: int, seed: int) -> "PairCohort":
-        """Every third region is an enhancer, whole. SNPs have MAF of 0.5% or more in the cohort."""
-        folder.mkdir(parents=True, exist_ok=True)
-        cohort, rng = cls(folder), np.random.default_rng(seed)
-        per_chromosome = -(-regions // len(_CHROMOSOMES))
-        places = [
-            (_CHROMOSOMES[i // per_chromosome], i % per_chromosome * _STRIDE_BP)
-            for i in range(regions)
-        ]
-        drawn = [_region(people, others, rng) for _ in places]
-
-        def batches(columns: slice) -> Iterator[SnpBatch]:
-            for (chromosome, start), (bp, calls) in zip(places, drawn, strict=True):
-                yield SnpBatch(
-                    chromosome, start + bp, HUMAN_LIKE.centimorgans(start + bp), calls[:, columns]
-                )
-
-        write_bed(cohort.panel, batches(slice(people)), people)
-        write_bed(folder / "others.bed", batches(slice(people, None)), others)
-        (folder / "enhancers.bed").write_text(
-            "".join(f"{name}\t{start}\t{start + _STRIDE_BP}\n" for name, start in places[::3])
-        )
-        cohort.model.write_text(_MODEL)
-        return cohort
-
-    @property
-    def panel(self) -> Path:
-        return self.folder / "cohort.bed"
-
-    @property
     def model(self) -> Path:
-        return self.folder / "model.toml"
+        """MAF bins, proximity, and an enhancer that is every third region, with its pairs."""
+        return text_file("model.toml", f'include = ["maf", "proximity"]\n{self._terms()}')
 
-    def design(self, name: str, scv: float, correlation: Mapping[str, float]) -> Path:
+    def design(self, correlation: Mapping[str, float]) -> Path:
         """All SNPs are causal, with twice the variance in enhancers."""
-        path = self.folder / f"{name}.toml"
-        lines = ['include = ["proximity"]', _MODEL.partition("\n")[2], "[effects]", f"scv = {scv}"]
+        if self._smallest_eigenvalue(correlation) < 0:
+            raise ValueError("The simulator would clip these correlations, and break the model.")
+        lines = ['include = ["proximity"]', self._terms(), "[effects]", f"scv = {_SCV}"]
         lines += [f"block = {REGION_SNPS}", "variance = { enhancer = 1 }", "[effects.correlation]"]
-        path.write_text("\n".join([*lines, *(f"{k} = {v}" for k, v in correlation.items()), ""]))
-        return path
+        lines += [f"{term} = {value}" for term, value in correlation.items()]
+        return text_file("design.toml", "\n".join(lines))
 
-    def scores(self, others: range | None = None, window: str | None = None) -> Store:
-        """A store from the cohort itself, or from these of the other people."""
-        panel, keep, name = self.panel, None, "own"
-        if others is not None:
-            name = f"{others.start}-{others.stop}"
-            panel, keep = self.folder / "others.bed", self.folder / f"{name}.txt"
-            keep.write_text("".join(f"{i + 1} {i + 1}\n" for i in others))
-        out = self.folder / f"scores-{name}-{window or 'default'}"
-        return ldscope.score(
-            panel, out, model=self.model, derived="alt", keep=keep, window=window, threads=1
-        )
+    def own(self, **options: object) -> Path:
+        """In-sample scores."""
+        return self.store(model=self.model(), **options)
+
+    def external(self, size: int, number: int, **options: object) -> Path:
+        """Scores from other people. Panels of one size and different numbers are disjoint."""
+        people = range(number * size, (number + 1) * size)
+        keep = text_file("keep.txt", "".join(f"{i + 1} {i + 1}\n" for i in people))
+        return self.store(self.panels[0], model=self.model(), keep=keep, **options)
+
+    def _terms(self) -> str:
+        rows = (f"{name}\t{start}\t{start + _STRIDE_BP}\n" for name, start in self._places()[::3])
+        return _TERMS.format(bed=text_file("enhancers.bed", "".join(rows)))
+
+    def _places(self) -> list[tuple[str, int]]:
+        regions = self.snps // REGION_SNPS
+        places = (divmod(i, -(-regions // len(_CHROMOSOMES))) for i in range(regions))
+        return [(_CHROMOSOMES[chromosome], place * _STRIDE_BP) for chromosome, place in places]
+
+    def _draw(self, folder: Path) -> None:
+        rng, (others,) = np.random.default_rng(seed_of(self.name)), self.panels
+        regions = [(place, self._region(rng)) for place in self._places()]
+
+        def batches(people: slice) -> Iterator[SnpBatch]:
+            for (chromosome, start), (bp, calls) in regions:
+                yield SnpBatch(chromosome, start + bp, (start + bp) / 1e6, calls[:, people])
+
+        write_bed(folder / "gwas.bed", batches(slice(self.people)), self.people)
+        write_bed(folder / f"{others}.bed", batches(slice(self.people, None)), others)
+
+    def _region(self, rng: np.random.Generator) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
+        """Positions, and derived-allele counts as (SNPs, everyone). MAF is the GWAS's own."""
+        while True:
+            ancestry_seed, mutation_seed = rng.integers(1, 2**32, size=2)
+            ancestry = msprime.sim_ancestry(
+                **self.population.history(_HAPLOTYPES // 2),
+                recombination_rate=self.population.recombination_rate,
+                sequence_length=_LENGTH_BP,
+                random_seed=ancestry_seed,
+            )
+            trees = msprime.sim_mutations(
+                ancestry, self.population.mutation_rate, model="binary", random_seed=mutation_seed
+            )
+            pool = trees.genotype_matrix(alleles=("0", "1")).astype(np.uint8)
+            sites = np.flatnonzero(minor_frequency(2 * pool) >= self.min_maf / 2)
+            haplotypes = np.ascontiguousarray(pool[sites].T)
+            one, other = rng.integers(_HAPLOTYPES, size=(2, self.people + self.panels[0]))
+            calls = (haplotypes[one] + haplotypes[other]).T
+            maf = minor_frequency(calls[:, : self.people])
+            if len(kept := np.flatnonzero(maf >= self.min_maf)[:REGION_SNPS]) == REGION_SNPS:
+                return trees.sites_position[sites[kept]].astype(np.int64) + 1, calls[kept]
+
+    def _smallest_eigenvalue(self, correlation: Mapping[str, float]) -> float:
+        """Of the regions' matrices of effect correlations."""
+        store, smallest = Store.open(self.own()), 1.0
+        by_term = np.array([correlation.get(term.name, 0.0) for term in store.manifest.pair_terms])
+        for shard in store.manifest.shards:
+            term, first, second = store.pairs(shard).unpack()
+            lower = np.zeros((-(-shard.stop // REGION_SNPS), REGION_SNPS, REGION_SNPS))
+            at = first // REGION_SNPS, second % REGION_SNPS, first % REGION_SNPS
+            np.add.at(lower, at, by_term[term])
+            smallest = min(smallest, 1 + np.linalg.eigvalsh(lower).min())
+        return smallest
 
 
-def smallest_eigenvalue(store: Store, correlation: Mapping[str, float]) -> float:
-    """Of the regions' correlation matrices. Above 0, the simulator clips nothing."""
-    by_term = np.array([correlation.get(term.name, 0) for term in store.manifest.pair_terms])
-    smallest = 1.0
-    for shard in store.manifest.shards:
-        term, first, second = store.pairs(shard).unpack()
-        lower = np.zeros((-(-shard.stop // REGION_SNPS), REGION_SNPS, REGION_SNPS))
-        np.add.at(
-            lower, (first // REGION_SNPS, second % REGION_SNPS, first % REGION_SNPS), by_term[term]
-        )
-        smallest = min(smallest, 1 + np.linalg.eigvalsh(lower).min())
-    return smallest
-
-
-def _region(
-    people: int, others: int, rng: np.random.Generator
-) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
-    """Positions, and derived-allele counts as (SNPs, people + others)."""
-    while True:
-        ancestry_seed, mutation_seed = rng.integers(1, 2**32, size=2)
-        ancestry = msprime.sim_ancestry(
-            _HAPLOTYPES // 2,
-            population_size=HUMAN_LIKE.size,
-            recombination_rate=_RECOMBINATION,
-            sequence_length=_LENGTH_BP,
-            random_seed=ancestry_seed,
-        )
-        trees = msprime.sim_mutations(
-            ancestry, rate=HUMAN_LIKE.mutation_rate, model="binary", random_seed=mutation_seed
-        )
-        pool = trees.genotype_matrix(alleles=("0", "1")).astype(np.uint8)
-        drawn = rng.integers(_HAPLOTYPES, size=(2, people + others))
-        sites = np.flatnonzero(minor_frequency(2 * pool) >= LOW_FREQUENCY_MAF / 2)
-        by_haplotype = np.ascontiguousarray(pool[sites].T)
-        calls = (by_haplotype[drawn[0]] + by_haplotype[drawn[1]]).T
-        kept = np.flatnonzero(minor_frequency(calls[:, :people]) >= LOW_FREQUENCY_MAF)[:REGION_SNPS]
-        if len(kept) == REGION_SNPS:
-            return trees.sites_position[sites[kept]].astype(np.int64) + 1, calls[kept]
+def pair_cohort(tier: Tier) -> PairCohort:
+    """Recombination is four times the human rate, which gives more independent loci a SNP."""
+    people, snps = tier.pick(quick=(4_000, 10_000), full=(20_000, 50_000))
+    population = Population(recombination_rate=4e-8)
+    return PairCohort("pairs", people, snps, population, (people,), LOW_FREQUENCY_MAF)

@@ -1,0 +1,110 @@
+"""Figure 1 of the LDSPEC paper."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+import ldscope
+from ldscope.report.style import GREY, STRATA, WIDTH, Z95, canvas
+from validation import marks
+from validation.cohorts import THREADS, cached, replicate
+from validation.marks import Cell
+from validation.pair_cells import Estimates, by_pair_term, totals
+from validation.pair_cohort import PairCohort, pair_cohort
+from validation.tier import Tier
+
+ORDER = 62
+TITLE = "The LDSPEC paper's Figure 1"
+METHOD = """
+The presets `ldspec-null` and `ldspec-causal` on the same cohort, fitted with MAF bins and the
+presets' stand-in annotations. Under the null, xi should be unbiased. In the causal design the model
+does not hold: correlations are clipped, and more so where pairs crowd. There the mean xi of each
+term that was given a correlation should be negative, and the share of the truth that it recovers is
+measured. `cov / D` divides by xi's true denominator, in place of the fitted one.
+"""
+FINDINGS = """
+Common terms recover 72% to 80% of xi, and 50% to 64% of cov: the fitted denominator is too low as
+well. Low-frequency terms recover 87% to 99% of cov, but their xi cannot be estimated here.
+"""
+_NULL, _CAUSAL = "ldspec-null", "ldspec-causal"
+_UPPER, _RECOVERED = "Mean, upper 95% bound", "Share recovered"
+_SCALED = "cov / D"
+_MISFIT = (
+    "The preset multiplies the annotations' variance by a function of MAF, and the fit can only "
+    "add them. This term takes up the misfit: a fit to the expected z² itself gives -0.037."
+)
+_WEAK = (
+    "These presets give low-frequency SNPs little variance, and this cohort cannot tell it from 0. "
+    "xi's fitted denominator is then near 0, or 0, in some replicates, so xi has no useful mean."
+)
+
+
+def run(tier: Tier) -> list[Cell]:
+    cohort, cells = pair_cohort(tier), []
+    scores = cohort.store(model=["maf", _stand_ins(cohort)])
+    for design in tier.pick(quick=[_NULL], full=[_NULL, _CAUSAL]):
+        done = replicate(
+            cohort,
+            design,
+            {"own": partial(ldscope.pairs, scores=scores, threads=THREADS)},
+            replicates=tier.pick(quick=20, full=500),
+            seed=tier.seed(design),
+        )
+        fit = done.fits["own"]
+        for row in totals(fit, done.truth):
+            cells.append(marks.bias(design, row.label, row.value, row.truth).measured())
+        truth, judge = done.truth["pair_terms"], _null if design == _NULL else _causal
+        for cov, xi in zip(*(by_pair_term(fit, truth, q) for q in ("cov", "xi")), strict=True):
+            scale = cov.truth / xi.truth
+            scaled = replace(cov, quantity=_SCALED, value=cov.value / scale, truth=xi.truth)
+            if tier.quick:  # whose genome is too short for a ratio, or for power
+                cells += _null(scaled)
+                continue
+            cells += [c.known_limit(_WEAK) if "lowfreq" in xi.term else c for c in judge(xi)]
+            cells += judge(scaled)
+    return cells
+
+
+def _stand_ins(cohort: PairCohort) -> Path:
+    def write(folder: Path) -> None:
+        ldscope.simulate(cohort.bed(), design=_NULL, derived="alt", out=folder, threads=THREADS)
+
+    return cached("pairs-stand-ins", cohort.bed(), write) / "stand-ins.toml"
+
+
+def _null(row: Estimates) -> list[Cell]:
+    bias = marks.bias(_NULL, row.label, row.value, row.truth)
+    return [
+        bias.known_limit(_MISFIT) if row.term == "super_enhancer_0_1kb_common_neg" else bias,
+        marks.false_positives(_NULL, row.label, row.p),
+    ]
+
+
+def _causal(row: Estimates) -> list[Cell]:
+    cells = [marks.bias(_CAUSAL, row.label, row.value, row.truth).measured()]
+    if row.term.endswith("_pos") and not row.term.startswith("1_10kb"):
+        mean = marks.in_range(_CAUSAL, row.label, _UPPER, row.value, high=0)
+        cells.append(replace(mean, value=mean.value + Z95 * mean.error, error=0))
+        cells.append(marks.measured(_CAUSAL, row.label, _RECOVERED, row.value / row.truth.mean()))
+    return cells
+
+
+def figure(cells: Sequence[Cell]) -> Figure:
+    caption = "Points are mean estimates with 95% intervals, and black bars the true ξ."
+    drawn = canvas("Estimated and true effect correlation", caption, WIDTH, 4.2)
+    for ax, design in zip(drawn.subplots(1, 2, sharey=True), (_NULL, _CAUSAL), strict=True):
+        rows = [c for c in cells if (c.scenario, c.check) == (design, marks.BIAS)]
+        rows = [cell for cell in rows if cell.quantity.startswith(_SCALED)]
+        for y, cell in enumerate(rows):
+            _, colour, marker = STRATA["common" if "common" in cell.quantity else "lowfreq"]
+            mean = cell.value + (cell.truth or 0)
+            ax.errorbar(mean, y, xerr=Z95 * cell.error, fmt=marker, color=colour, ms=4, lw=1)
+        ax.plot([cell.truth for cell in rows], np.arange(len(rows)), "k|", ms=9)
+        ax.axvline(0, color=GREY, lw=0.6)
+        ax.set_yticks(range(len(rows)), [cell.quantity.split("`")[1] for cell in rows])
+        ax.set(title=design, xlabel="cov / D", ylim=(len(rows) - 0.5, -0.5))
+    return drawn
