@@ -59,6 +59,7 @@ def test_only_the_biased_numbers_go(study, tmp_path, store, totals):
 def test_nothing_is_withheld_otherwise(study, monkeypatch):
     fits = [study("wide"), study("wide", n=9000, ld="in-sample"), study("ldspec", ld="external")]
     fits.append(study("wide", ld="external", submodel="baseline"))
+    fits.append(study("wide", ld="external", format="ldspec"))
     monkeypatch.setattr(withholding, "FEWEST_PEOPLE", 400)
     for fit in [*fits, study("wide", ld="external")]:
         assert not any("withheld" in table for table in fit.tables.values())

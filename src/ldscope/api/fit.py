@@ -88,7 +88,7 @@ def pairs(
 
     def method(sources: Mapping[str, Source], scores: ScoreSet, options: FitOptions) -> FitResult:
         options = replace(options, submodel=submodel, estimator=estimator)
-        result = analyse("pairs", sources, scores, options)
+        result = analyse("pairs", sources, scores, options, withhold=not names)
         return replace(result, ldspec_tables=ldspec_tables(result, names)) if names else result
 
     return run_fit(method, traits, arguments, [*TABLES, *chain(*names.values())])
