@@ -122,20 +122,26 @@ class Replicates:
 
 
 def replicate(
-    cohort: Cohort, design: str | Path, routes: Mapping[str, Route], *, replicates: int, seed: int
+    cohort: Cohort,
+    design: str | Path,
+    routes: Mapping[str, Route],
+    *,
+    replicates: int,
+    seed: int,
+    portion: int = PORTION,
 ) -> Replicates:
     """Simulate a preset or a design file in portions, and fit the same traits by every route.
 
     A route is such as `partial(ldscope.h2, scores=cohort.store(), threads=THREADS)`. One that
-    returns None sits that portion out.
+    returns None sits that portion out. Each portion finds any principal components anew.
     """
     truth: list[Tables] = []
     fits: dict[str, list[Tables]] = defaultdict(list)
-    for done in range(0, replicates, PORTION):
+    for done in range(0, replicates, portion):
         run = ldscope.simulate(
             cohort.bed(),
             design=design,
-            replicates=min(PORTION, replicates - done),
+            replicates=min(portion, replicates - done),
             first=done + 1,
             seed=seed,
             derived="alt",
