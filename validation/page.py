@@ -99,7 +99,8 @@ def _entry(cell: Cell, family: int, limits: Sequence[str]) -> str:
     if cell.check in (FALSE_POSITIVES, POWER):
         number = f"{cell.value:.1%}"
     else:
-        number = f"{cell.value:.3g}" + (f" ± {cell.error:.2g}" if cell.error else "")
+        digits = ".3f" if 0.5 < cell.value < 2 else ".3g"  # a ratio's news is in its distance to 1
+        number = f"{cell.value:{digits}}" + (f" ± {cell.error:.2g}" if cell.error else "")
     if not cell.marked:
         return f"*{number}*"
     if cell.passes(family):

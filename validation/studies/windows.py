@@ -26,7 +26,7 @@ a replicate here is 20 traits. Uncorrected scores are sums of plain r². A windo
 LD. Each external panel is a single draw, and the ± leaves out how panels differ.
 """
 FINDINGS = """
-- **The default window is 1 cM.** In the growing population it loses nothing against 5 cM with
+- **The default window is 1 cM.** In the growing population h2 is the same as at 5 cM with
   in-sample LD or a panel of 5,000, and with a panel of 500 it does better, as it adds less noise.
   Shorter windows raise both h2 and the intercept. A population that has stayed small has LD beyond
   1 cM, and needs a wider window and a large panel.
@@ -110,5 +110,5 @@ def figure(cells: Sequence[Cell]) -> Figure:
         plot.set(title=f"{population} population", xscale="log", xlabel="Window (cM on each side)")
         plot.set_xticks(WINDOWS, map(str, WINDOWS))
     plots["Growing"].set_ylabel("h2 / truth, ± 2 Monte Carlo errors")
-    plots["Growing"].legend(title="Panel")
+    plots["Growing"].legend(title="Panel", loc="lower left")
     return drawing
