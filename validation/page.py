@@ -1,5 +1,6 @@
 """Save each study's cells, and build docs/validation.md from all that are saved."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -12,6 +13,7 @@ from validation.marks import FALSE_POSITIVES, POWER, Cell, family_size
 
 FOLDER = Path(__file__).parents[1] / "docs" / "validation"
 _INTRODUCTION = Path(__file__).with_name("introduction.md")
+_MOST_OPEN_ROWS = 8  # a longer table is folded
 _SCHEMA = {
     **dict.fromkeys(("scenario", "quantity", "check"), pl.String),
     **dict.fromkeys(("value", "error"), pl.Float64),
@@ -60,17 +62,27 @@ def text(results: Mapping[str, Sequence[Cell]]) -> str:
     for name in order:
         cells = results[name]
         marked, failed = sum(c.marked for c in cells), sum(not c.passes(family) for c in cells)
-        title = f"{modules[name].TITLE} (`{name}`)"
+        title = f"[{modules[name].TITLE}](#{_anchor(modules[name].TITLE)}) (`{name}`)"
         overview.append([title, str(marked), str(failed), str(len(cells) - marked)])
     sections = [_section(name, modules[name], results[name], family) for name in order]
     return "\n\n".join([_INTRODUCTION.read_text().strip(), _markdown(overview), *sections]) + "\n"
 
 
+def _anchor(title: str) -> str:
+    return re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-")
+
+
 def _section(name: str, study: ModuleType, cells: Sequence[Cell], family: int) -> str:
-    parts = [f"## {study.TITLE}", study.METHOD, table(cells, family)]
-    parts += [getattr(study, "FINDINGS", "")]
+    parts = [f"## {study.TITLE}", study.METHOD, getattr(study, "FINDINGS", "")]
     if hasattr(study, "figure"):
         parts.append(f"![{study.TITLE}](validation/{name}.png)")
+    whole = table(cells, family)
+    if len({(cell.scenario, cell.quantity) for cell in cells}) <= _MOST_OPEN_ROWS:
+        parts.append(whole)
+    else:
+        if failed := [cell for cell in cells if not cell.passes(family)]:
+            parts += ["These cells fail:", table(failed, family)]
+        parts += [f"<details>\n<summary>All {len(cells):,} cells</summary>", whole, "</details>"]
     return "\n\n".join(part.strip() for part in parts if part)
 
 

@@ -7,6 +7,7 @@ jackknife block holds about five regions, so that neither kind of edge cuts much
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import msprime
 import numpy as np
@@ -62,11 +63,11 @@ class PairCohort(Cohort):
         lines += [f"{term} = {value}" for term, value in correlation.items()]
         return text_file("design.toml", "\n".join(lines))
 
-    def own(self, **options: object) -> Path:
+    def own(self, **options: Any) -> Path:
         """In-sample scores."""
         return self.store(model=self.model(), **options)
 
-    def external(self, size: int, number: int, **options: object) -> Path:
+    def external(self, size: int, number: int, **options: Any) -> Path:
         """Scores from other people. Panels of one size and different numbers are disjoint."""
         people = range(number * size, (number + 1) * size)
         keep = text_file("keep.txt", "".join(f"{i + 1} {i + 1}\n" for i in people))

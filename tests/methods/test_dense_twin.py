@@ -79,6 +79,9 @@ def test_pairs(tmp_path_factory, seed, shard_size, alpha, scored_share, missing)
         assert result.pair_terms["n_pairs"][k] == graph.sum()
         check(result.pair_terms, k, "omega", fits[:, 3 + k], sizes)
         check(result.pair_terms, k, "cov", cov, sizes)
+        if not scale[0] > 1.645 * jackknife_se(scale, sizes):
+            assert result.pair_terms.select("xi", "xi_excess").row(k) == (None, None)
+            continue
         with np.errstate(all="ignore"):
             check(result.pair_terms, k, "xi", cov / scale, sizes)
             check(result.pair_terms, k, "xi_excess", (cov - expected) / scale, sizes)

@@ -1,11 +1,14 @@
 """What a small external panel biases is left blank, and nothing else changes."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
 import ldscope
+from ldscope.formats.bed_writer import SnpBatch, write_bed
 from ldscope.methods import withholding
 from ldscope.methods.scores import ScoreSet
 
@@ -80,6 +83,51 @@ def test_window_snps_equal_a_count(study):
     assert withholding._window_snps(scores) == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("largest", [3, 12])
+def test_the_noise_share_is_that_of_scores_with_known_truth(tmp_path, largest):
+    """In unlinked blocks of identical SNPs, a true score is the size of its block."""
+    rng = np.random.default_rng(0)
+    sizes = rng.integers(1, largest + 1, 500)
+    calls = np.repeat(rng.binomial(2, 0.4, (500, 300)).astype(np.uint8), sizes, axis=0)
+    bp, bed = np.arange(1, len(calls) + 1), tmp_path / "blocks.bed"
+    write_bed(bed, [SnpBatch("1", bp, bp / 1e6, calls)], 300)
+    scores = ScoreSet(ldscope.score(bed, tmp_path / "store", model="base", threads=1))
+    truth = np.repeat(sizes, sizes)
+    noise = np.var((ld := scores.total("ld:base")) - truth)
+    trait = SimpleNamespace(count=len(bp), n=np.full(len(bp), len(bp)), used=bp > 0, chi2=None)
+    floored = np.maximum(ld, 0.1)
+    spread = np.cov(ld, aweights=1 / (floored * (floored + 1) ** 2))
+    assert withholding.noise_share(scores, trait) == pytest.approx(noise / spread, rel=0.25)
+
+
+@pytest.fixture(scope="module")
+def weak(study):
+    """A fit of two traits in which some denominators are noise, and its unguarded twin."""
+    return study("narrow"), study("narrow", format="ldspec")
+
+
+def test_xi_is_blank_where_its_denominator_may_be_zero(weak):
+    fit, raw = weak
+    clear = []
+    for trait in raw.summary["trait"]:
+        cov, xi = (raw.replicates(trait, "pair_terms", name) for name in ("cov", "xi"))
+        clear += ((cov / xi)[0] > 1.645 * raw.jackknife(trait).se(cov / xi)).tolist()
+    assert 0 < sum(clear) < len(clear)
+    assert_frame_equal(fit.pair_terms.filter(clear), raw.pair_terms.filter(clear))
+    rest = fit.pair_terms.filter(~np.array(clear))
+    assert blank(rest.select("xi", "xi_se", "xi_excess", "xi_excess_se"))
+    assert rest["xi_p"].equals(rest["cov_p"])
+    linear = pl.col("^(omega|cov).*$")
+    assert_frame_equal(fit.pair_terms.select(linear), raw.pair_terms.select(linear))
+    assert any("denominator cannot be told from 0" in note for note in fit.notes)
+
+
+def test_meta_pools_the_cov_of_traits_without_xi(weak):
+    pooled, raw = (ldscope.meta(fit).pair_terms for fit in weak)
+    assert_frame_equal(pooled.select("cov", "cov_p"), raw.select("cov", "cov_p"))
+    assert (pooled["xi_n"] < pooled["cov_n"]).any()
+
+
 def test_meta_pools_the_rest_and_repeats_the_reason(study):
     fit = study("wide", ld="external")
     pooled, whole = ldscope.meta(fit), ldscope.meta(study("wide"))
@@ -92,10 +140,12 @@ def test_meta_pools_the_rest_and_repeats_the_reason(study):
 
 
 def test_the_terminal_and_the_figure_say_withheld(study, run, tmp_path):
-    scores, trait = study.stores["wide"].path, study.sumstats["rep0001"]
-    process = run("pairs", trait, "--scores", scores, "--n", 9000, "--out", tmp_path)
+    scores, trait, out = ScoreSet(study.stores["wide"]), tmp_path / "strong.tsv", tmp_path / "fit"
+    chi2 = scores.total("ld:base") / 20 + np.random.default_rng(0).normal(1, 0.001, 1500)
+    scores.snps.select("SNP", "A1", "A2", Z=np.sqrt(chi2)).write_csv(trait, separator="\t")
+    process = run("pairs", trait, "--scores", scores.name, "--n", 9000, "--out", out)
     rows = [line for line in process.stdout.splitlines() if "0_100bp" in line]
     assert ["withheld" in row for row in rows] == ["lowfreq" in row for row in rows]
     assert "--ld in-sample" in process.stderr
-    figure = ldscope.figures(tmp_path).figures["figure2"]
+    figure = ldscope.figures(out).figures["figure2"]
     assert sum(text.get_text() == "withheld" for ax in figure.axes for text in ax.texts) == 6

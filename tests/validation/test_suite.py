@@ -41,6 +41,14 @@ def test_a_known_limit_is_shown_with_its_reason(suite, tmp_path):
     assert "1. It is a ratio." in text
 
 
+def test_a_long_table_is_folded_but_not_its_failures(suite):
+    sound = [replace(SOUND, scenario=f"sound {i}") for i in range(20)]
+    visible, folded = page.text({"one": [*sound, BIASED]}).split("<details>")
+    assert "0.25 ± 0.002 fails" in visible
+    assert "sound 0" not in visible
+    assert all(f"| {cell.scenario} |" in folded for cell in [*sound, BIASED])
+
+
 @pytest.mark.parametrize("flags", [["--quick"], ["--explore", "1"]])
 def test_only_the_reported_seeds_are_saved(suite, tmp_path, flags):
     assert main(flags) == 1

@@ -27,9 +27,11 @@ enhancers), -0.1 (low-frequency, positive LD) and 0.1 (low-frequency, negative L
 enough that no eigenvalue is clipped. `xi_p` tests `cov`, so it stands in xi's row.
 """
 FINDINGS = """
-The linear quantities are unbiased. A few ratios are off by up to 0.01, about an eighth of their SD.
-The jackknife's correction, which `--format ldspec` applies, brings xi within Monte Carlo error.
+No linear quantity has a bias beyond Monte Carlo error. A few ratios are off by up to 0.01, about an
+eighth of their SD. The jackknife's correction, which `--format ldspec` applies, brings xi within
+Monte Carlo error.
 """
+_MOST_RATIO_BIAS = 0.25  # SDs; being a ratio explains no more
 
 
 def run(tier: Tier) -> list[Cell]:
@@ -58,7 +60,8 @@ def run(tier: Tier) -> list[Cell]:
             bias, *others = marks.calibration(
                 scenario, row.label, row.value, row.se, row.truth, row.p if tested else None
             )
-            cells += [bias.known_limit(RATIO_BIAS) if is_ratio else bias, *others]
+            excused = is_ratio and abs(bias.value) < _MOST_RATIO_BIAS * row.value.std()
+            cells += [bias.known_limit(RATIO_BIAS) if excused else bias, *others]
             if row.quantity == "xi":
                 corrected = fit["pair_terms"].filter(term=row.term)["xi_corrected"].to_numpy()
                 check = "Bias if jackknife-corrected"

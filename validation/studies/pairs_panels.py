@@ -20,23 +20,25 @@ TITLE = "Pair terms from external panels"
 METHOD = """
 The same cohort and designs, with scores from other people of its population. Up to four disjoint
 panels of each size take turns, so a panel's own noise counts as variance and not only as bias. The
-window is the default 5 Mb unless a row gives another. The fits pass `--ld in-sample`, which changes
-no number, so that the table can show those that ldscope [withholds](pairs.md#what-is-withheld).
-A row with fewer replicates than its neighbours had no xi or no error in the rest, as its fitted
-variances were all negative.
+± takes replicates to be independent, so it understates how panels differ. The window is the default
+5 Mb unless a row gives another. The fits pass `--format ldspec`, which changes no number here, so
+that the table can show those that ldscope [withholds](pairs.md#what-is-withheld). A row with fewer
+replicates than its neighbours had no xi or no error in the rest, as its fitted variances were all
+negative.
 """
 FINDINGS = """
 A panel of 500 loses a third of h2 and more of SCV. The cause is noise summed over the window: the
 loss is 10% at 1 Mb and 3% at 100 kb, and at 5 Mb it is 8% with 1,000 people and 2% with 2,000. With
 500, xi of low-frequency terms is biased by up to 0.7, enough to reverse its sign, and false
-positives reach 17%. From 3,000 people its bias is near that of in-sample LD. The rule for
-withholding follows.
+positives reach 17%. With 3,000 people, the one such term measured has a bias of 0.017, against
+0.012 with in-sample LD. The rule for withholding follows.
 
 Common pair terms are still reported with 500 people, since their errors and false positives meet
 the targets. They are not unbiased: xi is off by up to 0.05, and the one large cov is 19% too low.
 
-The default window stays 5 Mb. With in-sample LD or 5,000 people it costs little or nothing, and no
-narrower one rescues a panel of 500. A window that cuts LD, here 10 kb, gives false positives.
+The default window stays 5 Mb. With in-sample LD or 5,000 people it costs little or nothing. A
+window of 100 kb nearly rescues a panel of 500 here, but only as no LD in this cohort reaches that
+far. One that cuts LD, here 10 kb, gives false positives.
 """
 _FEW = ("1_10kb_common_pos", "1_10kb_lowfreq_pos")
 
@@ -67,7 +69,7 @@ class Setting:
             if (portion := next(portions)) * PORTION >= self.replicates:
                 return None
             scores = stores[portion % len(stores)]
-            return ldscope.pairs(sumstats, scores=scores, ld="in-sample", threads=THREADS)
+            return ldscope.pairs(sumstats, scores=scores, format="ldspec", threads=THREADS)
 
         return fit
 

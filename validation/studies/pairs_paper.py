@@ -24,22 +24,23 @@ The presets `ldspec-null` and `ldspec-causal` on the same cohort, fitted with MA
 presets' stand-in annotations. Under the null, xi should be unbiased. In the causal design the model
 does not hold: correlations are clipped, and more so where pairs crowd. There the mean xi of each
 term that was given a correlation should be negative, and the share of the truth that it recovers is
-measured. `cov / D` divides by xi's true denominator, in place of the fitted one.
+measured. `cov / D` divides by xi's true denominator, in place of the fitted one. ldscope leaves xi
+[blank](pairs.md#when-xi-is-too-noisy-to-read) where it cannot tell the fitted one from 0. Unless
+every replicate gives a term's xi, that term is judged on `cov / D` alone.
 """
 FINDINGS = """
-Common terms recover 72% to 80% of xi, and 50% to 64% of cov: the fitted denominator is too low as
-well. Low-frequency terms recover 87% to 99% of cov, but their xi cannot be estimated here.
+Common terms have an xi in 96% of replicates or more. They recover 72% to 79% of it, and 50% to 64%
+of cov: the fitted denominator is too low as well. Low-frequency terms recover 87% to 99% of cov,
+give or take 7 to 13 points. Their xi is given in only 16% to 40% of replicates, and those are no
+fair sample: under the null, their mean xi in positive LD is as low as -0.2. Read `cov` for them.
 """
 _NULL, _CAUSAL = "ldspec-null", "ldspec-causal"
 _UPPER, _RECOVERED = "Mean, upper 95% bound", "Share recovered"
-_SCALED = "cov / D"
+_SCALED, _GIVEN = "cov / D", "Share given"
+_MISFIT_XI = -0.037
 _MISFIT = (
     "The preset multiplies the annotations' variance by a function of MAF, and the fit can only "
-    "add them. This term takes up the misfit: a fit to the expected z² itself gives -0.037."
-)
-_WEAK = (
-    "These presets give low-frequency SNPs little variance, and this cohort cannot tell it from 0. "
-    "xi's fitted denominator is then near 0, or 0, in some replicates, so xi has no useful mean."
+    f"add them. This term takes up the misfit: a fit to the expected z² itself gives {_MISFIT_XI}."
 )
 
 
@@ -64,7 +65,13 @@ def run(tier: Tier) -> list[Cell]:
             if tier.quick:  # whose genome is too short for a ratio, or for power
                 cells += _null(scaled)
                 continue
-            cells += [c.known_limit(_WEAK) if "lowfreq" in xi.term else c for c in judge(xi)]
+            given = np.isfinite(xi.value)
+            cells.append(marks.measured(design, xi.label, _GIVEN, given))
+            if given.all():  # otherwise its mean is of the replicates with a large denominator
+                cells += judge(xi)
+            else:
+                errors = (xi.value - xi.truth)[given]
+                cells.append(marks.measured(design, xi.label, "Bias where given", errors))
             cells += judge(scaled)
     return cells
 
@@ -78,8 +85,9 @@ def _stand_ins(cohort: PairCohort) -> Path:
 
 def _null(row: Estimates) -> list[Cell]:
     bias = marks.bias(_NULL, row.label, row.value, row.truth)
+    explained = row.term == "super_enhancer_0_1kb_common_neg" and 2 * _MISFIT_XI < bias.value < 0
     return [
-        bias.known_limit(_MISFIT) if row.term == "super_enhancer_0_1kb_common_neg" else bias,
+        bias.known_limit(_MISFIT) if explained else bias,
         marks.false_positives(_NULL, row.label, row.p),
     ]
 

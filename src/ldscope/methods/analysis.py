@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -50,13 +49,12 @@ class _Job:
     failures: Failures
     withhold: bool
 
-    @cached_property
-    def _withheld_if_external(self) -> Withheld:
-        return withheld_if_external(self.scores, self.design)
-
     def withheld(self, trait: Observed) -> Withheld:
-        external = ld_kind(trait, self.scores, self.options) == "external"
-        return self._withheld_if_external if self.withhold and external else Withheld()
+        if not (self.withhold and self.scores.manifest.convention == "standard"):
+            return Withheld()
+        if ld_kind(trait, self.scores, self.options) != "external":
+            return Withheld(unclear_xi=True)
+        return replace(withheld_if_external(self.scores, self.design, trait), unclear_xi=True)
 
 
 def analyse(
@@ -71,7 +69,7 @@ def analyse(
 ) -> FitResult:
     """Fit each trait of `sources`, which maps names to summary statistics.
 
-    Without `withhold`, even the numbers that a small external panel biases are reported.
+    Without `withhold`, even the numbers that are no estimates are reported.
     """
     design = choose_design(scores, analysis, options.terms, all_snps, options.submodel)
     if m is not None:
@@ -151,7 +149,7 @@ def _fit_batch(sources: dict[str, Source], job: _Job) -> list[tuple[TraitTables,
     for fit, model, scale in zip(fits, effects, scales, strict=True):
         withheld = job.withheld(fit.trait)
         tables = tabulate(scores, design, fit, model, scale, job.expected_overlap, withheld)
-        record = _describe(fit, tables, sources[tables.trait], job)
+        record = _describe(fit, tables, sources[tables.trait], job, withheld)
         if withheld.totals and np.isfinite(h2 := model.h2(ALL)[0, 0]):
             record["h2_for_scaling"] = float(h2)  # `meta` divides the other pair terms by it
         fitted.append((tables, record))
@@ -168,12 +166,13 @@ def _observe(name: str, source: Source, job: _Job) -> Observed:
     return replace(trait, notes=trait.notes + notes).without(job.mhc, f"in the MHC ({REGION})")
 
 
-def _describe(fit: Regression, tables: TraitTables, source: Source, job: _Job) -> dict[str, Any]:
+def _describe(
+    fit: Regression, tables: TraitTables, source: Source, job: _Job, withheld: Withheld
+) -> dict[str, Any]:
     """A trait's record, with its diagnoses. Its summary gains the kind of LD."""
     scores, trait = job.scores, fit.trait
     ld = ld_kind(trait, scores, job.options)
     tables.tables["summary"] = tables.tables["summary"].with_columns(ld=pl.lit(ld))
-    withheld = job.withheld(trait)
     if job.design.pair_terms and ld == "external" and not withheld.reason:
         people = scores.manifest.n_samples
         size = f"{people:,} people in the panel" if people else "the panel's size is not known"

@@ -27,6 +27,7 @@ class Quantity:
     has_error: Mask | bool = True  # those for which the jackknife can judge it
     contrast: NDArray[np.float64] | None = None  # 0 under the null; None for no P value
     degrees: int | None = None  # of the contrast's t distribution; None for the normal
+    shown: Mask | bool = True  # False for a ratio that is left blank, though its contrast is tested
 
 
 def _known(values: NDArray[np.float64]) -> Mask:

@@ -20,6 +20,7 @@ from ldscope.store.manifest import ALL, COMMON
 _FEW_BLOCKS = 10
 _NULL_MEDIAN = 0.4549  # of chi-square, rounded as in ldsc
 _NO_VARIANCE = "no pair has a positive fitted variance at both SNPs"
+_CLEAR_Z = 1.645  # a one-sided test, at 5%, that xi's denominator is above 0
 
 
 @dataclass
@@ -61,13 +62,21 @@ class TraitTables:
     ) -> dict[str, NDArray[np.float64]]:
         values = quantity.values[:, terms]
         exists = _of_terms(quantity.exists, terms)
-        defined = exists & np.isfinite(values[0])
-        judged = defined & _of_terms(quantity.has_error, terms)
+        shown, has_error = _of_terms(quantity.shown, terms), _of_terms(quantity.has_error, terms)
+        finite = np.isfinite(values[0])
+        defined = exists & shown & finite
+        judged = defined & has_error
         steady = np.isfinite(values).all(axis=0)
         what, why = name, "the denominator is 0"
         if name.startswith("xi"):  # the two share a denominator, and so a note
             what, why = "xi or xi_excess", _NO_VARIANCE
-        self.note(f"No {what} for {{}}: {why}.", labels, exists & ~defined)
+        self.note(f"No {what} for {{}}: {why}.", labels, exists & ~finite)
+        self.note(
+            f"No {what} for {{}}: the fitted denominator cannot be told from 0. "
+            "Read cov, which xi_p still tests.",
+            labels,
+            exists & finite & ~shown,
+        )
         self.note(
             f"No error of {what} for {{}}: without one block, {why}.", labels, judged & ~steady
         )
@@ -79,13 +88,13 @@ class TraitTables:
             contrast = quantity.contrast[:, terms]
             z = np.where(contrast[0] == 0, 0, contrast[0] / self.jackknife.se(contrast))
             p = [two_sided_p(statistic, quantity.degrees) for statistic in z.tolist()]
-            cells["_p"] = np.where(judged, p, np.nan)
+            cells["_p"] = np.where(judged | (exists & has_error & ~shown), p, np.nan)
         return cells
 
     def _keep_replicates(
         self, table: str, quantities: dict[str, Quantity], terms: list[int], labels: list[str]
     ) -> None:
-        exists = np.array([_of_terms(q.exists, terms) for q in quantities.values()])
+        exists = np.array([_of_terms(q.exists & q.shown, terms) for q in quantities.values()])
         values = np.array([q.values[:, terms].T for q in quantities.values()])[exists]
         count = values.shape[1]
         quantity, term = (np.repeat(places, count) for places in np.nonzero(exists))
@@ -138,6 +147,10 @@ def tabulate(
             ],
         }
         quantities = withheld.of_pair_terms(effects.by_pair_term(scale, expected_overlap))
+        if withheld.unclear_xi:
+            clear = scale[0] > _CLEAR_Z * fit.jackknife.se(scale)
+            for name in ("xi", "xi_excess"):
+                quantities[name] = replace(quantities[name], shown=clear)
         out.add("pair_terms", lead, quantities, terms)
         out.flag("pair_terms", [k in withheld.pair_terms for k in terms])
         for name in ("summary", "snp_terms"):

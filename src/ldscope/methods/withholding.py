@@ -1,8 +1,9 @@
 """The numbers that a pair analysis leaves blank, as a small external panel biases them.
 
 From n people, each r² has a noise of about 1 / n, and a score sums that over the W SNPs of its
-window. Noise in a regressor flattens its slope, by a share that grows as W / n². Low-frequency SNPs
-have the smallest scores, so they suffer first. The limits come from docs/validation.md.
+window. Noise in a regressor flattens its slope, as far as it is large beside the regressor's
+spread. Low-frequency SNPs have the smallest scores, so they suffer first. docs/pairs.md has the
+evidence.
 """
 
 import re
@@ -13,10 +14,14 @@ import numpy as np
 from ldscope.methods.derived import Quantity
 from ldscope.methods.design import Design
 from ldscope.methods.diagnoses import Diagnosis
+from ldscope.methods.ldspec import ldspec_rows
+from ldscope.methods.observed import Observed
 from ldscope.methods.scores import ScoreSet
+from ldscope.model.terms import BASE
+from ldscope.store.manifest import ALL
 
 FEWEST_PEOPLE = 3_000  # who carry 30 copies of the rarest low-frequency allele
-MOST_NOISE = 0.002  # W / n², at which h2 and SCV are about 5% too low
+MOST_NOISE = 0.025  # of the scores' variance, at which h2 and SCV are up to about a tenth too low
 _BASE_PAIRS = {"Mb": 1e6, "cM": 1e6, "kb": 1e3, "bp": 1}  # a cM at the human average
 _MOST_SAMPLED = 10_000
 
@@ -28,6 +33,7 @@ class Withheld:
     pair_terms: tuple[int, ...] = ()  # by their place in the store
     totals: bool = False  # all that the summary and the single-SNP terms estimate
     reason: str = ""
+    unclear_xi: bool = False  # with any panel: xi whose denominator cannot be told from 0
 
     @property
     def diagnoses(self) -> list[Diagnosis]:
@@ -44,13 +50,13 @@ class Withheld:
         return {name: replace(q, exists=q.exists & kept) for name, q in quantities.items()}
 
 
-def withheld_if_external(scores: ScoreSet, design: Design) -> Withheld:
+def withheld_if_external(scores: ScoreSet, design: Design, trait: Observed) -> Withheld:
     """What to withhold from a trait for which these scores are external."""
     manifest, people = scores.manifest, scores.manifest.n_samples
-    if not (design.pair_terms and manifest.convention == "standard" and 0 < people < FEWEST_PEOPLE):
+    if not (design.pair_terms and 0 < people < FEWEST_PEOPLE):
         return Withheld()
     terms = tuple(k for k in design.pair_terms if manifest.pair_terms[k].maf_class == "lowfreq")
-    totals = bool(_window_snps(scores) > MOST_NOISE * people**2)
+    totals = manifest.has_base and noise_share(scores, trait) > MOST_NOISE
     what = ["the low-frequency pair terms"] * bool(terms)
     what += ["h2, SCV, shrinkage, the intercept and the single-SNP terms"] * totals
     if not what:
@@ -58,9 +64,27 @@ def withheld_if_external(scores: ScoreSet, design: Design) -> Withheld:
     reason = (
         f"Withheld: {'; '.join(what)}. An external panel of {people:,} people biases them. Score "
         f"the GWAS's own people, or at least {FEWEST_PEOPLE:,} others. If these are its own, give "
-        "--ld in-sample."
+        "--ld in-sample. "
     )
-    return Withheld(terms, totals, reason + " For h2 alone, run `ldscope h2`." * totals)
+    rest = "For h2 alone, run `ldscope h2`." if totals else "h2 and SCV may be a tenth too low."
+    return Withheld(terms, totals, reason + rest)
+
+
+def noise_share(scores: ScoreSet, trait: Observed) -> float:
+    """The noise that the window adds to the all-SNP score l, over l's variance in this regression.
+
+        noise = 2 u W mean(l) / n^2,    u the mean weight of a SNP in a score
+
+    Each of W unlinked r2 has variance 2 / n^2, and they move together as far as their SNPs are in
+    LD. The variance takes the regression's weights, which favour low scores more as N grows.
+    """
+    ld, people = scores.total(f"ld:{BASE}"), scores.manifest.n_samples
+    weights = ldspec_rows(trait, scores, None).weight(slice(None))
+    centre = np.average(ld, weights=weights)
+    variance = np.average((ld - centre) ** 2, weights=weights)
+    unit = scores.sums.overlap[ALL, 0, 0] / scores.sums.sizes[ALL, 0]
+    noise = 2 * _window_snps(scores) * ld.mean() / people**2
+    return float(unit * noise / variance) if variance else np.inf
 
 
 def _window_snps(scores: ScoreSet) -> float:
