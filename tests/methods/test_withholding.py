@@ -125,7 +125,27 @@ def test_xi_is_blank_where_its_denominator_may_be_zero(weak):
 def test_meta_pools_the_cov_of_traits_without_xi(weak):
     pooled, raw = (ldscope.meta(fit).pair_terms for fit in weak)
     assert_frame_equal(pooled.select("cov", "cov_p"), raw.select("cov", "cov_p"))
-    assert (pooled["xi_n"] < pooled["cov_n"]).any()
+    assert pooled["xi_p"].to_list() == pytest.approx(raw["cov_p"].to_list())
+
+
+def test_meta_does_not_pool_only_the_traits_that_have_an_xi(weak):
+    fit = weak[0]
+    pooled = ldscope.meta(fit)
+    lacking = fit.pair_terms.filter(pl.col("xi").is_null())["term"].unique().to_list()
+    h2, given = fit.summary["h2"].to_numpy(), []
+    for row in pooled.pair_terms.filter(pl.col("term").is_in(lacking)).rows(named=True):
+        own = fit.pair_terms.filter(term=row["term"])
+        cov, se, bottom, bottom_se = (
+            own[name].to_numpy() / h2
+            for name in ("cov", "cov_se", "xi_denominator", "xi_denominator_se")
+        )
+        between = max(0, ((cov[0] - cov[1]) ** 2 - (se**2).sum()) / 2)  # for two traits
+        w = 1 / (se**2 + between)
+        given.append(w @ bottom > 1.645 * np.linalg.norm(w * bottom_se))
+        assert row["xi"] == (pytest.approx(w @ cov / (w @ bottom)) if given[-1] else None)
+    assert any(given)
+    touched = pl.col("term1").is_in(lacking) | pl.col("term2").is_in(lacking)
+    assert pooled.differences.filter(touched)["difference"].is_null().all()
 
 
 def test_meta_pools_the_rest_and_repeats_the_reason(study):

@@ -56,5 +56,8 @@ def _stratified(tier: Tier) -> Iterator[Cell]:
         for name, tables in result.fits.items():
             fits = tables["summary"]
             for cell in row(name, fits, "h2", result.truth["summary"]["h2_common"]):
-                yield cell.measured() if name == _ONE_DEME else cell.known_limit(_STRUCTURED_LD)
+                if name == _ONE_DEME:
+                    yield cell.measured()
+                else:
+                    yield cell.known_limit(_STRUCTURED_LD) if scenario == "stratified" else cell
             yield marks.measured(name, "h2", "Intercept", fits["intercept"])

@@ -40,7 +40,7 @@ def _ordinary(tier: Tier) -> Iterator[Cell]:
     routes |= external(tier, lambda size: h2_route(people.store(size, model="base")))
     for cell in _scenario(tier, people, 0.5, routes, tier.pick(quick=100, full=2_000)):
         tail = (cell.quantity, cell.check) == ("intercept", marks.BIAS) and not tier.quick
-        yield cell.known_limit(_BEYOND_WINDOW) if tail else cell
+        yield cell.known_limit(_BEYOND_WINDOW) if tail and 0 < cell.value < 0.01 else cell
 
 
 def _null(tier: Tier) -> Iterator[Cell]:

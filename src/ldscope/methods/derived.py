@@ -225,4 +225,5 @@ class Effects:
             "xi": Quantity(cov / scale, filled, has_error, cov),
             "cov_excess": _tested(_if_known(excess, seen, has_error)),
             "xi_excess": Quantity(excess / scale, filled, has_error, excess),
+            "xi_denominator": Quantity(scale, filled, has_error),
         }

@@ -14,6 +14,7 @@ from ldscope.errors import some
 
 FEW_SNPS = 200_000
 WEAK_Z = 4  # of h2; Bulik-Sullivan et al. 2015 ask for this much before a genetic correlation
+CLEAR_Z = 1.645  # a one-sided test, at 5%, that xi's denominator is above 0
 _WEAK_MEAN_CHI2 = 1.02
 _WORST_CONDITION = 1e5
 NOISY_XI = 0.5  # at this standard error, a 95% interval is as wide as a correlation's range

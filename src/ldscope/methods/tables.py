@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from ldscope.errors import some
 from ldscope.methods.derived import Effects, Quantity
 from ldscope.methods.design import Design
+from ldscope.methods.diagnoses import CLEAR_Z
 from ldscope.methods.liability import liability_factor
 from ldscope.methods.regress import Regression
 from ldscope.methods.scores import ScoreSet
@@ -20,7 +21,6 @@ from ldscope.store.manifest import ALL, COMMON
 _FEW_BLOCKS = 10
 _NULL_MEDIAN = 0.4549  # of chi-square, rounded as in ldsc
 _NO_VARIANCE = "no pair has a positive fitted variance at both SNPs"
-_CLEAR_Z = 1.645  # a one-sided test, at 5%, that xi's denominator is above 0
 
 
 @dataclass
@@ -68,7 +68,7 @@ class TraitTables:
         judged = defined & has_error
         steady = np.isfinite(values).all(axis=0)
         what, why = name, "the denominator is 0"
-        if name.startswith("xi"):  # the two share a denominator, and so a note
+        if name in ("xi", "xi_excess"):  # the two share a denominator, and so a note
             what, why = "xi or xi_excess", _NO_VARIANCE
         self.note(f"No {what} for {{}}: {why}.", labels, exists & ~finite)
         self.note(
@@ -148,7 +148,7 @@ def tabulate(
         }
         quantities = withheld.of_pair_terms(effects.by_pair_term(scale, expected_overlap))
         if withheld.unclear_xi:
-            clear = scale[0] > _CLEAR_Z * fit.jackknife.se(scale)
+            clear = scale[0] > CLEAR_Z * fit.jackknife.se(scale)
             for name in ("xi", "xi_excess"):
                 quantities[name] = replace(quantities[name], shown=clear)
         out.add("pair_terms", lead, quantities, terms)

@@ -9,7 +9,7 @@ import polars as pl
 
 from ldscope import __version__
 from ldscope.errors import InputError, some
-from ldscope.methods.diagnoses import WEAK_Z
+from ldscope.methods.diagnoses import CLEAR_Z, WEAK_Z
 from ldscope.methods.meta import comparisons
 from ldscope.methods.meta.independent import dependent_traits
 from ldscope.methods.meta.pooling import Floats, Pooled, informative, marks, pool
@@ -19,6 +19,7 @@ from ldscope.methods.meta.traits import (
     compare_models,
     estimates,
     gather,
+    lacking_xi,
     pair_terms,
     row_names,
 )
@@ -180,9 +181,22 @@ class _Pooler:
         pooled, used = pool(x, se), informative(x, se)
         p = self._contrast(table, name, rows, used).p if name in _TESTED_BY else pooled.p
         cells = {"": pooled.estimate, "_se": pooled.se, "_p": p, "_n": pooled.n_traits}
+        if name in ("xi", "xi_excess") and (lacking := lacking_xi(self.traits, rows)).any():
+            ratio = self._ratio_of_means(name, rows)
+            cells = {end: np.where(lacking, ratio[end], cells[end]) for end in cells}
+            used |= lacking
         columns = pl.DataFrame({name + end: cells[end] for end in cells}, nan_to_null=True)
         self.heterogeneity.append(_heterogeneity(table, name, rows, pooled))
         return columns.with_columns(marks(f"{name}_p", f"{name}_")), used
+
+    def _ratio_of_means(self, name: str, rows: list[str]) -> dict[str, np.ndarray]:
+        """The pooled numerator over the denominators' mean with the same weights."""
+        top = pool(*self._per_h2(*estimates(self.traits, "pair_terms", _TESTED_BY[name], rows)))
+        x, se = self._per_h2(*estimates(self.traits, "pair_terms", "xi_denominator", rows))
+        mean = np.nansum(top.shares * x, axis=0)
+        clear = mean > CLEAR_Z * np.sqrt(np.nansum((top.shares * se) ** 2, axis=0))
+        bottom = np.where(clear, mean, np.nan)
+        return {"": top.estimate / bottom, "_se": top.se / bottom, "_p": top.p, "_n": top.n_traits}
 
     def _contrast(self, table: str, name: str, rows: list[str], used: np.ndarray) -> Pooled:
         x, se = estimates(self.traits, table, _TESTED_BY[name], rows)

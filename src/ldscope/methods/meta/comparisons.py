@@ -10,7 +10,7 @@ import polars as pl
 
 from ldscope.methods.meta.classes import distance_name, pair_classes
 from ldscope.methods.meta.pooling import Floats, Pooled, informative, marks, pool
-from ldscope.methods.meta.traits import Trait, estimates
+from ldscope.methods.meta.traits import Trait, estimates, lacking_xi
 from ldscope.model.terms import LDSPEC_MAF, PairTerm
 from ldscope.regression.tails import two_sided_p
 
@@ -57,6 +57,7 @@ def differences(traits: Sequence[Trait], terms: Sequence[PairTerm]) -> pl.DataFr
         for t, trait in enumerate(traits):
             first, second = (trait.replicates("pair_terms", quantity, names) for names in sides)
             x[t], se[t] = first[0] - second[0], trait.jackknife.se(first - second)
+        x[:, lacking_xi(traits, sides[0]) | lacking_xi(traits, sides[1])] = np.nan
         pooled = pool(x, se)
         columns = {"difference": pooled.estimate, "difference_se": pooled.se}
         numbers = pl.DataFrame(columns | {"difference_p": pooled.p}, nan_to_null=True)
@@ -112,7 +113,7 @@ def _on_enrichment(
     """
     axes = [("snp_terms", "enrichment", snp_terms), ("pair_terms", "xi_excess", pair_terms)]
     pooled = [pool(*estimates(traits, *axis)) for axis in axes]
-    seen = (pooled[0].n_traits > 0) & (pooled[1].n_traits > 0)
+    seen = (pooled[0].n_traits > 0) & (pooled[1].n_traits > 0) & ~lacking_xi(traits, pair_terms)
     x, y = (axis.estimate[seen] for axis in pooled)
     if seen.sum() < _FEWEST_FEATURES or np.ptp(x) == 0:
         return {}

@@ -70,6 +70,18 @@ def estimates(
     return x, se
 
 
+def lacking_xi(traits: Sequence[Trait], terms: Sequence[str]) -> NDArray[np.bool_]:
+    """The pair terms for which some trait has an xi denominator too weak to divide by.
+
+    The other traits are then a biased sample, as a denominator's noise is tied to that of cov.
+    """
+    xi, denominator = (
+        np.array([trait.cells("pair_terms", name, terms) for trait in traits])
+        for name in ("xi", "xi_denominator")
+    )
+    return (np.isnan(xi) & ~np.isnan(denominator)).any(axis=0)
+
+
 def row_names(result: FitResult, table: str) -> list[str]:
     """The names of the rows that each trait has in a table."""
     if table not in ROW_NAMES:
