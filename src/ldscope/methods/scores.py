@@ -15,8 +15,10 @@ from numpy.typing import NDArray
 
 from ldscope.errors import InputError, some
 from ldscope.model.pairset import PairSet
+from ldscope.model.terms import BASE
+from ldscope.store.alphas import AlphaGrid, at_alpha
 from ldscope.store.held import HeldStore
-from ldscope.store.manifest import ALL, COMMON, Shard
+from ldscope.store.manifest import ALL, COMMON, Shard, Sums
 from ldscope.store.reader import LD_TOTAL, Store
 from ldscope.sumstats.lookup import Lookup
 
@@ -38,10 +40,13 @@ class ScoreSet:
         self.store = store
         self._scored = [shard for shard in store.manifest.shards if shard.n_scored]
         self._vectors: dict[tuple[str, ...], NDArray[np.float64]] = {}
+        self._nodes: list[NDArray[np.float32]] = []  # filled once, for all views
         self.name = str(store.path)
         self.manifest = store.manifest
         self.sums = store.sums
         self.known_overlaps = store.known_overlaps()
+        self.interaction_alpha = store.manifest.alpha
+        self._read_as: dict[str, str] = {}  # in a view, the scores that are at another alpha
 
     @cached_property
     def snps(self) -> pl.DataFrame:
@@ -66,7 +71,7 @@ class ScoreSet:
         first, parts = 0, []
         for shard in self._scored:
             if first < rows.stop and rows.start < first + shard.n_scored:
-                values = self.store.scores(shard, [name])[name]
+                values = self._table(shard, [name]).to_series()
                 parts.append(values[max(rows.start - first, 0) : rows.stop - first])
             first += shard.n_scored
         return pl.concat(parts)
@@ -121,6 +126,79 @@ class ScoreSet:
         resized.sums = replace(self.sums, sizes=sizes, overlap=overlap)
         return resized
 
+    @property
+    def alpha_range(self) -> tuple[float, float] | None:
+        """The alphas that `at_alpha` can give, beside the scores' own."""
+        grid = self.store.manifest.alpha_grid
+        return (grid.low, grid.high) if grid else None
+
+    def at_alpha(self, alpha: float, *, interactions_only: bool = False) -> "ScoreSet":
+        """`ld:base`, the interaction scores and their totals, with partners weighted by `alpha`.
+
+        Other single-SNP terms and pair terms exist at one alpha, so they are left out. With
+        `interactions_only` they stay, and `ld:base` stays as it is too.
+        """
+        view, stored = copy(self), self.store.manifest
+        view.interaction_alpha, view._vectors, view._read_as = alpha, {}, {}
+        view.manifest, view.sums = stored, self.store.sums
+        view.known_overlaps = self.store.known_overlaps()
+        size = view.sums.overlap[:, 0, 0]
+        if alpha != stored.alpha:
+            grid = self._grid(alpha)
+            moved = [s for s in grid.scores if s.startswith("int:") or not interactions_only]
+            view._read_as = {score: at_alpha(score, alpha) for score in moved}
+            view.manifest = replace(stored, interaction_strata=())
+            size = self.store.weighted_total(f"ld:{BASE}", alpha)
+        if not interactions_only:
+            view.manifest = replace(
+                view.manifest, alpha=alpha, snp_terms=stored.snp_terms[:1], pair_terms=()
+            )
+            view.sums = Sums.unknown(1, 0)
+            view.sums.sizes[:], view.sums.overlap[:, 0, 0] = self.store.sums.sizes[:, :1], size
+            view.known_overlaps = [([0], view.sums.overlap[ALL])] if size[ALL] > 0 else []
+        return view
+
+    def ld_by_alpha(self) -> tuple[NDArray[np.float32], AlphaGrid]:
+        """The all-SNP score at the nodes, (nodes, SNPs), and the grid that combines them.
+
+        The score at any alpha is `grid.coefficients(alpha) @ nodes`, in float64.
+        """
+        grid = self._grid()
+        if not self._nodes:
+            columns = grid.node_columns(f"ld:{BASE}")
+            self._nodes.append(np.empty((len(columns), self.manifest.n_scored), np.float32))
+            for first, table in self._read(columns):
+                rows = self._nodes[0][:, first : first + table.height]
+                np.stack([column.to_numpy() for column in table], out=rows)
+        return self._nodes[0], grid
+
+    def m_at(self, alpha: float) -> NDArray[np.float64]:
+        """The sum of the weights v^(1 + alpha), over `ALL` and `COMMON` SNPs."""
+        return self.at_alpha(alpha).sums.overlap[:, 0, 0]
+
+    def interaction_total(self, score: str) -> NDArray[np.float64]:
+        """What turns the theta of a score such as `int:50` into variance, for `ALL` and `COMMON`.
+
+        That is the window's unordered pairs, each with the mean of its two weights: a pair has
+        one effect, which enters the scores of both SNPs. i-LDSC uses the all-SNP score's M.
+        """
+        if self.manifest.convention == "ildsc" and score.count(":") == 1:
+            return self.sums.overlap[:, 0, 0]
+        alpha = self.interaction_alpha if score in self._read_as else None
+        return self.store.weighted_total(score, alpha) / 2
+
+    def _grid(self, alpha: float | None = None) -> AlphaGrid:
+        stored = self.store.manifest
+        if stored.alpha_grid is None:
+            option = "--model interactions" if alpha is None else f"--alpha {alpha:g}"
+            raise InputError(
+                f"{self.name} has scores for alpha {stored.alpha:g} alone. Score with {option}."
+            )
+        return stored.alpha_grid
+
+    def _table(self, shard: Shard, columns: Sequence[str]) -> pl.DataFrame:
+        return self.store.scores_at_alphas(shard, [self._read_as.get(n, n) for n in columns])
+
     def stream(
         self, columns: Sequence[str], ahead: bool = False
     ) -> Iterator[tuple[int, NDArray[np.floating]]]:
@@ -139,7 +217,7 @@ class ScoreSet:
         for shard, buffer in zip(self._scored, cycle(buffers)):
             x = buffer[:, : shard.n_scored]
             for start in range(0, len(columns), step):
-                table = self.store.scores(shard, columns[start : start + step])
+                table = self._table(shard, columns[start : start + step])
                 np.stack([column.to_numpy() for column in table], out=x[start : start + step])
             yield first, x
             first += shard.n_scored
@@ -168,7 +246,7 @@ class ScoreSet:
     def _read(self, columns: Sequence[str]) -> Iterator[tuple[int, pl.DataFrame]]:
         first = 0
         for shard in self._scored:
-            yield first, self.store.scores(shard, columns)
+            yield first, self._table(shard, columns)
             first += shard.n_scored
 
     def variance_terms(self, shard: Shard, count: int) -> tuple[NDArray, NDArray[np.float64]]:

@@ -27,7 +27,7 @@ class JointModel:
         self.lead = (self.with_base or parts)[0]
         self.snp_terms: list[SnpTerm] = [self.lead.manifest.snp_terms[0]]
         self.pair_terms: list[PairTerm] = []
-        self.windows: list[int] = []
+        self.windows: list[int | str] = []
         self.snp_places: list[list[int]] = []  # where each part's terms have gone
         self.pair_places: list[list[int]] = []
         self.origins: dict[str, tuple[Store, str]] = {}  # each score's part, and its name there

@@ -1,12 +1,13 @@
 """A store's record: how it was made, its terms and its shards. See docs/store.md."""
 
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ldscope.model.terms import PairTerm, SnpTerm
+from ldscope.store.alphas import AlphaGrid, at_alpha
 
 FORMAT = "ldscope-store"
 FORMAT_VERSION = 1
@@ -43,7 +44,7 @@ class Manifest:
     n_samples: int  # 0 if it is not known
     snp_terms: tuple[SnpTerm, ...]  # `base` first
     pair_terms: tuple[PairTerm, ...]
-    interaction_windows: tuple[int, ...]  # SNPs on each side
+    interaction_windows: tuple[int | str, ...]  # on each side: SNPs, or a distance such as "10kb"
     shards: tuple[Shard, ...]  # in genome order
     snps_removed: dict[str, int]  # panel SNPs left out, by reason
     options: dict[str, Any]  # the other resolved options
@@ -54,6 +55,9 @@ class Manifest:
     has_annotations: bool = True  # whether the SNP tables are the whole panel's, annotated
     has_pairs: bool = True  # whether the pairs of the pair terms are known
     notes: tuple[str, ...] = ()  # what the source lacked, for every fit to repeat
+    interaction_strata: tuple[str, ...] = ()  # single-SNP terms that weigh the partners
+    has_local_ld: bool = False  # whether each interaction window has its `near:` score
+    alpha_grid: AlphaGrid | None = None
 
     @property
     def chromosome_sizes(self) -> dict[str, int]:
@@ -63,7 +67,7 @@ class Manifest:
     def scored_columns(self) -> list[str]:
         """All columns of a shard's table of scored SNPs."""
         leading = ["CHR", "SNP", "BP", "A1", "A2", "FREQ", "MAF", "self_ld", "weight_ld"]
-        return leading + self.score_columns
+        return leading + self.score_columns + self.local_columns + self.node_columns
 
     @property
     def n_snps(self) -> int:
@@ -78,8 +82,35 @@ class Manifest:
         return [
             *(f"ld:{term.name}" for term in self.snp_terms[not self.has_base :]),
             *(f"dld:{term.name}" for term in self.pair_terms),
-            *(f"int:{window}" for window in self.interaction_windows),
+            *self.interaction_columns,
         ]
+
+    @property
+    def interaction_columns(self) -> list[str]:
+        """Each window's score over all partners, then those by the partner's annotation."""
+        strata = ["", *(f":{name}" for name in self.interaction_strata)]
+        return [f"int:{w}{stratum}" for stratum in strata for w in self.interaction_windows]
+
+    @property
+    def local_columns(self) -> list[str]:
+        """The LD score over each interaction window's partners."""
+        return [f"near:{window}" for window in self.interaction_windows if self.has_local_ld]
+
+    @property
+    def node_columns(self) -> list[str]:
+        grid = self.alpha_grid
+        return [name for score in grid.scores for name in grid.node_columns(score)] if grid else []
+
+    @property
+    def requested_columns(self) -> list[str]:
+        """The scores at each alpha that was asked for by name."""
+        grid = self.alpha_grid
+        return [at_alpha(s, alpha) for s in grid.scores for alpha in grid.requested] if grid else []
+
+    @property
+    def weighted_columns(self) -> list[str]:
+        """The scores that have a total in `Sums.weighted`."""
+        return self.interaction_columns + self.node_columns
 
     def to_json(self) -> dict[str, Any]:
         return {"format": FORMAT, "format_version": FORMAT_VERSION, **asdict(self)}
@@ -90,7 +121,10 @@ class Manifest:
         for key, kind in (("snp_terms", SnpTerm), ("pair_terms", PairTerm), ("shards", Shard)):
             values[key] = tuple(kind(**item) for item in values[key])
         values["interaction_windows"] = tuple(values["interaction_windows"])
-        values["notes"] = tuple(values.get("notes", ()))
+        for key in ("notes", "interaction_strata"):
+            values[key] = tuple(values.get(key, ()))
+        if values.get("alpha_grid"):
+            values["alpha_grid"] = AlphaGrid.from_json(values["alpha_grid"])
         return cls(**values)
 
 
@@ -111,6 +145,8 @@ class Sums:
     pair_overlap: NDArray[np.float64]  # (K, K): pairs in both G_k and G_k'
     pair_distances: NDArray[np.float64]  # (K, bins): pairs by DISTANCE_EDGES
     pair_distance_sum: NDArray[np.float64]  # (K,): bp
+    # (2, `Manifest.weighted_columns`), or empty: the sum of w over SNPs, or over ordered pairs
+    weighted: NDArray[np.float64] = field(default_factory=lambda: np.empty((2, 0)))
 
     @classmethod
     def unknown(cls, c: int, k: int) -> "Sums":
@@ -132,10 +168,10 @@ class Sums:
         c, k, sides = np.array(terms, np.intp), np.array(pair_terms, np.intp), np.arange(2)
         bins = np.arange(len(DISTANCE_EDGES))
         axes = [(sides, c), (sides, c, c), (sides, c, k), (sides, c, k), (k, k), (k, bins), (k,)]
-        for field, indices in zip(fields(self), axes, strict=True):
+        for total, indices in zip(fields(self)[: len(axes)], axes, strict=True):
             ours, theirs, cells = (
-                getattr(self, field.name),
-                getattr(other, field.name),
+                getattr(self, total.name),
+                getattr(other, total.name),
                 np.ix_(*indices),
             )
             ours[cells] = np.where(np.isnan(theirs), ours[cells], theirs)
@@ -149,4 +185,6 @@ class Sums:
     @classmethod
     def from_json(cls, record: dict[str, Any]) -> "Sums":
         shaped = vars(cls.unknown(len(record["sizes"][0]), len(record["pair_overlap"])))
-        return cls(*(np.array(record[n], np.float64).reshape(a.shape) for n, a in shaped.items()))
+        del shaped["weighted"]
+        totals = {n: np.array(record[n], np.float64).reshape(a.shape) for n, a in shaped.items()}
+        return cls(**totals, weighted=np.array(record.get("weighted", [[], []]), np.float64))

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from ldscope.errors import InputError
 from ldscope.formats.files import PathLike, digest
 from ldscope.model.pairset import PairSet
+from ldscope.store.alphas import combined
 from ldscope.store.manifest import ALL, FORMAT, FORMAT_VERSION, Manifest, Shard, Sums
 
 PLAN, MANIFEST, SUMS = "plan.json", "manifest.json", "sums.json"
@@ -64,6 +65,29 @@ class Store:
         counted (the derived one, where that is known) and FREQ is its frequency.
         """
         return self._read(shard, SCORES, columns or self.manifest.scored_columns)
+
+    def scores_at_alphas(self, shard: Shard, columns: Sequence[str]) -> pl.DataFrame:
+        """As `scores`, but a name may also be one from `at_alpha`."""
+        grid, stored = self.manifest.alpha_grid, set(self.manifest.scored_columns)
+        made = {n: at for n in columns if grid and n not in stored and (at := grid.split(n))}
+        if grid is None or not made:
+            return self.scores(shard, columns)
+        needs = [grid.node_columns(made[n][0]) if n in made else [n] for n in columns]
+        table = self.scores(shard, list(dict.fromkeys(name for names in needs for name in names)))
+        found = [[table.get_column(name) for name in names] for names in needs]
+        return pl.DataFrame(
+            pl.Series(n, combined([c.to_numpy() for c in read], grid.coefficients(made[n][1])))
+            if n in made
+            else read[0]
+            for n, read in zip(columns, found, strict=True)
+        )
+
+    def weighted_total(self, score: str, alpha: float | None = None) -> NDArray[np.float64]:
+        """A score's entry in `Sums.weighted`, or that at another alpha. NaN if it is not known."""
+        totals = dict(zip(self.manifest.weighted_columns, self.sums.weighted.T, strict=False))
+        if alpha is None or (grid := self.manifest.alpha_grid) is None:
+            return totals.get(score, np.full(2, np.nan))
+        return grid.coefficients(alpha) @ np.array([totals[n] for n in grid.node_columns(score)])
 
     def has_ld_total(self) -> bool:
         """Whether `scores` can also be asked for `LD_TOTAL`."""
