@@ -142,7 +142,7 @@ def test_a_lone_unsplit_term_and_wild_estimates(data, tmp_path):
     assert ldscope.meta(fit, out=tmp_path / "meta").differences.is_empty()
     ax = ldscope.figures(tmp_path / "meta").figures["figure2"].axes[0]
     assert (ax.get_title(), markers(ax, "<").tolist()) == ("Either LD sign", [[-1.5, 0]])
-    fit.tables["pair_terms"] = fit.pair_terms.with_columns(xi=None)
+    fit.tables["pair_terms"] = fit.pair_terms.with_columns(xi=None, xi_denominator=None)
     assert "No figure2: xi is blank for all its terms." in ldscope.figures(fit).notes
 
 
