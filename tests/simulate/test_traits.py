@@ -289,6 +289,13 @@ def test_two_studies_of_cases_and_controls(panel, simulate):
     assert truth["gencov"] == pytest.approx(np.cov(values, ddof=0)[0, 1], 1e-5)
 
 
+def test_two_traits_can_share_interactions(simulate):
+    result = simulate('extends = "ildsc-interactions"\n[second]\ninteraction_rg = -0.6\n')
+    one, other = (details["interactions"] for details in result.details.values())
+    assert one.drop("theta").equals(other.drop("theta"))
+    assert np.corrcoef(one["theta"], other["theta"])[0, 1] == pytest.approx(-0.6, abs=0.03)
+
+
 def test_pairs_of_traits_correlate_and_overlap_as_asked(simulate):
     result = simulate("two-traits", replicates=50, details=False)
     pairs = result.truth.rg

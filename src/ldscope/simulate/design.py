@@ -74,6 +74,7 @@ class SecondTrait:
     share: float | None = _within(0, 1)  # in place of the first trait's h2 or SCV
     overlap: float = _within(0, 1, 1)
     noise_correlation: float = _within(-1, 1, 0)
+    interaction_rg: float | None = _within(-1, 1)  # if given, both traits have the same hubs
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,7 @@ class Network:
     seed: tuple[int, ...]
     additive: Callable[[slice], Matrix]  # the replicate's additive effects
     additive_sd: float  # their root mean square
+    like: tuple["Network", float] | None = None  # one with the same hubs, and theta's correlation
 
 
 class CisInteractions:
@@ -88,6 +89,9 @@ class CisInteractions:
             beta = network.additive(reach)[partner - reach.start] / network.additive_sd
             mixed = part.correlation * beta + np.sqrt(1 - part.correlation**2) * theta
             theta = np.abs(beta) ** part.power if part.power else mixed
+        if network.like:
+            first, r = network.like
+            theta = r * self._pairs(first, chromosome, span)[2] + np.sqrt(1 - r**2) * theta
         return hub, partner, theta.astype(np.float32)
 
 

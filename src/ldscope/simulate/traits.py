@@ -30,6 +30,7 @@ class Trait:
     number: int  # from 0
     effects: Spool  # times `factors["additive"]`
     z: Spool
+    first: "Trait | None" = None  # of a second trait
     parts: dict[str, Columns] = field(default_factory=dict)
     factors: dict[str, NDArray[np.float64]] = field(default_factory=dict)  # by part and column
     common_variance: NDArray[np.float64] = field(init=False)
@@ -53,7 +54,7 @@ class Simulator:
         """The traits of replicates that share a batch."""
         traits: list[Trait] = []
         for number, share in enumerate(self.design.additive_shares):
-            trait = Trait(number, self._spool(), self._spool())
+            trait = Trait(number, self._spool(), self._spool(), traits[0] if traits else None)
             self._add_genetic_values(trait, replicates, share)
             for name, other_share in self.design.other_shares.items():
                 self._add(trait, name, self._part(name, trait, replicates), other_share, replicates)
@@ -164,13 +165,19 @@ class Simulator:
         return (self._rng(replicate, trait, part).standard_normal(len(sd)) * sd).astype(np.float32)
 
     def _interaction_values(self, trait: Trait, replicates: range) -> Columns:
+        r = self.design.second.interaction_rg if self.design.second else None
         for replicate in replicates:
+            like = None
+            if trait.first and r is not None:
+                like = trait.first.networks[column(replicate)], r
+            hubs = self._rng(replicate, 0 if like else trait.number, "hubs")
             additive = partial(trait.effects.column, column(replicate))
             trait.networks[column(replicate)] = Network(
-                self.interactions.hubs(self._rng(replicate, trait.number, "hubs")),
+                self.interactions.hubs(hubs),
                 self._stream(replicate, trait.number, "theta"),
                 additive,
                 float(np.sqrt(np.square(additive(slice(None))).mean(dtype=np.float64))),
+                like,
             )
         values = self.interactions.values(list(trait.networks.values()))
         return np.roll(values, column(replicates[0]), axis=1)
