@@ -29,12 +29,14 @@ class Job:
     models: tuple[str, ...] = ("base",)
     annotated: bool = False
     window_kb: int = 1_000
+    alpha: str | None = None
 
     def with_missing_calls(self) -> "Job":
         return replace(self, panel=replace(self.panel, missing_rate=0.02))
 
     def output(self, bench: Bench, program: str) -> Path:
         kind = "annotated" if self.annotated else "+".join(self.models)
+        kind += "-alphas" if self.alpha else ""
         return bench.output(f"{program}-{self.panel.bed(bench).stem}-{kind}-{self.window_kb}kb")
 
 
@@ -87,6 +89,13 @@ def all_scores(bench: Bench) -> Iterator[Figure]:
     yield _slowdown(bench, "20,000 people", Job(LARGE, ALL_SCORES), Job(LARGE), at_most=3)
 
 
+def alphas(bench: Bench) -> Iterator[Figure]:
+    """Time with four interaction windows and 21 values of alpha added, over the time without"""
+    for label, panel in (("500 people", SMALL), ("20,000 people", LARGE)):
+        job = Job(panel, ("interactions",), alpha="-1:0:0.05")
+        yield _slowdown(bench, label, job, Job(panel), at_most=1.5)
+
+
 def threads(bench: Bench) -> Iterator[Figure]:
     """Throughput of two threads, against two one-thread runs at once, by the clock"""
     for label, job in (("30,000 SNPs", Job(LARGE)), ("120,000 SNPs", Job(LONG))):
@@ -132,6 +141,7 @@ ROWS = {
         annotated,
         missing,
         all_scores,
+        alphas,
         threads,
         memory,
         agreement,
@@ -172,6 +182,7 @@ def _score(bench: Bench, job: Job, out: Path, threads: int = 1) -> Command:
         *(word for model in job.models for word in ("--model", model)),
         *(("--annot", baseline_like_annot(bed)) if job.annotated else ()),
         *(("--derived", "alt") if "proximity" in job.models else ()),
+        *(("--alpha", job.alpha) if job.alpha else ()),
         *("--threads", threads),
     ]
 

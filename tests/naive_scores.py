@@ -49,13 +49,21 @@ class Naive:
         null = ((inside @ (pairs * self.r)) * inside).sum(axis=1)
         return products - self.b * (null - products)
 
-    def interaction(self, each_side):
+    def partners(self, size, unit="SNPs"):
+        """As `window`, for interactions."""
+        place = {"bp": self.bp, "cM": self.cm, "SNPs": np.arange(len(self.bp))}[unit]
+        inside = np.abs(place[:, None] - place) <= size
+        np.fill_diagonal(inside, self.convention == "ildsc")
+        return inside
+
+    def interaction(self, size, unit="SNPs", annotation=1):
         squares = (self.x**2 @ self.x.T / self.n) ** 2
-        apart = np.abs(np.arange(len(self.x))[:, None] - np.arange(len(self.x)))
+        null, w = (self.x**2).var(axis=1)[:, None], self.w
         if self.convention == "ildsc":
-            return ((squares - self.b * (1 - squares)) * (apart <= each_side)) @ self.v
-        null = (self.x**2).var(axis=1)[:, None]
-        return ((squares - self.b * (null - squares)) * (apart <= each_side) * (apart > 0)) @ self.w
+            null, w = 1, self.v
+        return ((squares - self.b * (null - squares)) * self.partners(size, unit)) @ (
+            annotation * w
+        )
 
     def proximity(self):
         apart = np.abs(self.bp[:, None] - self.bp)

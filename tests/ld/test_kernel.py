@@ -20,8 +20,7 @@ def test_dense_runs_of_homozygotes_are_summed_exactly(n_people):
     moments = count_moments(packed, used)
     source = HardCallLD(packed.__getitem__, rows, used, moments, moments.variance**-0.5)
     squares = np.empty((2, TILE, TILE))
-    source.targets(0).correlations([0], squares, np.array([0]))
-    source.targets(0).coskewness([0], squares, np.array([1]))
+    source.targets(0).with_coskewness(0, squares, np.array([0, 1]))
 
     x = np.where(calls < 0, np.nan, calls)[:, used]
     x = np.nan_to_num(x - np.nanmean(x, axis=1, keepdims=True))

@@ -13,11 +13,11 @@ from panels import all_scores, assert_scores_close, random_panel, write_annot, w
 from ldscope.model import pairset
 from ldscope.model.model import load_model
 from ldscope.model.pairs import PairRule
+from ldscope.model.window import Window
 from ldscope.scoring import pair_signs
 from ldscope.scoring.conventions import CONVENTIONS
 from ldscope.scoring.plan import Settings, Tuning
 from ldscope.scoring.run import score_panel
-from ldscope.scoring.windows import Window
 
 MODEL = """
 snp = [

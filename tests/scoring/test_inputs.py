@@ -25,11 +25,12 @@ from panels import (
 import ldscope
 from ldscope import InputError
 from ldscope.ld import dosages
+from ldscope.methods.scores import ScoreSet
 from ldscope.model.model import PRESETS
+from ldscope.model.window import Window
 from ldscope.scoring.conventions import CONVENTIONS
 from ldscope.scoring.plan import Settings, Tuning
 from ldscope.scoring.run import score_panel
-from ldscope.scoring.windows import Window
 
 
 def assert_equals_twin(store, twin, size, unit="bp", interactions=True):
@@ -194,6 +195,23 @@ def test_ld_files_give_the_scores_of_their_genotypes(ld_files, tmp_path):
     assert_scores_close(
         all_scores(store)["int:5"], (unbiased * (apart <= 5) * (apart > 0)).sum(axis=1)
     )
+
+
+def test_ld_files_give_distance_windows_strata_and_alphas(ld_files, tmp_path):
+    folder, panel = ld_files
+    options = {"frq": tmp_path / "panel.afreq", "n_samples": 200, "model": "maf"}
+    store = ldscope.score(
+        folder, tmp_path / "a", interaction_window="300kb", interaction_by="maf", **options
+    )
+    twin = Naive(panel, alpha=-0.3)
+    by_identity, partners = twin.r**2 * (1 / twin.v - 2)[:, None], twin.partners(300_000, "bp")
+    terms = (by_identity - twin.b * ((1 / twin.v - 1)[:, None] - by_identity)) * partners
+    scores, in_bin = all_scores(store), store.panel_of("1")["annot:mbin3_common"].to_numpy()
+    assert_scores_close(scores["int:300kb:mbin3_common"], terms @ in_bin)
+    assert_scores_close(scores["near:300kb"], Naive(panel).ld(1, partners))
+    assert_scores_close(ScoreSet(store).total("int:300kb@-0.3"), terms @ twin.w, 2e-6)
+    with pytest.raises(InputError, match="beyond their LD file"):
+        ldscope.score(folder, tmp_path / "b", interaction_window="2Mb", **options)
 
 
 def test_ld_files_refuse_what_they_cannot_give(ld_files, tmp_path):

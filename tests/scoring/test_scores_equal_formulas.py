@@ -11,10 +11,10 @@ from panels import all_scores, assert_scores_close, random_panel, write_annot, w
 from ldscope.model.annotations import AnnotFile
 from ldscope.model.model import PRESETS, Model
 from ldscope.model.pairs import PairFile
+from ldscope.model.window import Window
 from ldscope.scoring.conventions import CONVENTIONS
 from ldscope.scoring.plan import Settings, Tuning
 from ldscope.scoring.run import score_panel
-from ldscope.scoring.windows import Window
 
 CASES = st.fixed_dictionaries(
     {

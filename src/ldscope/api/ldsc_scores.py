@@ -18,11 +18,12 @@ from ldscope.formats.genotypes import find_genotypes
 from ldscope.formats.id_list import read_snp_list
 from ldscope.formats.text import Column, open_table
 from ldscope.model.terms import COMMON_MAF
+from ldscope.model.window import Bounds, Window
 from ldscope.scoring.derived import DerivedAlleles
 from ldscope.scoring.inputs.genotypes import GenotypeInput
 from ldscope.scoring.panel import Panel, read_panel
 from ldscope.scoring.plain import AnyVariant, plain_scores
-from ldscope.scoring.windows import Bounds, Window, chunk_rounded
+from ldscope.scoring.windows import chunk_rounded
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """`score`: from a panel to a store."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
 from pathlib import Path
 
@@ -12,15 +12,16 @@ from ldscope.formats.id_list import read_snp_list
 from ldscope.model.annotations import MOST_ABSENT
 from ldscope.model.model import BASELINE_SP, Model, annotation_model, load_model
 from ldscope.model.pairs import PairFile
+from ldscope.model.window import Window, interaction_windows
 from ldscope.scoring.conventions import CONVENTIONS, convention_named
 from ldscope.scoring.derived import CHOICES
 from ldscope.scoring.plan import Settings, SnpList
 from ldscope.scoring.run import score_panel
-from ldscope.scoring.windows import Window
 from ldscope.store.reader import Store
 from ldscope.store.reference import resolve
 
 OneOrMore = PathLike | Sequence[PathLike]
+_ALPHA_STEP, _MOST_ALPHAS = 0.05, 201
 
 
 def score(
@@ -34,6 +35,8 @@ def score(
     min_pairs: int | None = None,
     skip_missing: bool = False,
     window: str | None = None,
+    interaction_window: int | str | Sequence[int | str] = (),
+    interaction_by: str | Sequence[str] = (),
     genetic_map: PathLike | None = None,
     derived: str | None = None,
     ancestral: PathLike | None = None,
@@ -44,7 +47,7 @@ def score(
     like: PathLike | None = None,
     frq: PathLike | None = None,
     n_samples: int | None = None,
-    alpha: float | None = None,
+    alpha: float | str | Sequence[float | str] | None = None,
     convention: str | None = None,
     threads: int | None = None,
     progress: Callable[[int, int], None] | None = None,
@@ -67,6 +70,10 @@ def score(
         skip_missing: Score those of its terms whose files are in the folder.
         window: The distance on each side, such as "1cM", "500kb" or "5Mb". By default 5 Mb with
             pair terms, else 1 cM, or 1 Mb if the panel has no genetic map.
+        interaction_window: Windows for interaction scores, on each side: numbers of SNPs, or
+            distances such as "10kb". They replace the default model's, and add to any other's.
+        interaction_by: Annotations of the model. Each gives every window one more interaction
+            score, whose partners are weighted by it.
         genetic_map: A map to take cM from, in place of the panel's.
         derived: Which allele is the derived one, "alt" or "minor". Pair terms need this, or
             `ancestral`, or a panel with the AA field.
@@ -79,18 +86,22 @@ def score(
         frq: Allele frequencies, for LD files.
         n_samples: The people behind LD files, if they are not UK Biobank's.
         alpha: Partners count with weight (2p(1-p))^(1 + alpha). By default -1: all alike.
+            One value weights every score. Several, or a range such as "-1:0:0.05", add the all-SNP
+            and interaction scores at each.
         convention: "standard", the default, or "ldspec" or "ildsc" to reproduce that program.
         threads: Cores to use; by default all.
         progress: Called with the SNPs done and the SNPs in all.
     """
-    scored = None
+    scored, alphas = None, _alphas(alpha)
+    own_alpha = alphas.pop() if len(alphas) == 1 else None
     if like is not None:
         from ldscope.store.sources import open_scores
 
         existing = open_scores(like)
         made = existing.manifest
         scored = SnpList(str(like), existing.scored_ids())
-        window, alpha = window or made.window or None, made.alpha if alpha is None else alpha
+        window = window or made.window or None
+        own_alpha = made.alpha if own_alpha is None else own_alpha
         convention = convention or (made.convention if made.convention in CONVENTIONS else None)
     if regression_snps is not None:
         scored = SnpList(
@@ -103,7 +114,12 @@ def score(
         model=_model(named, annot, pair_annot, most_absent),
         convention=chosen,
         window=None if window is None else Window.parse(window),
-        alpha=-1.0 if alpha is None else float(alpha),
+        alpha=-1.0 if own_alpha is None else own_alpha,
+        alphas=tuple(alphas),
+        interactions=Model(
+            interaction_windows=interaction_windows(_words(interaction_window)),
+            interaction_strata=tuple(_listed(interaction_by)),
+        ),
         derived=None if derived is None else derived.lower(),
         ancestral=reference_pattern(ancestral, "ancestral"),
         genetic_map=reference_pattern(genetic_map, "map"),
@@ -117,6 +133,38 @@ def score(
     check_settings(settings)
     source, folder = resolve(os.fspath(panel), "panel"), Path(out).expanduser()
     return score_panel(source, folder, settings, thread_count(threads), progress)
+
+
+def _words(given: float | str | Iterable[float | str]) -> list[str]:
+    """One value or several, each of which may be a list with commas."""
+    items = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    return [word.strip() for item in items for word in str(item).split(",") if word.strip()]
+
+
+def _alphas(given: float | str | Iterable[float | str] | None) -> list[float]:
+    """The distinct values, ascending.
+
+    >>> _alphas(["-1:0:0.4", -0.45])
+    [-1.0, -0.6, -0.45, -0.2]
+    """
+    words = [] if given is None else _words(given)
+    return sorted({round(alpha, 10) + 0.0 for word in words for alpha in _alpha_range(word)})
+
+
+def _alpha_range(word: str) -> list[float]:
+    try:
+        numbers = [float(part) for part in word.split(":")]
+        if len(numbers) == 1:
+            return numbers
+        low, high, step = numbers if len(numbers) > 2 else (*numbers, _ALPHA_STEP)
+        if 1 < (count := int((high - low) / step + 1e-9) + 1) <= _MOST_ALPHAS:
+            return [low + i * step for i in range(count)]
+    except (ValueError, ArithmeticError):
+        pass
+    raise InputError(
+        f"Cannot read --alpha {word!r}. Give a number, or FROM:TO:STEP with 2 to {_MOST_ALPHAS} "
+        "values, such as -1:0:0.05."
+    )
 
 
 def _named_models(
@@ -164,8 +212,9 @@ def check_settings(settings: Settings) -> None:
         raise InputError(f"--derived is {' or '.join(CHOICES)}, not {settings.derived!r}.")
     if settings.derived and settings.ancestral:
         raise InputError("--derived and --ancestral both name the derived allele. Give one.")
-    if not -1 <= settings.alpha <= 1:
-        raise InputError(f"--alpha must lie from -1 (plain LD scores) to 1, not {settings.alpha}.")
+    for alpha in (settings.alpha, *settings.alphas):
+        if not -1 <= alpha <= 1:
+            raise InputError(f"--alpha must lie from -1 (plain LD scores) to 1, not {alpha}.")
     if settings.maf is not None and not 0 <= settings.maf < 0.5:
         raise InputError(f"--maf must lie from 0 to 0.5, not {settings.maf:g}. For 1%, give 0.01.")
     if settings.n_samples is not None and settings.n_samples < 3:

@@ -25,10 +25,10 @@ from ldscope.formats.files import DRAFT_PREFIX, OutputFolder, PathLike
 from ldscope.formats.genotypes import find_genotypes
 from ldscope.formats.tsv import write_tsv
 from ldscope.model.model import Model, load_model
+from ldscope.model.window import Window
 from ldscope.scoring.conventions import CONVENTIONS
 from ldscope.scoring.plan import Settings
 from ldscope.scoring.run import score_panel
-from ldscope.scoring.windows import Window
 from ldscope.simulate import design_file, outputs, stand_ins
 from ldscope.simulate.design import Design
 from ldscope.simulate.traits import Simulator, Trait, batches, column

@@ -39,6 +39,19 @@ from ldscope.cli.terminal import progress_bar
     help="The distance on each side. Default: 5Mb with pair terms, else 1cM, or 1Mb without a "
     "genetic map.",
 )
+@option(
+    "--interaction-window",
+    multiple=True,
+    metavar="SNPS|10kb|0.1cM",
+    help="Interaction scores over this much on each side; may be repeated, or a list with commas. "
+    "Default: 5,10,25,50.",
+)
+@option(
+    "--interaction-by",
+    multiple=True,
+    metavar="TERM",
+    help="Also score interactions with the partners in this annotation; may be repeated.",
+)
 @option("--genetic-map", metavar="FILE", help="Take cM from this map.")
 @option("--ancestral", metavar="FILE", help="Ancestral alleles, for pair terms: FASTA or a table.")
 @option("--derived", metavar="alt|minor", help="Or say which allele is the derived one.")
@@ -52,7 +65,11 @@ from ldscope.cli.terminal import progress_bar
 @option("--frq", metavar="FILE", help="Allele frequencies, for LD files.")
 @option("--n-samples", type=int, metavar="N", help="The people behind LD files. Default: 337,545.")
 @option(
-    "--alpha", type=float, metavar="A", help="Weight partners by (2p(1-p))^(1 + A). Default: -1."
+    "--alpha",
+    multiple=True,
+    metavar="A|FROM:TO:STEP",
+    help="Weight partners by (2p(1-p))^(1 + A). Default: -1. One value weights every score; "
+    "several add the all-SNP and interaction scores at each.",
 )
 @option("--convention", metavar="standard|ldspec|ildsc", help="Whose definitions to follow.")
 @options.threads

@@ -58,10 +58,11 @@ class _Targets:
             constant = np.flatnonzero(source._constant[snps])
             squares[slots[partners.index(self._tile)], constant, constant] = 1
 
-    def coskewness(self, partners: Sequence[int], squares: Squares, slots: NDArray) -> None:
+    def with_coskewness(self, partner: int, squares: Squares, slots: NDArray) -> None:
+        self.correlations([partner], squares, slots[:1])
         pearson = self._source._pearson
         scale = pearson[self._source._span(self._tile)] ** 2
-        self._fill(self._centred**2, scale, pearson, partners, squares, slots)
+        self._fill(self._centred**2, scale, pearson, [partner], squares, slots[1:])
 
     def _fill(
         self,

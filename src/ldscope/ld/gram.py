@@ -76,6 +76,7 @@ def products(
     partners: NDArray[np.int64],
     rows: NDArray[np.float64],
     sums: NDArray[np.int32],
+    summed: int,
     squares: Squares,
     slots: NDArray[np.int64],
 ) -> None:
@@ -84,6 +85,7 @@ def products(
     `planes` is (planes, slices, samples + 1, ROW): the dosages, then any masks. `columns` holds,
     for each target t, the sum and the weight of each plane in turn, then its scale. `rows` holds
     (c, s, scale) for each SNP k of the run. `sums` is scratch of shape (planes, 2, TILE, TILE).
+    For a single partner tile, it may hold the first `summed` planes from the call before.
     """
     n_planes = len(planes)
     for i in range(len(partners)):
@@ -91,8 +93,9 @@ def products(
         n_snps, has_missing = tile[N_SNPS], tile[MISSING_STARTS] != 0
         for side in range(1 + has_missing):
             lists = (n_snps, tile[STARTS + 2 * side], tile[SAMPLES + 2 * side])
-            _sum_lists(planes[0], lists, sums[0, side], False)
-            for p in range(1, n_planes):
+            if not summed:
+                _sum_lists(planes[0], lists, sums[0, side], False)
+            for p in range(max(1, summed), n_planes):
                 _sum_lists(planes[p], lists, sums[p, side], True)
         lineage = pointer(tile[LINEAGE], np.int64)
         for rank in range(n_snps):
@@ -104,7 +107,7 @@ def products(
                 for p in range(n_planes):
                     corner = 2 * p * TILE * TILE + t
                     dot = load(sums, corner + snp * TILE, ROW)
-                    if parent != NO_PARENT:
+                    if parent != NO_PARENT and p >= summed:
                         dot += load(sums, corner + parent * TILE, ROW)
                         store(sums, corner + snp * TILE, dot)
                     rest = load(columns, 2 * p * TILE + t, ROW)

@@ -148,10 +148,14 @@ class _Targets:
         if len(constant) and self._tile in partners:
             squares[slots[partners.index(self._tile)], constant, constant] = 1
 
-    def coskewness(self, partners: Sequence[int], squares: Squares, slots: NDArray) -> None:
-        self._fill(self._source._quadratic, partners, squares, slots)
+    def with_coskewness(self, partner: int, squares: Squares, slots: NDArray) -> None:
+        self.correlations([partner], squares, slots[:1])
+        summed = len(self._recipes) - 1  # r has left all but the last plane's sums in the scratch
+        self._fill(self._source._quadratic, [partner], squares, slots[1:], summed)
 
-    def _fill(self, terms: _Terms, partners: Sequence[int], out: Squares, slots: NDArray) -> None:
+    def _fill(
+        self, terms: _Terms, partners: Sequence[int], out: Squares, slots: NDArray, summed: int = 0
+    ) -> None:
         names = [name for name in self._recipes if name in terms.planes]
         for name in names[self._n_made :]:
             bitplanes.transpose(*self._recipes[name], self._planes[self._n_made])
@@ -163,4 +167,6 @@ class _Targets:
         tiles = self._source._partners.get(partners, self._source._prepare_partners)
         table = np.array([tile.table_row for tile in tiles], np.int64)
         planes = self._planes[: len(names)].view(np.int8)
-        gram.products(planes, columns, table, terms.rows, self._source._scratch(), out, slots)
+        gram.products(
+            planes, columns, table, terms.rows, self._source._scratch(), summed, out, slots
+        )

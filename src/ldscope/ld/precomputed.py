@@ -75,9 +75,8 @@ class _Targets:
                 signs = [region.sign[part] * source._sign[part] for part in (snps, targets)]
                 squares[slot][: len(rows), columns] = r * np.outer(*signs)
 
-    def coskewness(self, partners: Sequence[int], squares: Squares, slots: NDArray) -> None:
-        self.correlations(partners, squares, slots)
-        skewness = self._source._skewness[self._snps]
-        for partner, slot in zip(partners, slots, strict=True):
-            snps = self._source._span(partner)
-            squares[slot, : snps.stop - snps.start, : len(skewness)] *= skewness
+    def with_coskewness(self, partner: int, squares: Squares, slots: NDArray) -> None:
+        self.correlations([partner], squares, slots[:1])
+        skewness, snps = self._source._skewness[self._snps], self._source._span(partner)
+        r, v = (squares[slot, : snps.stop - snps.start, : len(skewness)] for slot in slots)
+        np.multiply(r, skewness, out=v)

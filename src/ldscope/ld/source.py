@@ -24,8 +24,8 @@ class Targets(Protocol):
     def correlations(self, partners: Sequence[int], squares: Squares, slots: NDArray) -> None:
         """Write r between each partner and each target, for the counted alleles."""
 
-    def coskewness(self, partners: Sequence[int], squares: Squares, slots: NDArray) -> None:
-        """Write V = mean(x_target^2 x_partner), with x of mean 0 and variance 1."""
+    def with_coskewness(self, partner: int, squares: Squares, slots: NDArray) -> None:
+        """Write r and then V = mean(x_target^2 x_partner), with x of mean 0 and variance 1."""
 
 
 class LDSource(Protocol):

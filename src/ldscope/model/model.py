@@ -15,6 +15,7 @@ from ldscope.model.pairs import PairFile, PairRule
 from ldscope.model.regions import BedFile, RegionTerm
 from ldscope.model.spelling import nearest
 from ldscope.model.terms import PairTerm
+from ldscope.model.window import interaction_windows
 
 BASELINE_SP = "baseline-sp"
 PROXIMITY_BINS = {"0_100bp": (0, 100), "100bp_1kb": (100, 1_000), "1_10kb": (1_000, 10_000)}
@@ -27,18 +28,20 @@ class Model:
     annotations: tuple[AnnotationSource | MafSplit, ...] = ()
     pair_rules: tuple[PairRule, ...] = ()
     pair_files: tuple[PairFile, ...] = ()
-    interaction_windows: tuple[int, ...] = ()  # SNPs on each side
+    interaction_windows: tuple[int | str, ...] = ()  # on each side: SNPs, or a distance
     model_files: tuple[Path, ...] = ()
     aliases: tuple[tuple[str, str], ...] = ()  # terms' names, and those in published files
+    interaction_strata: tuple[str, ...] = ()  # annotations that weigh interaction partners
 
     def __add__(self, other: "Model") -> "Model":
         return Model(
             tuple(dict.fromkeys(self.annotations + other.annotations)),
             tuple(dict.fromkeys(self.pair_rules + other.pair_rules)),
             tuple(dict.fromkeys(self.pair_files + other.pair_files)),
-            tuple(sorted({*self.interaction_windows, *other.interaction_windows})),
+            interaction_windows(self.interaction_windows + other.interaction_windows),
             tuple(dict.fromkeys(self.model_files + other.model_files)),
             tuple(dict.fromkeys(self.aliases + other.aliases)),
+            tuple(dict.fromkeys(self.interaction_strata + other.interaction_strata)),
         )
 
     @property
@@ -108,7 +111,13 @@ def load_model(
         file = read_model_file(path, most_absent, find_genes)
         included = (load(other, (*includers, path)) for other in file.include)
         require_distinct([rule.name for rule in file.pair_rules])
-        own = Model(file.annotations, file.pair_rules, model_files=(path,))
+        own = Model(
+            file.annotations,
+            file.pair_rules,
+            model_files=(path,),
+            interaction_windows=file.interaction_windows,
+            interaction_strata=file.interaction_strata,
+        )
         return sum(included, Model()) + own
 
     return load(os.fspath(name_or_path), ())

@@ -1,4 +1,4 @@
-"""Model files: TOML with `include`, `[[snp]]` and `[[pair]]`."""
+"""Model files: TOML with `include`, `[[snp]]`, `[[pair]]` and `[interactions]`."""
 
 import math
 import re
@@ -21,6 +21,7 @@ from ldscope.model.regions import BedFile, Regions, RegionTerm
 from ldscope.model.snp_tables import SnpTable
 from ldscope.model.spelling import nearest
 from ldscope.model.terms import MAF_CLASSES
+from ldscope.model.window import interaction_windows
 
 _MAX_BYTES = 16 << 20
 _SOURCE_KEYS = {
@@ -45,12 +46,24 @@ class ModelFile:
     include: tuple[str, ...]
     annotations: tuple[AnnotationSource | MafSplit, ...]
     pair_rules: tuple[PairRule, ...]
+    interaction_windows: tuple[int | str, ...] = ()
+    interaction_strata: tuple[str, ...] = ()
 
 
 def read_model_file(path: Path, most_absent: float, find_genes: Callable[[str], str]) -> ModelFile:
     top = Section(parse_toml(path, "model"), path, str(path))
-    top.allow(("include", "snp", "pair"))
-    return model_terms(top, most_absent, find_genes)
+    top.allow(("include", "snp", "pair", "interactions"))
+    terms = model_terms(top, most_absent, find_genes)
+    if not isinstance(top.values.get("interactions", {}), dict):
+        raise top.error("put `windows` and `by` under [interactions], in single brackets.")
+    section = top.table("interactions")
+    section.allow(("windows", "by"))
+    given = section.values.get("windows", [])
+    try:
+        windows = interaction_windows(given if isinstance(given, list) else [given])
+    except InputError as error:
+        raise section.error(str(error)) from error
+    return replace(terms, interaction_windows=windows, interaction_strata=section.texts("by"))
 
 
 def model_terms(top: "Section", most_absent: float, find_genes: Callable[[str], str]) -> ModelFile:

@@ -19,7 +19,7 @@ from ldscope.model.pairs import PairRule
 from ldscope.model.pairset import PairSet
 from ldscope.model.spelling import nearest
 from ldscope.model.terms import BASE, SnpTerm, in_maf_class
-from ldscope.scoring.windows import Bounds
+from ldscope.model.window import Bounds
 
 log = logging.getLogger(__name__)
 
@@ -34,10 +34,9 @@ class ModelValues:
     index: int
 
     def needs(self, chromosome: Chromosome, bounds: Bounds) -> NDArray:
-        """The range of SNPs that each SNP needs: its window, interaction partners and pairs."""
+        """The range of SNPs that each SNP needs: those within `bounds`, and its pairs."""
         model, snp, position = self.model, np.arange(len(chromosome)), chromosome["BP"].to_numpy()
-        reach = max(model.interaction_windows, default=0)
-        first, stop = np.minimum(bounds[0], snp - reach), np.maximum(bounds[1], snp + reach + 1)
+        first, stop = bounds.astype(np.int64)
         for file in dict.fromkeys(rule.same for rule in model.pair_rules):
             farthest = max(rule.distance[1] for rule in model.pair_rules if rule.same == file)
             limit = np.searchsorted(position, position.astype(np.int64) + farthest)

@@ -8,6 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ldscope.ld.moments import Moments, reciprocal
+from ldscope.model.window import Bounds
 from ldscope.scoring.conventions import CONVENTIONS
 from ldscope.scoring.inputs import Run
 from ldscope.scoring.panel import Origin
@@ -16,7 +17,7 @@ from ldscope.scoring.selection import Selection
 from ldscope.scoring.shard import weighted_slabs
 from ldscope.scoring.snp_scores import SnpScores
 from ldscope.scoring.strips import Folds, Walk
-from ldscope.scoring.windows import Bounds, ShardWindows
+from ldscope.scoring.windows import ShardWindows
 
 
 @dataclass

@@ -15,15 +15,22 @@ from ldscope import __version__
 from ldscope.errors import InputError, some
 from ldscope.formats.files import digest
 from ldscope.ld.source import TILE
-from ldscope.model.model import Model
+from ldscope.model.chromosome import Chromosome, Genome
+from ldscope.model.model import PRESETS, Model
 from ldscope.model.pairset import WORD, PairSet
+from ldscope.model.spelling import nearest
+from ldscope.model.terms import BASE, MAF_CLASSES, SnpTerm
+from ldscope.model.window import Bounds, Window
 from ldscope.scoring.conventions import Convention
 from ldscope.scoring.model_values import ModelValues, evaluate
 from ldscope.scoring.panel import Origin, Panel
-from ldscope.scoring.windows import Bounds, Window
+from ldscope.store.alphas import AlphaGrid
 from ldscope.store.manifest import Manifest, Shard
 
 log = logging.getLogger(__name__)
+
+# Interaction scores come with these alphas: -1 to 0, and room for an estimate to err.
+USUAL_ALPHAS = (-1.2, 0.2)
 
 
 @dataclass(frozen=True)
@@ -53,6 +60,8 @@ class Settings:
     convention: Convention
     window: Window | None = None
     alpha: float = -1.0
+    alphas: tuple[float, ...] = ()  # further values, for the all-SNP and interaction scores
+    interactions: Model = PRESETS["base"]  # windows and strata, beside the model's
     derived: str | None = None
     ancestral: str | None = None
     genetic_map: str | None = None
@@ -108,7 +117,9 @@ def plan(
 
     pieces: list[tuple[Shard, int, slice]] = []
     for index, chromosome in enumerate(genome.chromosomes):
-        needs = values[index].needs(chromosome, bounds[index])
+        needs = values[index].needs(
+            chromosome, _widest(bounds[index], model, chromosome, panel.origins[index])
+        )
         for start, stop, run in _cut(needs, settings.tuning):
             n_scored = int(scored[index][start:stop].sum())
             pieces.append(
@@ -125,6 +136,9 @@ def plan(
         snp_terms=values[0].snp_terms,
         pair_terms=values[0].model.pair_terms,
         interaction_windows=model.interaction_windows,
+        interaction_strata=_strata(model.interaction_strata, values[0].snp_terms),
+        has_local_ld=bool(model.interaction_windows),
+        alpha_grid=_alpha_grid(model, settings, genome),
         shards=tuple(shard for shard, _, _ in pieces),
         snps_removed=panel.removed,
         options={
@@ -146,6 +160,45 @@ def plan(
         )
         for shard, index, run in pieces
     ]
+
+
+def _widest(bounds: Bounds, model: Model, chromosome: Chromosome, origin: Origin) -> Bounds:
+    """The union of each SNP's window and its interaction windows."""
+    widest = bounds.copy()
+    for window in map(Window.of_interactions, model.interaction_windows):
+        first, stop = limits = window.bounds(chromosome)
+        if window.unit != "SNPs":  # a count may span a gap that LD files do not
+            origin.input.check_windows(chromosome, limits)
+        np.minimum(widest[0], first, out=widest[0])
+        np.maximum(widest[1], stop, out=widest[1])
+    return widest
+
+
+def _strata(names: tuple[str, ...], terms: tuple[SnpTerm, ...]) -> tuple[str, ...]:
+    """The terms that each name stands for: itself, its split by MAF or, for `maf`, the bins."""
+    known, found = [term.name for term in terms], []
+    for name in names:
+        split = [f"{name}_{maf_class}" for maf_class in MAF_CLASSES]
+        parts = [n for n in known if n in split or (name == "maf" and n.startswith("mbin"))]
+        if name not in known and not parts:
+            raise InputError(
+                f"Interaction scores cannot be split by {name!r}, as the model has no such "
+                f"annotation. {nearest(name, known)}"
+            )
+        found += [name] if name in known else parts
+    return tuple(name for name in dict.fromkeys(found) if name != BASE)
+
+
+def _alpha_grid(model: Model, settings: Settings, genome: Genome) -> AlphaGrid | None:
+    alphas = settings.alphas + (USUAL_ALPHAS if model.interaction_windows else ())
+    if not alphas:
+        return None
+    windows = () if settings.convention.ildsc_interactions else model.interaction_windows
+    scores = (f"ld:{BASE}", *(f"int:{window}" for window in windows))
+    mafs = (chromosome["MAF"].to_numpy() for chromosome in genome.chromosomes)
+    p = float(min(maf.min(where=maf > 0, initial=0.5) for maf in mafs))
+    grid = AlphaGrid(scores, min(alphas), max(alphas), 2 * p * (1 - p), requested=settings.alphas)
+    return grid.with_fewest_nodes()
 
 
 def _named(digests: dict[Path, str]) -> dict[str, str]:

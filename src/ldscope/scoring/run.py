@@ -93,17 +93,22 @@ def _open_inputs(pattern: PathLike, settings: Settings, scratch: Path) -> list[P
 
 def _chosen_model(settings: Settings, source: PanelInput, derived: str | None) -> Model:
     """The model asked for, if the panel can give it, or else the default for this panel."""
-    model = settings.model
+    model, extra = settings.model, settings.interactions
     if model is None:
         names = ["maf", "interactions", *(["proximity"] if derived else [])]
         model = sum((PRESETS[name] for name in names if source.has_frequencies), Model())
+        if extra.interaction_windows:
+            model = replace(model, interaction_windows=())
+    model += extra
+    if model.interaction_strata and not model.interaction_windows:
+        model += PRESETS["interactions"]
     if model.pair_terms and derived is None:
         raise InputError(f"Pair terms need to know each SNP's derived allele. {REMEDIES}")
     if not source.has_frequencies:
         sources = (s.source if isinstance(s, Thresholded) else s for s in model.annotations)
         bins = any(isinstance(terms, MafBins | MafSplit | NormalQuantiles) for terms in sources)
         by_maf = bins or model.interaction_windows or model.pair_rules or settings.maf is not None
-        if by_maf or settings.alpha != -1 or derived not in (None, "alt"):
+        if by_maf or settings.alpha != -1 or settings.alphas or derived not in (None, "alt"):
             raise InputError(
                 "LD files hold no allele frequencies, which this model and these options need. "
                 "Give --frq with a PLINK .frq or .afreq file for the same population."

@@ -1,6 +1,7 @@
 """Compute one shard."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -9,7 +10,8 @@ from numpy.typing import NDArray
 from ldscope.ld.moments import Moments, reciprocal
 from ldscope.ld.source import LDSource
 from ldscope.model.pairset import PairSet
-from ldscope.model.terms import COMMON_MAF
+from ldscope.model.terms import BASE, COMMON_MAF
+from ldscope.model.window import Window
 from ldscope.scoring.inputs import Run
 from ldscope.scoring.interaction_scores import InteractionScores
 from ldscope.scoring.pair_scores import PairScores
@@ -20,6 +22,7 @@ from ldscope.scoring.snp_scores import SnpScores
 from ldscope.scoring.strips import Folds, Walk
 from ldscope.scoring.sums import shard_sums
 from ldscope.scoring.windows import ShardWindows
+from ldscope.store.manifest import Manifest
 from ldscope.store.writer import ShardContents
 
 _SLAB_TILES = 8  # annotations are made dense this many tiles at a time
@@ -39,41 +42,93 @@ def score_shard(job: ShardJob, threads: int, advance: Callable[[int], None]) -> 
     # Where only some SNPs are scored, one more annotation gives the LD score over those alone.
     scored = [snps["scored"].to_numpy()] if manifest.n_scored < manifest.n_snps else []
 
-    n_pair_terms, reaches = len(manifest.pair_terms), manifest.interaction_windows
+    grid = manifest.alpha_grid
+    at_nodes = grid.weights(moments.heterozygosity) if grid else np.empty((0, len(snps)))
+    slabs = weighted_slabs(annotations + scored, weights, tuning.tile_snps, at_nodes)
+
+    n_pair_terms = len(manifest.pair_terms)
     settled = None
     if n_pair_terms:
         settled = settle(source, *job.candidate_pairs(snps), tuning.tile_snps, threads)
     folds = Folds(
-        SnpScores(weighted_slabs(annotations + scored, weights, tuning.tile_snps), windows, bias),
+        SnpScores(slabs, windows, bias),
         PairScores(settled, n_pair_terms, windows, bias) if settled else None,
-        InteractionScores(reaches, moments, weights, windows, convention) if reaches else None,
+        _interactions(job, snps, moments, weights, at_nodes, windows),
     )
     for done in Walk(source, windows, folds, tuning).run(threads):
         advance(done)
 
-    singles = folds.singles.values
-    columns = [self_ld[own], singles[-1 if scored else 0], *singles[: len(annotations)]]
-    columns += [row for fold in (folds.pairs, folds.interactions) if fold for row in fold.values]
     common = moments.maf >= COMMON_MAF if convention.common_from_edge else moments.maf > COMMON_MAF
     common |= np.isnan(moments.maf)  # without frequencies, totals are over all SNPs
     own_pairs, position = settled.starting_in(own) if settled else None, snps["BP"].to_numpy()
     continuous = [f"annot:{term.name}" for term in manifest.snp_terms if not term.binary]
+    columns, totals = _by_name(manifest, folds, common)
+    columns["self_ld"] = self_ld[own]
+    columns["weight_ld"] = folds.singles.values[len(annotations) if scored else 0]
+    node_sizes = at_nodes[:, own] @ np.column_stack((np.ones(windows.n_targets), common[own]))
+    totals |= zip(grid.node_columns(f"ld:{BASE}") if grid else (), node_sizes, strict=True)
+    weighted = np.reshape([totals[name] for name in manifest.weighted_columns], (-1, 2)).T
+    sums = shard_sums(annotations, weights, common, position, own, own_pairs, n_pair_terms)
     return ShardContents(
         scores=_score_table(job, snps[own], columns),
         snps=snps[own].cast(dict.fromkeys(continuous, pl.Float32)),
         pairs=own_pairs.pairs.shifted(job.run.start) if own_pairs else PairSet.concatenate([]),
-        sums=shard_sums(annotations, weights, common, position, own, own_pairs, n_pair_terms),
+        sums=replace(sums, weighted=weighted),
     )
 
 
 def weighted_slabs(
-    annotations: list[NDArray], weights: NDArray, tile_snps: int
+    annotations: list[NDArray], weights: NDArray, tile_snps: int, others: Iterable[NDArray] = ()
 ) -> Iterator[NDArray]:
-    size = _SLAB_TILES * tile_snps
+    """The weighted annotations, then `others` as they are, a few tiles of SNPs at a time."""
+    size, rows = _SLAB_TILES * tile_snps, [*annotations, *others]
     for first in range(0, len(weights), size):
-        slab = np.array([values[first : first + size] for values in annotations], np.float64)
-        slab *= weights[first : first + size]
+        slab = np.array([values[first : first + size] for values in rows], np.float64)
+        slab[: len(annotations)] *= weights[first : first + size]
         yield slab
+
+
+def _interactions(
+    job: ShardJob,
+    snps: pl.DataFrame,
+    moments: Moments,
+    weights: NDArray,
+    at_nodes: NDArray,
+    shard: ShardWindows,
+) -> InteractionScores | None:
+    """The sets of weights are the store's own, then one for each stratum and each node."""
+    manifest, convention = job.manifest, job.settings.convention
+    if not manifest.interaction_windows:
+        return None
+    bounds = [Window.of_interactions(label).within(snps) for label in manifest.interaction_windows]
+    own = moments.heterozygosity if convention.ildsc_interactions else weights
+    sets = [own, *(own * snps[f"annot:{name}"].to_numpy() for name in manifest.interaction_strata)]
+    if not convention.ildsc_interactions:
+        sets.extend(at_nodes)
+    return InteractionScores(bounds, np.array(sets), weights[None], moments, shard, convention)
+
+
+def _by_name(
+    manifest: Manifest, folds: Folds, common: NDArray
+) -> tuple[dict[str, NDArray], dict[str, NDArray]]:
+    """The folds' scores, and the totals of the interaction scores."""
+    singles, grid = folds.singles.values, manifest.alpha_grid
+    columns = {f"ld:{term.name}": singles[c] for c, term in enumerate(manifest.snp_terms)}
+    if grid:
+        columns |= zip(grid.node_columns(f"ld:{BASE}"), singles[-len(grid.nodes) :], strict=True)
+    if folds.pairs:
+        columns |= {
+            f"dld:{t.name}": folds.pairs.values[k] for k, t in enumerate(manifest.pair_terms)
+        }
+    if (fold := folds.interactions) is None:
+        return columns, {}
+    by_window = [grid.node_columns(score) for score in grid.scores[1:]] if grid else []
+    names = manifest.interaction_columns + [
+        n for node in zip(*by_window, strict=True) for n in node
+    ]
+    columns |= zip(names, fold.values.reshape(len(names), -1), strict=True)
+    columns |= zip(manifest.local_columns, fold.local[0], strict=True)
+    return columns, dict(zip(names, fold.totals(common).reshape(2, -1).T, strict=True))
 
 
 def _open_source(
@@ -90,9 +145,9 @@ def _open_source(
     return job.origin.input.ld(run), self_ld
 
 
-def _score_table(job: ShardJob, snps: pl.DataFrame, columns: list[NDArray]) -> pl.DataFrame:
-    names = ["self_ld", "weight_ld", *job.manifest.score_columns]
-    scores = [pl.Series(n, np.asarray(c, np.float32)) for n, c in zip(names, columns, strict=True)]
+def _score_table(job: ShardJob, snps: pl.DataFrame, columns: dict[str, NDArray]) -> pl.DataFrame:
+    names = [name for name in job.manifest.scored_columns if name in columns]
+    scores = [pl.Series(name, np.asarray(columns[name], np.float32)) for name in names]
     chromosome = pl.lit(job.shard.chromosome).alias("CHR")
     table = snps.select(chromosome, "SNP", "BP", "A1", "A2", "FREQ", "MAF")
     return table.hstack(scores).filter(snps["scored"])

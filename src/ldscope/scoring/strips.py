@@ -46,7 +46,7 @@ class _Task:
     computed: list[int] = field(default_factory=list)
     mutual: set[int] = field(default_factory=set)  # later tiles that need these targets too
     slots: dict[int, int] = field(default_factory=dict)
-    neighbour_slots: list[int] = field(default_factory=list)
+    neighbour_slots: dict[int, list[int]] = field(default_factory=dict)  # for r and for V
     bequests: dict[int, int] = field(default_factory=dict)  # slots to fill for later tiles
     inherited: list[Future] = field(default_factory=list)  # what earlier tiles fill for this
     bequeathed: Future = field(default_factory=Future)
@@ -57,9 +57,11 @@ class Walk:
         self, source: LDSource, windows: ShardWindows, folds: Folds, tuning: Tuning
     ) -> None:
         self._source, self._windows, self._folds = source, windows, folds
-        reach = folds.interactions.reach if folds.interactions else 0
+        near = folds.interactions.windows if folds.interactions else None
         self._tasks = {
-            tile: _Task(tile, windows.partner_tiles(tile), windows.tiles_within(tile, reach))
+            tile: _Task(
+                tile, windows.partner_tiles(tile), near.partner_tiles(tile) if near else range(0)
+            )
             for tile in windows.tiles
         }
         affordable = isqrt(2 * tuning.mirror_bytes // (8 * TILE * TILE))
@@ -76,13 +78,13 @@ class Walk:
         reach = max(max(task.mutual, default=task.tile) - task.tile for task in tasks)
         self._folds.singles.reserve(in_flight(threads), reach)
         held = max(len(task.window) for task in tasks) if self._folds.pairs else BATCH
-        capacity = in_flight(threads) * (held + max(len(task.neighbours) for task in tasks))
+        capacity = in_flight(threads) * (held + 2 * max(len(task.neighbours) for task in tasks))
         capacity += reach * (reach + 1) // 2 if self._folds.pairs else 0
         self._squares = aligned((capacity, TILE, TILE), np.float64)
         self._free = list(range(capacity))[::-1]  # a stack: unused squares are never paged in
 
         for task in ordered_map(self._fold, map(self._give_slots, tasks), threads):
-            self._free += [*set(task.slots.values()), *task.neighbour_slots]
+            self._free += set(task.slots.values()).union(*task.neighbour_slots.values())
             for partner in finished_with[task.tile]:
                 self._source.release(partner)
             self._folds.singles.finish(task.tile)
@@ -102,12 +104,16 @@ class Walk:
                     task.mutual.add(partner)
 
     def _give_slots(self, task: _Task) -> _Task:
-        task.neighbour_slots = [self._free.pop() for _ in task.neighbours]
+        near = task.neighbour_slots = {
+            p: [self._free.pop(), self._free.pop()] for p in task.neighbours
+        }
+        task.slots |= {p: near[p][0] for p in task.computed if p in near}
+        others = [partner for partner in task.computed if partner not in near]
         if self._folds.pairs is None:
-            batch = [self._free.pop() for _ in task.computed[:BATCH]]
-            task.slots = {p: batch[i % BATCH] for i, p in enumerate(task.computed)}
+            batch = [self._free.pop() for _ in others[:BATCH]]
+            task.slots |= {p: batch[i % BATCH] for i, p in enumerate(others)}
             return task
-        task.slots |= {partner: self._free.pop() for partner in task.computed}
+        task.slots |= {partner: self._free.pop() for partner in others}
         for later in task.mutual:
             task.bequests[later] = self._tasks[later].slots[task.tile] = self._free.pop()
         return task
@@ -115,16 +121,14 @@ class Walk:
     def _fold(self, task: _Task) -> _Task:
         try:
             targets = self._source.targets(task.tile)
+            if self._folds.interactions is not None:
+                self._fold_neighbours(task, targets, self._folds.interactions)
             for first in range(0, len(task.computed), BATCH):
                 self._fold_batch(task, targets, task.computed[first : first + BATCH])
         except BaseException as error:
             task.bequeathed.set_exception(error)
             raise
         task.bequeathed.set_result(None)
-        if self._folds.interactions is not None:
-            v = self._strip(task.neighbours, task.neighbour_slots)
-            targets.coskewness(task.neighbours, self._squares, v.slots)
-            self._folds.interactions.fold(task.tile, v)
         if self._folds.pairs is not None:
             for earlier in task.inherited:
                 earlier.result()
@@ -133,9 +137,19 @@ class Walk:
             )
         return task
 
+    def _fold_neighbours(self, task: _Task, targets: Targets, scores: InteractionScores) -> None:
+        for partner, slots in task.neighbour_slots.items():
+            targets.with_coskewness(partner, self._squares, _array(slots))
+        r, v = (
+            self._strip(task.neighbours, s)
+            for s in zip(*task.neighbour_slots.values(), strict=True)
+        )
+        scores.fold(task.tile, v, r)
+
     def _fold_batch(self, task: _Task, targets: Targets, partners: list[int]) -> None:
         slots = _array([task.slots[partner] for partner in partners])
-        targets.correlations(partners, self._squares, slots)
+        if new := [partner for partner in partners if partner not in task.neighbours]:
+            targets.correlations(new, self._squares, _array([task.slots[p] for p in new]))
         both_ways = np.array([partner in task.mutual for partner in partners])
         self._folds.singles.fold(task.tile, _array(partners), both_ways, self._squares, slots)
         if task.bequests:

@@ -56,6 +56,11 @@ class AlphaGrid:
                 break
         return grid
 
+    def weights(self, v: NDArray[np.float64]) -> NDArray[np.float64]:
+        """(nodes, SNPs). A constant SNP has none."""
+        varies = v > 0
+        return np.exp(np.outer(np.add(self.nodes, 1), np.log(np.where(varies, v, 1)))) * varies
+
     def node_columns(self, score: str) -> list[str]:
         return [f"node{i}:{score}" for i in range(len(self.nodes))]
 
@@ -68,10 +73,12 @@ class AlphaGrid:
             )
         return self._fit(alpha)[0]
 
-    def split(self, name: str) -> tuple[str, float] | None:
-        """The score and the alpha in a name from `at_alpha`."""
+    def recipe(self, name: str) -> tuple[list[str], NDArray[np.float64]]:
+        """The columns and the coefficients that make the score with a name from `at_alpha`."""
         score, _, alpha = name.rpartition("@")
-        return (score, float(alpha)) if score in self.scores else None
+        if score not in self.scores:
+            raise KeyError(name)
+        return self.node_columns(score), self.coefficients(float(alpha))
 
     def _fit(self, alpha: float) -> tuple[NDArray[np.float64], float]:
         """Least squares in the weight's relative error, and the largest such error."""

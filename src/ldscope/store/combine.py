@@ -55,6 +55,9 @@ def combine(parts: Sequence[Store], weights: Store | None) -> Store:
         snp_terms=tuple(model.snp_terms),
         pair_terms=tuple(model.pair_terms),
         interaction_windows=tuple(model.windows),
+        interaction_strata=model.strata,
+        has_local_ld=model.has_local_ld,
+        alpha_grid=model.alpha_grid,
         shards=chromosome_shards(lead.manifest.chromosome_sizes, join.counts),
         source=next((m.source for m in manifests if m.source), None),
         has_weights=weigher is not None,
@@ -62,6 +65,7 @@ def combine(parts: Sequence[Store], weights: Store | None) -> Store:
         has_pairs=panel and all(m.has_pairs for m in manifests),
         notes=tuple(dict.fromkeys(notes)),
     )
+    sums = replace(sums, weighted=model.weighted_totals(manifest.weighted_columns))
     known = [
         ([places[c] for c in terms], overlap)
         for part, places in zip(parts, model.snp_places, strict=True)

@@ -12,9 +12,10 @@ from ldscope.store.reader import Store
 
 def export_table(store: Store, out: Path) -> None:
     """A row a scored SNP and a column a score, to 7 digits, compressed if the name says so."""
-    columns = ["CHR", "SNP", "BP", "A1", "A2", "MAF", *store.manifest.score_columns]
+    scores = store.manifest.score_columns + store.manifest.requested_columns
+    columns = ["CHR", "SNP", "BP", "A1", "A2", "MAF", *scores]
     with whole(out) as draft, xopen(draft, "wb", threads=0) as file:
         for shard in store.manifest.shards:
             text = BytesIO()  # given the file, Polars would write past the compressor
-            write_tsv(store.scores(shard, columns), text, header=shard.number == 1)
+            write_tsv(store.scores_at_alphas(shard, columns), text, header=shard.number == 1)
             file.write(text.getbuffer())

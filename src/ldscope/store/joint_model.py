@@ -6,10 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from ldscope.model.pairset import PairSet
 from ldscope.model.terms import BASE, PairTerm, SnpTerm
+from ldscope.model.window import interaction_windows
 from ldscope.store import totals
+from ldscope.store.alphas import AlphaGrid
 from ldscope.store.held import pick
 from ldscope.store.manifest import ALL, COMMON, Sums
 from ldscope.store.published import unused
@@ -33,6 +36,7 @@ class JointModel:
         self.origins: dict[str, tuple[Store, str]] = {}  # each score's part, and its name there
         for part in parts:
             self._add(part, notes)
+        self.alpha_grid = self._alpha_grid()
         if len(self.with_base) > 1:
             notes.append(f"Left out as repeats: all `base` scores but that of {self.lead.path}.")
 
@@ -54,11 +58,44 @@ class JointModel:
             [placed(t, self.pair_terms, "dld", t.name) for t in part.manifest.pair_terms]
         )
         for window in part.manifest.interaction_windows:
-            if window in self.windows:
+            if len(interaction_windows([*self.windows, window])) == len(self.windows):
                 notes.append(f"Left out as a repeat: the score int:{window} of {part.path}.")
             else:
-                self.windows.append(window)
+                self.windows = list(interaction_windows([*self.windows, window]))
                 self.origins[f"int:{window}"] = part, f"int:{window}"
+                if part.manifest.has_local_ld:
+                    self.origins[f"near:{window}"] = part, f"near:{window}"
+        for term, c in zip(part.manifest.snp_terms, self.snp_places[-1], strict=True):
+            if term.name in part.manifest.interaction_strata:
+                for window in part.manifest.interaction_windows:
+                    name = f"int:{window}:{self.snp_terms[c].name}"
+                    self.origins[name] = part, f"int:{window}:{term.name}"
+
+    @property
+    def strata(self) -> tuple[str, ...]:
+        """The terms by which every window's interaction score is split."""
+        names = (term.name for term in self.snp_terms if self.windows)
+        return tuple(n for n in names if all(f"int:{w}:{n}" in self.origins for w in self.windows))
+
+    @property
+    def has_local_ld(self) -> bool:
+        return bool(self.windows) and all(f"near:{w}" in self.origins for w in self.windows)
+
+    def _alpha_grid(self) -> AlphaGrid | None:
+        """The grid of a part that has one, if all the interaction scores are that part's."""
+        scores = [f"int:{window}" for window in self.windows]
+        for part in self.parts:
+            grid = part.manifest.alpha_grid
+            if grid and all(self.origins[score][0] is part for score in scores):
+                self.origins |= {name: (part, name) for name in part.manifest.node_columns}
+                return grid
+        return None
+
+    def weighted_totals(self, columns: Sequence[str]) -> NDArray[np.float64]:
+        totals = [
+            part.weighted_total(name) for part, name in map(self.origins.__getitem__, columns)
+        ]
+        return np.reshape(totals, (-1, 2)).T
 
     def sums(self, notes: list[str]) -> tuple[Sums, bool]:
         """The totals, and whether one table holds the annotations of all terms."""

@@ -69,18 +69,18 @@ class Store:
     def scores_at_alphas(self, shard: Shard, columns: Sequence[str]) -> pl.DataFrame:
         """As `scores`, but a name may also be one from `at_alpha`."""
         grid, stored = self.manifest.alpha_grid, set(self.manifest.scored_columns)
-        made = {n: at for n in columns if grid and n not in stored and (at := grid.split(n))}
-        if grid is None or not made:
+        if grid is None or stored.issuperset(columns):
             return self.scores(shard, columns)
-        needs = [grid.node_columns(made[n][0]) if n in made else [n] for n in columns]
-        table = self.scores(shard, list(dict.fromkeys(name for names in needs for name in names)))
-        found = [[table.get_column(name) for name in names] for names in needs]
-        return pl.DataFrame(
-            pl.Series(n, combined([c.to_numpy() for c in read], grid.coefficients(made[n][1])))
-            if n in made
-            else read[0]
-            for n, read in zip(columns, found, strict=True)
-        )
+        recipes = [([name], None) if name in stored else grid.recipe(name) for name in columns]
+        table = self.scores(shard, list(dict.fromkeys(n for names, _ in recipes for n in names)))
+        found = []
+        for name, (names, coefficients) in zip(columns, recipes, strict=True):
+            if coefficients is None:
+                found.append(table.get_column(name))
+            else:
+                nodes = [table.get_column(node).to_numpy() for node in names]
+                found.append(pl.Series(name, combined(nodes, coefficients)))
+        return pl.DataFrame(found)
 
     def weighted_total(self, score: str, alpha: float | None = None) -> NDArray[np.float64]:
         """A score's entry in `Sums.weighted`, or that at another alpha. NaN if it is not known."""

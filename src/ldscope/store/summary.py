@@ -29,7 +29,7 @@ class StoreSummary:
 
 
 def overview(store: Store) -> str:
-    manifest = store.manifest
+    manifest, grid = store.manifest, store.manifest.alpha_grid
     chromosomes = dict.fromkeys(shard.chromosome for shard in manifest.shards)
     people = f"{manifest.n_samples:,} people, " if manifest.n_samples else ""
     facts = {
@@ -42,9 +42,10 @@ def overview(store: Store) -> str:
         "Window": f"{manifest.window} on each side" if manifest.window else "not known",
         "Convention": manifest.convention,
         "Alpha": "" if manifest.alpha == -1 else f"{manifest.alpha:g}",
+        "Other alphas": f"any from {grid.low:g} to {grid.high:g}" if grid else "",
         "Derived allele": manifest.derived or "not known",
         "Terms": f"{len(manifest.snp_terms)} single-SNP, {len(manifest.pair_terms)} pair, "
-        f"{len(manifest.interaction_windows)} interaction",
+        f"{len(manifest.interaction_columns)} interaction",
     }
     lines = [*facts.items(), *(("Note", note) for note in manifest.notes)]
     return "\n".join(f"{label:15} {fact}" for label, fact in lines if fact)
@@ -63,7 +64,7 @@ def summarise(store: Store) -> StoreSummary:
             values = column.to_numpy()
             total[i] += values.sum(dtype=np.float64)
             low[i], high[i] = values.min(initial=low[i]), values.max(initial=high[i])
-    no_size = [None] * len(manifest.interaction_windows)
+    no_size = [None] * len(manifest.interaction_columns)
     size, common = (
         [*sums.sizes[s, int(not manifest.has_base) :], *sums.pair_counts[s, 0], *no_size]
         for s in (ALL, COMMON)
