@@ -88,10 +88,10 @@ def test_any_window_stratum_and_alpha_equal_their_formulas(tmp_path_factory, cas
 
 
 @given(st.floats(-6, -0.31), st.floats(-1.2, 0.2), st.floats(0, 1))
-def test_nodes_give_any_weight_to_a_part_in_a_million(log_least, alpha, place):
+def test_nodes_give_any_weight_to_float32s_precision(log_least, alpha, place):
     grid = AlphaGrid((), -1.2, 0.2, 10**log_least).with_fewest_nodes()
     v = np.array([grid.least_v**place * 0.5 ** (1 - place)])
-    assert grid.coefficients(alpha) @ grid.weights(v) == pytest.approx(v ** (1 + alpha), rel=1.1e-6)
+    assert grid.coefficients(alpha) @ grid.weights(v) == pytest.approx(v ** (1 + alpha), rel=4e-7)
 
 
 @pytest.fixture

@@ -108,7 +108,6 @@ class ScoreFiles:
             alpha=-1.0,
             snp_terms=(SnpTerm(BASE), *(SnpTerm(name, binary=False) for name in names)),
             interaction_windows=(),
-            alpha_grid=None,
             has_base=False,
         )
         sums, no_pairs = _sums(m), PairSet.concatenate([])

@@ -119,7 +119,7 @@ class HardCallLD:
         return self._local.sums
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Terms:
     """The per-SNP arguments of `gram.products` for one kind of product."""
 
@@ -141,6 +141,7 @@ class _Targets:
         n_slices = -(-calls.shape[1] // source._slice_words)
         shape = (len(self._recipes), n_slices, source._slice_words * PER_WORD + 1, LANES)
         self._planes, self._n_made = aligned(shape, np.uint64), 0
+        self._operands: dict[_Terms, tuple[NDArray, NDArray]] = {}
 
     def correlations(self, partners: Sequence[int], squares: Squares, slots: NDArray) -> None:
         self._fill(self._source._linear, partners, squares, slots)
@@ -153,9 +154,8 @@ class _Targets:
         summed = len(self._recipes) - 1  # r has left all but the last plane's sums in the scratch
         self._fill(self._source._quadratic, [partner], squares, slots[1:], summed)
 
-    def _fill(
-        self, terms: _Terms, partners: Sequence[int], out: Squares, slots: NDArray, summed: int = 0
-    ) -> None:
+    def _prepare(self, terms: _Terms) -> tuple[NDArray, NDArray]:
+        """The planes and the columns that `gram.products` takes."""
         names = [name for name in self._recipes if name in terms.planes]
         for name in names[self._n_made :]:
             bitplanes.transpose(*self._recipes[name], self._planes[self._n_made])
@@ -164,9 +164,16 @@ class _Targets:
         columns = aligned((len(values), TILE), np.float64)
         columns.fill(0)
         columns[:, : self._snps.stop - self._snps.start] = [value[self._snps] for value in values]
+        return self._planes[: len(names)].view(np.int8), columns
+
+    def _fill(
+        self, terms: _Terms, partners: Sequence[int], out: Squares, slots: NDArray, summed: int = 0
+    ) -> None:
+        if terms not in self._operands:
+            self._operands[terms] = self._prepare(terms)
+        planes, columns = self._operands[terms]
         tiles = self._source._partners.get(partners, self._source._prepare_partners)
         table = np.array([tile.table_row for tile in tiles], np.int64)
-        planes = self._planes[: len(names)].view(np.int8)
         gram.products(
             planes, columns, table, terms.rows, self._source._scratch(), summed, out, slots
         )

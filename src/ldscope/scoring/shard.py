@@ -150,4 +150,5 @@ def _score_table(job: ShardJob, snps: pl.DataFrame, columns: dict[str, NDArray])
     scores = [pl.Series(name, np.asarray(columns[name], np.float32)) for name in names]
     chromosome = pl.lit(job.shard.chromosome).alias("CHR")
     table = snps.select(chromosome, "SNP", "BP", "A1", "A2", "FREQ", "MAF")
-    return table.hstack(scores).filter(snps["scored"])
+    table = table.hstack(scores)
+    return table if snps["scored"].all() else table.filter(snps["scored"])

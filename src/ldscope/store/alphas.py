@@ -2,7 +2,7 @@
 
 A score is a sum over partners of a weight v^(1 + alpha), v = 2p(1-p), times something that does
 not depend on alpha. Over a panel's range of v, that weight is a combination of its values at a few
-nodes, to a part in a million:
+nodes, to 3 parts in 10 million:
 
     v^(1 + alpha) = sum over nodes i of c_i(alpha) v^(1 + alpha_i)
 
@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from ldscope.errors import InputError
 
-_TOLERANCE = 1e-6  # of any one partner's weight
+_TOLERANCE = 3e-7  # of any one partner's weight
 _MOST_NODES = 24
 
 
