@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from ldscope.api.demo import demo
     from ldscope.api.evolve import evolve
     from ldscope.api.figures import figures
-    from ldscope.api.fit import h2, interactions, pairs
+    from ldscope.api.fit import fit, h2, interactions, pairs
     from ldscope.api.meta import meta
     from ldscope.api.munge import munge
     from ldscope.api.reference import reference_get, reference_list
@@ -31,6 +31,7 @@ __all__ = [
     "evolve",
     "export",
     "figures",
+    "fit",
     "h2",
     "import_scores",
     "inspect",
@@ -52,6 +53,7 @@ _HOMES = {
     "simulate": "ldscope.api.simulate",
     "h2": "ldscope.api.fit",
     "pairs": "ldscope.api.fit",
+    "fit": "ldscope.api.fit",
     "interactions": "ldscope.api.fit",
     "rg": "ldscope.api.rg",
     "celltypes": "ldscope.api.celltypes",

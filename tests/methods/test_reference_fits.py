@@ -61,7 +61,7 @@ def test_ildsc(real, tmp_path, win, alpha):
     result = fit_height(ldscope.interactions, real, tmp_path, **options)
     file = real.parent / "ildsc-chr22" / "expected" / f"fixed_win{win}_alpha{alpha}.json"
     expected = json.loads(file.read_text())
-    ours = result.interactions.row(by_predicate=pl.col("window") == win // 2, named=True)
+    ours = result.interactions.row(by_predicate=pl.col("window") == str(win // 2), named=True)
     assert ours["theta"] == pytest.approx(expected["coef"][1], rel=1e-4)
     assert ours["theta_se"] == pytest.approx(expected["coef_se"][1], rel=1e-4)
     if win == 100:

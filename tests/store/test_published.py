@@ -134,7 +134,7 @@ def test_ildsc(ref, height, win, alpha):
     )
     expected = json.loads((folder / "expected" / f"fixed_win{win}_alpha{alpha}.json").read_text())
     ours = result.interactions.row(0, named=True)
-    assert (ours["window"], result.record["scores"]["alpha"]) == (win // 2, -alpha)
+    assert (ours["window"], result.record["scores"]["alpha"]) == (str(win // 2), -alpha)
     assert ours["theta"] == pytest.approx(expected["coef"][1], rel=1e-6)
     assert ours["theta_se"] == pytest.approx(expected["coef_se"][1], rel=1e-6)
     assert result.summary["h2"][0] == pytest.approx(expected["cat"][0], rel=1e-6)

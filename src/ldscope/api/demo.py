@@ -15,6 +15,7 @@ from ldscope.api.score import score
 from ldscope.api.threads import thread_count
 from ldscope.errors import InputError, some
 from ldscope.formats.files import PathLike
+from ldscope.methods.interactions.tables import AVERAGE
 from ldscope.methods.result import FitResult
 from ldscope.simulate import example
 
@@ -116,7 +117,6 @@ def _compare(truth: example.Truth, pair_fit: FitResult, interaction_fit: FitResu
     for term, xi, se in pair_fit.pair_terms.select("term", "xi", "xi_se").iter_rows():
         rows.append(("xi", term, truth.xi.get(term, 0.0), xi, se))
     thetas = interaction_fit.interactions.select("window", "theta", "theta_se")
-    rows += [
-        ("theta", f"{window} SNPs", 0.0, theta, se) for window, theta, se in thetas.iter_rows()
-    ]
+    for window, theta, se in thetas.filter(pl.col("window") != AVERAGE).iter_rows():
+        rows.append(("theta", f"{window} SNPs", 0.0, theta, se))
     return pl.DataFrame(rows, ["quantity", "term", "truth", "estimate", "se"], orient="row")

@@ -1,4 +1,4 @@
-"""`h2`, `pairs` and `interactions`: fit traits to a store's scores."""
+"""`h2`, `pairs`, `interactions` and `fit`: fit traits to a store's scores."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -11,10 +11,12 @@ import numpy as np
 from ldscope.api.fitting import FitArguments, Sumstats, named, run_fit
 from ldscope.errors import InputError
 from ldscope.methods.analysis import analyse
+from ldscope.methods.interactions.analysis import analyse_interactions
+from ldscope.methods.interactions.model import InteractionOptions
 from ldscope.methods.ldspec_tables import ldspec_tables, table_names
 from ldscope.methods.liability import PerTrait, per_trait
 from ldscope.methods.options import Estimator, FitOptions, H2Options, Submodel
-from ldscope.methods.result import TABLES, FitResult
+from ldscope.methods.result import INTERACTION_TABLES, TABLES, FitResult
 from ldscope.methods.scores import ScoreSet
 from ldscope.sumstats.sources import Source
 
@@ -94,6 +96,33 @@ def pairs(
     return run_fit(method, traits, arguments, [*TABLES, *chain(*names.values())])
 
 
-def interactions(sumstats: Sumstats, **arguments: Unpack[FitArguments]) -> FitResult:
-    """Test for tagged cis-interactions (i-LDSC), one fit a window. See `FitArguments`."""
-    return run_fit(partial(analyse, "interactions"), sumstats, arguments)
+def interactions(
+    sumstats: Sumstats,
+    *,
+    unadjusted: bool = False,
+    alpha: float | Literal["estimate"] | None = None,
+    **arguments: Unpack[FitArguments],
+) -> FitResult:
+    """Test for tagged non-additive signal (i-LDSC), in each window and averaged over them.
+
+    Args:
+        sumstats: A GWAS file or data frame, a list of them, or a mapping from trait names to them.
+        unadjusted: Fit the paper's two scores alone, in place of the MAF-adjusted test.
+        alpha: Weights partners by (2p(1-p))^(1 + alpha). `estimate` takes each trait's own
+            estimate. By default, the scores' own alpha.
+        arguments: `scores`, `out` and the other `FitArguments`.
+    """
+    method = partial(analyse_interactions, "interactions", InteractionOptions(unadjusted, alpha))
+    return run_fit(method, sumstats, arguments, INTERACTION_TABLES)
+
+
+def fit(sumstats: Sumstats, **arguments: Unpack[FitArguments]) -> FitResult:
+    """Fit single-SNP, pair and interaction terms together, and compare with each kind apart.
+
+    Args:
+        sumstats: A GWAS file or data frame, a list of them, or a mapping from trait names to them.
+        arguments: `scores`, `out` and the other `FitArguments`. The window is 50 SNPs unless
+            `terms` names others.
+    """
+    method = partial(analyse_interactions, "fit", InteractionOptions())
+    return run_fit(method, sumstats, arguments, INTERACTION_TABLES)

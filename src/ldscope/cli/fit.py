@@ -1,4 +1,4 @@
-"""The commands `h2`, `pairs` and `interactions`."""
+"""The commands `h2`, `pairs`, `interactions` and `fit`."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -93,12 +93,36 @@ def pairs(**arguments: Any) -> None:
 
 @click.command(no_args_is_help=True)
 @fit_options
-def interactions(**arguments: Any) -> None:
-    """Test for tagged cis-interactions (i-LDSC).
+@click.option(
+    "--unadjusted",
+    is_flag=True,
+    help="Fit the paper's two scores alone, with no guard against MAF.",
+)
+@click.option(
+    "--alpha",
+    metavar="A|estimate",
+    help="Weight partners by (2p(1-p))^(1+A), or by each trait's estimate. Default: as scored.",
+)
+def interactions(alpha: str | None, **arguments: Any) -> None:
+    """Test for tagged non-additive signal (i-LDSC), adjusted for MAF.
 
     SUMSTATS are GWAS files, one a trait.
     """
+    try:
+        arguments["alpha"] = None if alpha is None else float(alpha)
+    except ValueError:
+        arguments["alpha"] = str(alpha).lower()
     fit_and_show(ldscope.interactions, arguments, _show)
+
+
+@click.command(no_args_is_help=True)
+@fit_options
+def fit(**arguments: Any) -> None:
+    """Fit single-SNP, pair and interaction terms together.
+
+    SUMSTATS are GWAS files, one a trait. The window is 50 SNPs, unless --terms names others.
+    """
+    fit_and_show(ldscope.fit, arguments, _show)
 
 
 def _show(result: "FitResult") -> None:
@@ -112,10 +136,11 @@ def _show(result: "FitResult") -> None:
     totals += ["h2_liability"] * ("h2_liability" in result.summary)
     click.echo(f"{key}\n")
     print_table(result.summary, ["trait", "n_snps", *totals, "intercept", "ratio", "ld"])
+    if "interactions" in result.tables:
+        _show_interactions(result)
+        return
     if "pair_terms" in result.tables:
         table, columns = result.pair_terms, ["term", "n_pairs", "xi", "xi_p"]
-    elif "interactions" in result.tables:
-        table, columns = result.interactions, ["window", "theta", "theta_p"]
     else:
         table, columns = result.snp_terms, ["term", "h2", "h2_all", "enrichment", "enrichment_p"]
         columns = [name for name in columns if name in table]
@@ -123,3 +148,20 @@ def _show(result: "FitResult") -> None:
             return
     if len(table) <= MOST_ROWS:
         print_table(table, ["trait", *columns])
+
+
+def _show_interactions(result: "FitResult") -> None:
+    if result.summary["alpha_low"].count():
+        print_table(result.summary, ["trait", "alpha", "alpha_low", "alpha_high", "alpha_fitted"])
+    click.echo(
+        f"The test is {result.record['test']}. tagged is the variance that theta stands for, and "
+        "change is the total's\nrise over a fit without theta.\n"
+    )
+    shown = {
+        "interactions": ["window", "theta", "theta_p", "tagged", "change", "weight"],
+        "partner_terms": ["window", "partners", "theta", "theta_p", "tagged"],
+        "comparison": ["quantity", "term", "apart", "apart_p", "joint", "joint_p"],
+    }
+    for name, columns in shown.items():
+        if name in result.tables and len(result.tables[name]) <= MOST_ROWS:
+            print_table(result.tables[name], ["trait", *columns])

@@ -37,6 +37,7 @@ for command in (
     celltypes.celltypes,
     fit.pairs,
     fit.interactions,
+    fit.fit,
     meta.meta,
     figures.figures,
     simulate,

@@ -1,6 +1,6 @@
 """Take traits from summary statistics to tables, a batch at a time."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -34,9 +34,11 @@ from ldscope.methods.withholding import Withheld, withheld_if_external
 from ldscope.store.manifest import ALL
 from ldscope.sumstats.sources import Source
 
+Fitted = tuple[TraitTables, dict[str, Any]]  # with the trait's part of result.json
+
 
 @dataclass(frozen=True)
-class _Job:
+class Job:
     """What all traits share."""
 
     scores: ScoreSet
@@ -48,6 +50,8 @@ class _Job:
     choices: dict[str, H2Options]
     failures: Failures
     withhold: bool
+    sources: Mapping[str, Source]
+    notes: list[str]
 
     def withheld(self, trait: Observed) -> Withheld:
         if not (self.withhold and self.scores.manifest.convention == "standard"):
@@ -79,35 +83,77 @@ def analyse(
             f"--all-snps needs each score's number of SNPs, and {scores.name} has no .l2.M "
             "files. Give the numbers with --m, or leave --all-snps out."
         )
+    job = plan(scores, design, sources, options, choices, withhold)
+    fitted: list[Fitted] = []
+    for traits in batches(job):
+        fitted += _fit_batch(traits, job)
+    return assemble(analysis, fitted, job, m=None if m is None else list(m))
+
+
+def plan(
+    scores: ScoreSet,
+    design: Design,
+    sources: Mapping[str, Source],
+    options: FitOptions,
+    choices: Mapping[str, H2Options] | None = None,
+    withhold: bool = True,
+) -> Job:
+    """Settle what all traits share, and log what is to be said of the model."""
     mhc = mhc_exclusion(scores, options.mhc)
     notes = [*scores.manifest.notes, *design.notes] + ([mhc.note] if mhc.note else [])
     log_notes(notes)
+    return Job(
+        scores,
+        design,
+        mhc.rows,
+        maf_classes(scores, design),
+        expected_overlap(scores, design),
+        options,
+        dict(choices or dict.fromkeys(sources, H2Options())),
+        Failures(),
+        withhold,
+        sources,
+        notes,
+    )
 
-    classes, expected = maf_classes(scores, design), expected_overlap(scores, design)
-    choices = dict(choices or dict.fromkeys(sources, H2Options()))
-    job = _Job(scores, design, mhc.rows, classes, expected, options, choices, Failures(), withhold)
-    fitted: list[tuple[TraitTables, dict[str, Any]]] = []
-    items, step = list(sources.items()), batch_size(scores, design, options.blocks)
+
+def batches(job: Job, more: int = 0) -> Iterator[list[Observed]]:
+    """Read as many traits at a time as may share a pass, with `more` regressors than the design.
+
+    Each list is emptied before the next is read, to free its memory.
+    """
+    items, step = (
+        list(job.sources.items()),
+        batch_size(job.scores, job.design, job.options.blocks, more),
+    )
     for start in range(0, len(items), step):
-        fitted += _fit_batch(dict(items[start : start + step]), job)
+        traits = []
+        for name, source in items[start : start + step]:
+            with job.failures.of(name):
+                traits.append(_observe(name, source, job))
+        yield traits
+        traits.clear()
+
+
+def assemble(analysis: Analysis, fitted: Sequence[Fitted], job: Job, **more: object) -> FitResult:
+    """One result from all traits' tables. `more` joins or replaces the keys of result.json."""
     if not fitted:
         raise job.failures.error()
-
-    record = fit_record(
-        analysis,
-        scores,
-        options,
-        counted_snps="all" if design.counted == ALL else "common",
-        m=None if m is None else list(m),
-        terms=term_record(scores, design, classes),
-        fitted_scores=design.columns,
-        windows=design.windows,
-        notes=notes,
-        traits={tables.trait: of_trait for tables, of_trait in fitted},
-        failures=dict(job.failures),
-    )
+    scores, design = job.scores, job.design
+    keys = {
+        "counted_snps": "all" if design.counted == ALL else "common",
+        "m": None,
+        "terms": term_record(scores, design, job.maf_classes),
+        "fitted_scores": design.columns,
+        "windows": design.windows,
+        "notes": job.notes,
+        "traits": {tables.trait: of_trait for tables, of_trait in fitted},
+        "failures": dict(job.failures),
+    }
+    record = fit_record(analysis, scores, job.options, **(keys | more))
+    names = dict.fromkeys(name for tables, _ in fitted for name in tables.tables)
     return FitResult(
-        {name: _stacked([t.tables[name] for t, _ in fitted]) for name in fitted[0][0].tables},
+        {n: _stacked([t.tables[n] for t, _ in fitted if n in t.tables]) for n in names},
         pl.concat(part for tables, _ in fitted for part in tables.delete_values),
         record,
     )
@@ -124,19 +170,19 @@ def _has_pair_variances(scores: ScoreSet, design: Design) -> bool:
     return bool(design.pair_terms) and manifest.has_annotations and manifest.has_pairs
 
 
-def _fit_batch(sources: dict[str, Source], job: _Job) -> list[tuple[TraitTables, dict[str, Any]]]:
-    scores, design, options = job.scores, job.design, job.options
-    traits = []
-    for name, source in sources.items():
-        with job.failures.of(name):
-            traits.append(_observe(name, source, job))
-    fits = regress(
-        traits, scores, design, options.blocks, job.choices, job.failures, options.threads
-    )
+def _fit_batch(traits: list[Observed], job: Job) -> list[Fitted]:
+    blocks, threads = job.options.blocks, job.options.threads
+    fits = regress(traits, job.scores, job.design, blocks, job.choices, job.failures, threads)
+    tabulated = zip(fits, tabulate_fits(fits, job), strict=True)
+    return [(tables, describe(fit, tables, job)) for fit, tables in tabulated]
+
+
+def tabulate_fits(fits: Sequence[Regression], job: Job) -> list[TraitTables]:
+    """The tables of single-SNP and pair terms. All fits share one pass for xi's denominators."""
     if not fits:
         return []
-    # With several windows, the additive part is that of the widest.
-    effects = [Effects(scores, design, fit.solutions[-1], job.maf_classes) for fit in fits]
+    scores, design, options = job.scores, job.design, job.options
+    effects = [Effects(scores, design, fit.solution, job.maf_classes) for fit in fits]
     scales: list = [None] * len(fits)
     if design.pair_terms:
         scales = [np.full_like(model.omega.values, np.nan) for model in effects]
@@ -145,18 +191,13 @@ def _fit_batch(sources: dict[str, Source], job: _Job) -> list[tuple[TraitTables,
 
         scales = pair_scales(scores, [model.tau.values for model in effects], options.threads)
 
-    fitted = []
-    for fit, model, scale in zip(fits, effects, scales, strict=True):
-        withheld = job.withheld(fit.trait)
-        tables = tabulate(scores, design, fit, model, scale, job.expected_overlap, withheld)
-        record = _describe(fit, tables, sources[tables.trait], job, withheld)
-        if withheld.totals and np.isfinite(h2 := model.h2(ALL)[0, 0]):
-            record["h2_for_scaling"] = float(h2)  # `meta` divides the other pair terms by it
-        fitted.append((tables, record))
-    return fitted
+    return [
+        tabulate(scores, design, fit, model, scale, job.expected_overlap, job.withheld(fit.trait))
+        for fit, model, scale in zip(fits, effects, scales, strict=True)
+    ]
 
 
-def _observe(name: str, source: Source, job: _Job) -> Observed:
+def _observe(name: str, source: Source, job: Job) -> Observed:
     """Read a trait, and settle its sample prevalence."""
     trait, chosen = observe(name, source, job.scores, job.options), job.choices[name]
     sample, notes = liability_scale(
@@ -166,11 +207,10 @@ def _observe(name: str, source: Source, job: _Job) -> Observed:
     return replace(trait, notes=trait.notes + notes).without(job.mhc, f"in the MHC ({REGION})")
 
 
-def _describe(
-    fit: Regression, tables: TraitTables, source: Source, job: _Job, withheld: Withheld
-) -> dict[str, Any]:
+def describe(fit: Regression, tables: TraitTables, job: Job) -> dict[str, Any]:
     """A trait's record, with its diagnoses. Its summary gains the kind of LD."""
     scores, trait = job.scores, fit.trait
+    source, withheld = job.sources[trait.trait], job.withheld(trait)
     ld = ld_kind(trait, scores, job.options)
     tables.tables["summary"] = tables.tables["summary"].with_columns(ld=pl.lit(ld))
     if job.design.pair_terms and ld == "external" and not withheld.reason:
@@ -194,4 +234,5 @@ def _describe(
         "estimator": fit.estimator,
         "jackknife": "weighted" if fit.jackknife.weighted else "equal",
         "block_sizes": fit.jackknife.sizes.tolist(),
+        **tables.record,
     }

@@ -28,6 +28,7 @@ class Quantity:
     contrast: NDArray[np.float64] | None = None  # 0 under the null; None for no P value
     degrees: int | None = None  # of the contrast's t distribution; None for the normal
     shown: Mask | bool = True  # False for a ratio that is left blank, though its contrast is tested
+    allowance: NDArray[np.float64] | None = None  # error that the jackknife cannot see, by term
 
 
 def _known(values: NDArray[np.float64]) -> Mask:

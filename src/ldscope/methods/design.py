@@ -1,6 +1,5 @@
 """Which of a store's terms an analysis reports, and which of those enter its regression."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -15,8 +14,8 @@ from ldscope.methods.scores import ScoreSet
 from ldscope.regression.solve import dependencies
 from ldscope.store.manifest import ALL, COMMON
 
-Analysis = Literal["h2", "pairs", "interactions"]
-_MAF_BIN = re.compile(r"m(af)?_?bin", re.IGNORECASE)  # as ldscope, LDSPEC and baseline-LD name them
+Analysis = Literal["h2", "pairs", "interactions", "fit"]
+_MAIN_WINDOW = 50  # as in the i-LDSC paper
 
 
 @dataclass(frozen=True)
@@ -27,7 +26,7 @@ class Design:
     pair_terms: list[int]
     fitted_snp_terms: list[int]
     fitted_pair_terms: list[int]
-    windows: list[int]  # one fit for each
+    windows: list[int | str]  # one fit for each
     columns: list[str]  # the scores of the fitted single-SNP and pair terms
     notes: list[str]
     counted: int = COMMON  # the SNPs that `h2` sums over: ALL or COMMON
@@ -40,18 +39,20 @@ def choose_design(
     wanted: Sequence[str] = (),
     all_snps: bool = False,
     submodel: Submodel | None = None,
+    base_only: bool = False,
 ) -> Design:
     """`wanted` narrows each kind of term that it names. `base` always stays."""
     manifest, sums = scores.manifest, scores.sums
     snp_names = [term.name for term in manifest.snp_terms]
-    pair_names = [term.name for term in manifest.pair_terms] if analysis == "pairs" else []
-    windows = sorted(manifest.interaction_windows) if analysis == "interactions" else []
+    with_pairs = analysis == "pairs" or (analysis == "fit" and bool(manifest.pair_terms))
+    pair_names = [term.name for term in manifest.pair_terms] if with_pairs else []
+    windows = list(manifest.interaction_windows) if analysis in ("interactions", "fit") else []
     if analysis == "pairs" and not pair_names and submodel != "baseline":
         raise InputError(
             f"{scores.name} has no pair terms. Score again with --model proximity (and the "
             "derived allele, from --derived), or with --pair-annot."
         )
-    if analysis == "interactions" and not windows:
+    if analysis in ("interactions", "fit") and not windows:
         raise InputError(
             f"{scores.name} has no interaction scores. Score again with --model interactions."
         )
@@ -61,8 +62,14 @@ def choose_design(
         [[name, f"dld:{name}"] for name in pair_names],
         [[f"int:{window}", str(window)] for window in windows],
     )
-    snp_terms = sorted({0, *snp_terms})
-    pair_terms = _of_submodel(scores, pair_terms, submodel)
+    if base_only and any(snp_terms):
+        raise InputError(
+            "--unadjusted fits `base` alone. Leave it out, or name only windows in --terms."
+        )
+    snp_terms = [0] if base_only else sorted({0, *(snp_terms or range(len(snp_names)))})
+    pair_terms = _of_submodel(scores, pair_terms or list(range(len(pair_names))), submodel)
+    by_default = [main_window(windows)] if analysis == "fit" else windows
+    windows = [windows[i] for i in chosen_windows] or by_default
     binary = [term.binary for term in manifest.snp_terms]
     fitted_snps, notes = snp_terms[not manifest.has_base :], list[str]()
     for group, known in scores.known_overlaps:
@@ -81,7 +88,7 @@ def choose_design(
         fitted_pairs, more = _independent(
             pair_terms, sums.pair_overlap, pair_names, [True] * len(pair_names)
         )
-    if not (manifest.has_weights or analysis == "pairs" or manifest.convention == "ldspec"):
+    if not (manifest.has_weights or with_pairs or manifest.convention == "ldspec"):
         stand_in = "the all-SNP score" if manifest.has_base else "the sum of the scores"
         more.append(
             f"The regression is weighted by {stand_in}. For ldsc's numbers, give --weights, as "
@@ -92,20 +99,19 @@ def choose_design(
             f"The pair terms ({some(pair_names[k] for k in pair_terms)}) hold no pairs. "
             "Score a denser panel, or choose other terms."
         )
-    if windows and not any(_MAF_BIN.search(snp_names[c]) for c in fitted_snps):
+    if analysis == "fit" and not with_pairs:
         more.append(
-            "The fit has no MAF bins, so additive effects that vary with MAF can pass for "
-            "interactions. Score with --model maf --model interactions for the adjusted test."
+            f"{scores.name} has no pair terms, so none is fitted. To have them, score again with "
+            "--model proximity --model interactions, and the derived allele."
         )
     columns = [f"ld:{snp_names[c]}" for c in fitted_snps]
     columns += [f"dld:{pair_names[k]}" for k in fitted_pairs]
-    windows = [windows[i] for i in chosen_windows]
     if scores.lacks_frequencies:
         more.append(
             "The panel has no allele frequencies, so h2 sums over all SNPs and h2_common is "
             "blank. To have it, score again with --frq."
         )
-    counted = ALL if all_snps or analysis == "pairs" or scores.lacks_frequencies else COMMON
+    counted = ALL if all_snps or with_pairs or scores.lacks_frequencies else COMMON
     return Design(
         snp_terms,
         pair_terms,
@@ -115,8 +121,13 @@ def choose_design(
         columns,
         notes + more,
         counted,
-        analysis == "pairs",
+        with_pairs,
     )
+
+
+def main_window(windows: Sequence[int | str]) -> int | str:
+    """The window that stands for all, where only one can."""
+    return _MAIN_WINDOW if _MAIN_WINDOW in windows else windows[-1]
 
 
 def _of_submodel(scores: ScoreSet, terms: list[int], submodel: Submodel | None) -> list[int]:
@@ -135,7 +146,7 @@ def _of_submodel(scores: ScoreSet, terms: list[int], submodel: Submodel | None) 
 
 
 def _select(wanted: Sequence[str], *kinds: list[list[str]]) -> list[list[int]]:
-    """The terms chosen of each kind, where a term is given as its spellings."""
+    """The terms named of each kind, where a term is given as its spellings."""
     known = {spelling for kind in kinds for term in kind for spelling in term}
     chosen: set[str] = set()
     for entry in wanted:
@@ -145,10 +156,7 @@ def _select(wanted: Sequence[str], *kinds: list[list[str]]) -> list[list[int]]:
                 names = some((term[0] for kind in kinds for term in kind), limit=30)
                 raise InputError(f"--terms: this fit has no term {name!r}. Choose from: {names}.")
             chosen |= matches
-    return [
-        [i for i, term in enumerate(kind) if chosen.intersection(term)] or list(range(len(kind)))
-        for kind in kinds
-    ]
+    return [[i for i, term in enumerate(kind) if chosen.intersection(term)] for kind in kinds]
 
 
 def _independent(

@@ -1,6 +1,6 @@
 """Regress a batch of traits on the scores, in one shared pass, by their convention's rules."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -31,26 +31,26 @@ _MOST_BLOCKS = 20_000
 
 @dataclass(frozen=True)
 class Regression:
-    """A trait's fits: one, or one for each interaction window.
-
-    A solution's columns are the design's, then the window's, then the intercept.
-    """
+    """A trait's fit. The solution's columns are the design's, then the intercept."""
 
     trait: Observed
     estimator: str
     jackknife: Jackknife
-    solutions: list[Solution]
+    solution: Solution
     options: H2Options  # with the two-step cutoff that was used, if any
     diagnoses: list[Diagnosis] = field(default_factory=list)
 
 
-def batch_size(scores: ScoreSet, design: Design, blocks: int | None) -> int:
-    """How many traits may share a pass. Refuses more blocks than memory allows for one."""
-    per_block = 8 * (len(design.columns) + 3) ** 2 * max(len(design.windows), 1)
+def batch_size(scores: ScoreSet, design: Design, blocks: int | None, more: int = 0) -> int:
+    """How many traits may share a pass. Refuses more blocks than memory allows for one.
+
+    `more` counts the regressors beside the design's.
+    """
+    per_block = 8 * (len(design.columns) + more + 3) ** 2
     most_blocks = min(_MOST_BLOCKS, 4 * _BATCH_BYTES // per_block)
     if blocks and blocks > most_blocks:
         raise InputError(f"--blocks can be at most {most_blocks:,} for a model of this size.")
-    per_row = 18 + 8 * len(design.windows)  # chi-square, N, flags, and each fit's summed score
+    per_row = 18 + 8 * len(design.windows)  # chi-square, N, flags, and windows' summed scores
     per_trait = per_row * scores.manifest.n_scored + per_block * (blocks or ldsc.DEFAULT_BLOCKS)
     budget = _BATCH_BYTES * (6 if design.pair_terms else 1)  # with pair terms, passes cost most
     return max(1, budget // per_trait)
@@ -66,9 +66,8 @@ def regress(
     threads: int = 1,
 ) -> list[Regression]:
     """The fits of the traits that can be fitted. The others are added to `failures`."""
-    columns = design.columns + [f"int:{window}" for window in design.windows]
     regressions = []
-    if len(columns) == 1 and not _by_ldspec(scores, design):
+    if len(design.columns) == 1 and not by_ldspec(scores, design):
         for trait in traits:
             with failures.of(trait.trait):
                 regressions.append(_one_score(trait, scores, design, blocks, options[trait.trait]))
@@ -78,60 +77,95 @@ def regress(
         raise InputError(
             "--two-step is for one score under LDSC's rules. Leave it out, or add --terms base."
         )
-    prepare = _prepare_ldspec if _by_ldspec(scores, design) else _prepare_ldsc
     prepared = []
     for trait in traits:
         with failures.of(trait.trait):
             kept, rows = prepare(trait, scores, design, blocks, options[trait.trait])
-            prepared.append((kept, rows[0].edges, list(map(BlockSums, rows, _models(design)))))
-    if not prepared:
-        return []
-
-    # BLAS shares out products this small badly, so each thread takes whole ones.
-    with threadpool_limits(1), ThreadPoolExecutor(threads) as pool:
-        for first_row, x in scores.stream(columns, ahead=threads > 1):
-            for _, _, of_trait in prepared:
-                for of_fit in of_trait:
-                    of_fit.add(first_row, x, pool if threads > 1 else None)
+            prepared.append((kept, rows.edges, BlockSums(rows, range(len(design.columns)))))
+    if prepared:
+        stream = scores.stream(design.columns, ahead=threads > 1)
+        gather(stream, [sums for *_, sums in prepared], threads)
     for trait, edges, sums in prepared:
         with failures.of(trait.trait):
-            jackknife = Jackknife(kept_per_block(edges, trait.used), _by_ldspec(scores, design))
-            regressions.append(_solve(trait, sums, jackknife, design, options[trait.trait]))
+            fit, _ = solve_sums(trait, sums.grams, edges, scores, design, options[trait.trait])
+            regressions.append(fit)
     return regressions
 
 
-def _by_ldspec(scores: ScoreSet, design: Design) -> bool:
+def by_ldspec(scores: ScoreSet, design: Design) -> bool:
     return design.is_pair_analysis or scores.manifest.convention == "ldspec"
 
 
-def _models(design: Design) -> list[list[int]]:
-    """Each fit's columns, among the design's and then the windows'."""
-    shared = list(range(len(design.columns)))
-    return [[*shared, len(shared) + i] for i in range(len(design.windows))] or [shared]
+def prepare(
+    trait: Observed,
+    scores: ScoreSet,
+    design: Design,
+    blocks: int | None,
+    options: H2Options,
+    more: int = 0,
+) -> tuple[Observed, Rows]:
+    """Filter and weight a trait for one weighted fit, with `more` regressors than the design's."""
+    if scores.manifest.convention == "ldspec":
+        trait = replace(trait, n=np.broadcast_to(np.floor(trait.file_mean_n), len(trait.n)))
+    as_ldspec = by_ldspec(scores, design)
+    if options.chisq_max is None:
+        trait = trait.without_outliers(trait.n if as_ldspec else trait.max_n)
+    else:
+        trait = trait.below(options.chisq_max)
+    _check_enough(trait, len(design.columns) + more + 1)
+    if as_ldspec:
+        return trait, ldspec_rows(trait, scores, blocks)
+    fitted = design.columns, design.fitted_snp_terms
+    return trait, ldsc_rows(trait, scores, design, blocks, options.intercept, *fitted)
 
 
-def _solve(
-    trait: Observed, sums: list[BlockSums], jackknife: Jackknife, design: Design, options: H2Options
-) -> Regression:
-    filled = jackknife.sizes > 0
+def ldsc_rows(
+    trait: Observed,
+    scores: ScoreSet,
+    design: Design,
+    blocks: int | None,
+    intercept: float | None,
+    columns: Sequence[str],
+    terms: list[int],
+) -> Rows:
+    """LDSC's weights, from the sum of these scores and of these single-SNP terms' sizes."""
+    ld = scores.total(*columns)
+    m, blocks = _total_size(scores, design, terms), blocks or ldsc.DEFAULT_BLOCKS
+    return ldsc.one_step_rows(trait, ld, scores.total("weight_ld"), m, blocks, intercept)
+
+
+def gather(stream: Iterable[tuple[int, NDArray]], sums: Sequence[BlockSums], threads: int) -> None:
+    """Feed one pass over the scores to all of `sums`."""
+    # BLAS shares out products this small badly, so each thread takes whole ones.
+    with threadpool_limits(1), ThreadPoolExecutor(threads) as pool:
+        for first_row, x in stream:
+            for of_fit in sums:
+                of_fit.add(first_row, x, pool if threads > 1 else None)
+
+
+def solve_sums(
+    trait: Observed,
+    grams: NDArray[np.float64],
+    edges: NDArray[np.int64],
+    scores: ScoreSet,
+    design: Design,
+    options: H2Options,
+) -> tuple[Regression, NDArray[np.bool_]]:
+    """The fit from the design's block sums, and which blocks hold any of the trait's SNPs."""
+    sizes = kept_per_block(edges, trait.used)
+    filled = sizes > 0
     if np.count_nonzero(filled) < 2:
         raise InputError(
             f"{trait.trait}: all its SNPs lie in one jackknife block, so no error can be "
             "estimated. Ask for more blocks with --blocks."
         )
-    solutions, diagnoses = [], []
-    extras = [[f"int:{window}"] for window in design.windows] or [[]]
-    for extra, of_fit in zip(extras, sums, strict=True):
-        columns = design.columns + extra
-        with _naming_collinear(trait, columns):
-            grams = of_fit.grams if filled.all() else of_fit.grams[filled]
-            solutions.append(solve_at_once(grams, options.intercept))
-        free = slice(len(columns) + (options.intercept is None))
-        gram = of_fit.grams.sum(axis=0)[free, free]
-        diagnoses += near_singular(gram, [*columns, "the intercept"])
+    with naming_collinear(trait, design.columns):
+        solution = solve_at_once(grams if filled.all() else grams[filled], options.intercept)
+    free = slice(len(design.columns) + (options.intercept is None))
+    diagnoses = near_singular(grams.sum(axis=0)[free, free], [*design.columns, "the intercept"])
+    jackknife = Jackknife(sizes[filled], by_ldspec(scores, design))
     estimator = "ldspec" if jackknife.weighted else "ldsc one-step"
-    jackknife = replace(jackknife, sizes=jackknife.sizes[filled])
-    return Regression(trait, estimator, jackknife, solutions, options, diagnoses[:1])
+    return Regression(trait, estimator, jackknife, solution, options, diagnoses), filled
 
 
 def _one_score(
@@ -139,12 +173,12 @@ def _one_score(
 ) -> Regression:
     if options.chisq_max is not None:
         trait = trait.below(options.chisq_max)
-    _check_enough(trait, design)
+    _check_enough(trait, 2)
     if by_default := options.two_step is None and options.intercept is None:
         options = replace(options, two_step=ldsc.TWO_STEP_CUTOFF)
     ld, weight_ld = scores.total(*design.columns), scores.total("weight_ld")
     m, blocks = _total_size(scores, design, design.fitted_snp_terms), blocks or ldsc.DEFAULT_BLOCKS
-    with _naming_collinear(trait, design.columns):
+    with naming_collinear(trait, design.columns):
         if options.two_step:
             solution, sizes = ldsc.two_step(trait, ld, weight_ld, m, blocks, options.two_step)
         else:
@@ -159,35 +193,7 @@ def _one_score(
         trait = replace(trait, notes=[*trait.notes, note])
         return _one_score(trait, scores, design, blocks, replace(options, two_step=cutoff))
     estimator = "ldsc two-step" if options.two_step else "ldsc reweighted"
-    return Regression(trait, estimator, Jackknife(sizes, weighted=False), [solution], options)
-
-
-def _prepare_ldsc(
-    trait: Observed, scores: ScoreSet, design: Design, blocks: int | None, options: H2Options
-) -> tuple[Observed, list[Rows]]:
-    cut = options.chisq_max
-    trait = trait.without_outliers(trait.max_n) if cut is None else trait.below(cut)
-    _check_enough(trait, design)
-    ld, weight_ld = scores.total(*design.columns), scores.total("weight_ld")
-    totals: list[NDArray] = [ld + scores.total(f"int:{w}") for w in design.windows] or [ld]
-    # i-LDSC gives the interaction score the M of the all-SNP score.
-    m = _total_size(scores, design, design.fitted_snp_terms + ([0] if design.windows else []))
-    blocks = blocks or ldsc.DEFAULT_BLOCKS
-    return trait, [
-        ldsc.one_step_rows(trait, total, weight_ld, m, blocks, options.intercept)
-        for total in totals
-    ]
-
-
-def _prepare_ldspec(
-    trait: Observed, scores: ScoreSet, design: Design, blocks: int | None, options: H2Options
-) -> tuple[Observed, list[Rows]]:
-    if scores.manifest.convention == "ldspec":
-        trait = replace(trait, n=np.broadcast_to(np.floor(trait.file_mean_n), len(trait.n)))
-    cut = options.chisq_max
-    trait = trait.without_outliers(trait.n) if cut is None else trait.below(cut)
-    _check_enough(trait, design)
-    return trait, [ldspec_rows(trait, scores, blocks)] * max(len(design.windows), 1)
+    return Regression(trait, estimator, Jackknife(sizes, weighted=False), solution, options)
 
 
 def _total_size(scores: ScoreSet, design: Design, terms: list[int]) -> float:
@@ -202,8 +208,7 @@ def _total_size(scores: ScoreSet, design: Design, terms: list[int]) -> float:
     return m if m > 0 else float(np.nan_to_num(overlap[ALL, 0, 0], nan=1))
 
 
-def _check_enough(trait: Observed, design: Design) -> None:
-    unknowns = len(design.columns) + bool(design.windows) + 1
+def _check_enough(trait: Observed, unknowns: int) -> None:
     if trait.count < unknowns + 2:
         lost = "; ".join(f"{count:,} {reason}" for reason, count in trait.losses.items() if count)
         raise InputError(
@@ -214,7 +219,7 @@ def _check_enough(trait: Observed, design: Design) -> None:
 
 
 @contextmanager
-def _naming_collinear(trait: Observed, columns: list[str]) -> Iterator[None]:
+def naming_collinear(trait: Observed, columns: list[str]) -> Iterator[None]:
     try:
         yield
     except CollinearError as error:

@@ -32,6 +32,7 @@ class TraitTables:
     tables: dict[str, pl.DataFrame] = field(default_factory=dict)
     delete_values: list[pl.DataFrame] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    record: dict[str, float] = field(default_factory=dict)  # numbers for result.json alone
 
     def add(
         self, table: str, lead: dict[str, list], quantities: dict[str, Quantity], terms: list[int]
@@ -80,13 +81,17 @@ class TraitTables:
         self.note(
             f"No error of {what} for {{}}: without one block, {why}.", labels, judged & ~steady
         )
+        allowance = 0 if quantity.allowance is None else quantity.allowance[terms]
         cells = {
             "": np.where(defined, values[0], np.nan),
-            "_se": np.where(judged & steady, self.jackknife.se(values), np.nan),
+            "_se": np.where(
+                judged & steady, np.hypot(self.jackknife.se(values), allowance), np.nan
+            ),
         }
         if quantity.contrast is not None:
             contrast = quantity.contrast[:, terms]
-            z = np.where(contrast[0] == 0, 0, contrast[0] / self.jackknife.se(contrast))
+            se = np.hypot(self.jackknife.se(contrast), allowance)
+            z = np.where(contrast[0] == 0, 0, contrast[0] / se)
             p = [two_sided_p(statistic, quantity.degrees) for statistic in z.tolist()]
             cells["_p"] = np.where(judged | (exists & has_error & ~shown), p, np.nan)
         return cells
@@ -155,16 +160,8 @@ def tabulate(
         out.flag("pair_terms", [k in withheld.pair_terms for k in terms])
         for name in ("summary", "snp_terms"):
             out.flag(name, [withheld.totals] * len(out.tables[name]))
-    if design.windows:
-        theta = np.column_stack([solution.coefficients[:, -2] for solution in fit.solutions])
-        empty, fragile = np.array([(s.empty[-2], s.fragile[-2]) for s in fit.solutions]).T
-        quantities = {"theta": Quantity(theta, ~empty, ~fragile, theta)}
-        out.add(
-            "interactions",
-            {"window": [w or None for w in design.windows]},
-            quantities,
-            list(range(len(empty))),
-        )
+    if withheld.totals and np.isfinite(h2 := effects.h2(ALL)[0, 0]):
+        out.record["h2_for_scaling"] = float(h2)  # `meta` divides the other pair terms by it
     if (out.tables["summary"].row(0, named=True).get("scv") or 0) < 0:
         out.notes.append(
             "scv is negative, so do not rely on shrinkage and xi. The signal is too weak for "
@@ -192,21 +189,19 @@ def _summarise(out: TraitTables, fit: Regression, effects: Effects, withheld: Wi
 
 
 def _diagnose(out: TraitTables, scores: ScoreSet, design: Design, fit: Regression) -> None:
-    extras = [[f"int:{window}"] for window in design.windows] or [[]]
-    for solution, extra in zip(fit.solutions, extras, strict=True):
-        labels = [*design.columns, *extra, "the intercept"]
-        out.note(
-            "Left out of the fit, as the score is 0 at every regression SNP: {}. "
-            "The totals take the coefficient to be 0.",
-            labels,
-            solution.empty,
-        )
-        out.note(
-            "No standard error for {}: empty or collinear once one jackknife block is deleted. "
-            "The other errors leave out that uncertainty. Use more SNPs, or fewer --terms.",
-            labels,
-            solution.fragile,
-        )
+    labels = [*design.columns, "the intercept"]
+    out.note(
+        "Left out of the fit, as the score is 0 at every regression SNP: {}. "
+        "The totals take the coefficient to be 0.",
+        labels,
+        fit.solution.empty,
+    )
+    out.note(
+        "No standard error for {}: empty or collinear once one jackknife block is deleted. "
+        "The other errors leave out that uncertainty. Use more SNPs, or fewer --terms.",
+        labels,
+        fit.solution.fragile,
+    )
     if (blocks := len(fit.jackknife.sizes)) < _FEW_BLOCKS:
         out.notes.append(f"The errors rest on only {blocks} jackknife blocks. Raise --blocks.")
     sizes = scores.sums.sizes

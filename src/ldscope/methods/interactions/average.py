@@ -1,0 +1,87 @@
+"""Average over windows (Eqs. 32 and 33 of the i-LDSC paper), and test them together.
+
+All windows share their SNPs, weights W and other regressors. Window l has the quasi-likelihood
+
+    L_l = exp( -Q_l / (2 phi) ),    Q_l = sum_j W_j (chi2_j - fitted_j)^2
+
+Adding a window's scores lowers Q by theta' A theta, where A is their weighted sum of squares once
+the other regressors are projected out. Independent SNPs would give Var(theta) = phi / A, with phi
+the residual variance. SNPs in LD are dependent, so phi is instead the value that fits the
+jackknife's variance V: the mean of tr(A V) over all windows' scores (Rao and Scott 1981). Without
+interactions, 2 log L then rises by about a chi-square with one degree of freedom a score.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ldscope.regression.jackknife import Jackknife
+from ldscope.regression.solve import DEPENDENT
+from ldscope.regression.tails import two_sided_p
+
+_DRAWS = 4096
+_SMALLEST_P = 1e-300
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What one window adds to the fit."""
+
+    gain: NDArray[np.float64]  # the fall in Q, for each replicate
+    dispersion: float  # tr(A V)
+    inverse: NDArray[np.float64]  # of A
+
+    @classmethod
+    def of(cls, grams: NDArray, theta: NDArray, jackknife: Jackknife) -> "Evidence":
+        """`grams` are the blocks' X'WX, with the columns of `theta` (replicates, scores) last."""
+        total, k = grams.sum(axis=0), theta.shape[1]
+        if not k:
+            return cls(np.zeros(len(theta)), 0.0, np.zeros((0, 0)))
+        norms = np.sqrt(np.diag(total))
+        norms[norms == 0] = 1
+        sums = np.concatenate([total[None], total - grams]) / np.outer(norms, norms)
+        # The ridge stands in for a column that is empty, or is so without some block.
+        others = sums[:, :-k, :-k] + DEPENDENT / 100 * np.eye(len(total) - k)
+        a = sums[:, -k:, -k:] - sums[:, -k:, :-k] @ np.linalg.solve(others, sums[:, :-k, -k:])
+        theta = theta * norms[-k:]
+        values, vectors = np.linalg.eigh(a[0])
+        dispersion = values @ jackknife.se(theta @ vectors) ** 2
+        inverse = np.linalg.inv(a[0]) / np.outer(norms[-k:], norms[-k:])
+        return cls(np.einsum("ri,rij,rj->r", theta, a, theta), float(dispersion), inverse)
+
+
+def window_weights(windows: Sequence[Evidence]) -> NDArray[np.float64]:
+    """L_l over the sum of L, as (replicates, windows). Every replicate has the full data's phi."""
+    phi = sum(w.dispersion for w in windows) / max(sum(len(w.inverse) for w in windows), 1)
+    gains = np.column_stack([w.gain for w in windows])
+    likelihoods = np.exp((gains - gains.max(axis=1, keepdims=True)) / (2 * phi if phi > 0 else 1))
+    return likelihoods / likelihoods.sum(axis=1, keepdims=True)
+
+
+def any_window_p(replicates: NDArray, allowance: NDArray, jackknife: Jackknife) -> float:
+    """P(max |Z_l| >= the largest |z| seen), for normal Z with the jackknife's correlations.
+
+    That is the sum over l of P(|Z_l| >= t) E[1 / #{k: |Z_k| >= t} | Z_l >= t] (Owen et al. 2019).
+    Fixed draws give the expectations, so the relative error is about 1% however small P is.
+    """
+    se = jackknife.se(replicates)
+    if not (se > 0).any():
+        return np.nan
+    z = replicates[:, se > 0] / se[se > 0]
+    largest = float(np.abs(replicates[0] / np.hypot(se, allowance))[se > 0].max())
+    if (p := two_sided_p(largest)) < _SMALLEST_P:
+        return p * z.shape[1]
+    correlations = np.array([jackknife.se(z + z[:, [k]]) ** 2 / 2 - 1 for k in range(z.shape[1])])
+    noise = np.random.default_rng(0).multivariate_normal(
+        np.zeros(len(correlations)), correlations, _DRAWS, check_valid="ignore", method="eigh"
+    )
+    quantile = NormalDist().inv_cdf
+    tail = -np.array([quantile(p / 2 * (i + 0.5) / _DRAWS) for i in range(_DRAWS)])
+    tests = 0.0
+    for own, row in zip(noise.T, correlations, strict=True):
+        beyond = np.abs(noise + np.outer(tail - own, row)) >= largest
+        tests += np.mean(1 / np.maximum(beyond.sum(axis=1), 1))
+    return min(1.0, float(p * tests))
