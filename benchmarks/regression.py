@@ -102,7 +102,15 @@ def celltypes(bench: Bench) -> Iterator[Figure]:
         yield _difference("its SE, relative", both["tau_se"], errors, errors, 0.01)
 
 
-ROWS = {row.__name__: row for row in (h2, partitioned, rg, celltypes)}
+def interactions(bench: Bench) -> Iterator[Figure]:
+    """The adjusted test in four windows, their average and alpha, against a peer's plain h2"""
+    (trait,) = Inputs(bench).traits(1)
+    peers = {peer: _time_peer(bench, peer, "h2", "h2", trait, "single").cpu for peer in PEERS}
+    ours, _ = _time_ldscope(bench, "interactions", [trait], "interactions", STORE)
+    yield _speed(STORE, ours, 1, peers, 1)
+
+
+ROWS = {row.__name__: row for row in (h2, partitioned, rg, celltypes, interactions)}
 
 
 def _time_ldscope(

@@ -5,7 +5,7 @@ traits follow the regression's own model, but no genotypes stand behind them.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -20,6 +20,7 @@ from ldscope.formats.files import whole
 from ldscope.model.pairset import PairSet
 from ldscope.model.terms import BASE, COMMON_MAF, SnpTerm
 from ldscope.store import writer
+from ldscope.store.alphas import AlphaGrid
 from ldscope.store.manifest import Manifest, Shard, Sums
 from ldscope.store.totals import overlaps
 
@@ -35,7 +36,9 @@ SETS = {
     "baselineLD": (BASE, *_BINARY, *_MAF_BINS, *_CONTINUOUS),  # 97
     "baseline": (BASE, *_BINARY[:52]),  # 53
     "cells": (BASE, CONTROL, *CELLS),
+    "interactions": (BASE, *_MAF_BINS, *_BINARY[:5]),  # as many as the default model has
 }
+WINDOWS = (5, 10, 25, 50)
 _NAMES = list(dict.fromkeys(name for names in SETS.values() for name in names))
 _MEGABASES = (
     *(249, 243, 198, 191, 181, 171, 159, 146, 141, 136, 135),
@@ -93,9 +96,26 @@ class Chromosome:
 
     def score(self, name: str) -> NDArray:
         own = self.annotation(name).astype(np.float64)
-        running = np.cumsum(np.pad(own, (_REACH + 1, _REACH)))
-        nearby = running[2 * _REACH + 1 :] - running[: self.size] - own
-        return (own + self._mean_r2 * nearby + self._noise(name)).round(3)
+        return (own + self._nearby(own, _REACH) + self._noise(name)).round(3)
+
+    def interaction_scores(self, grid: AlphaGrid) -> dict[str, NDArray]:
+        """Each window's interaction and LD scores, and all scores at the nodes of alpha."""
+        maf = self.snps["MAF"].to_numpy()
+        v, ones = 2 * maf * (1 - maf), np.ones(self.size)
+        at_nodes = {f"ld:{BASE}": [w + self._nearby(w, _REACH) for w in grid.weights(v)]}
+        scores = {}
+        for window in WINDOWS:
+            factor = (1 / v - 2) * self.rng(6, window).gamma(20, 1 / 20, self.size)
+            scores[f"near:{window}"] = self._nearby(ones, window)
+            scores[f"int:{window}"] = factor * scores[f"near:{window}"]
+            at_nodes[f"int:{window}"] = [factor * self._nearby(w, window) for w in grid.weights(v)]
+        for name, values in at_nodes.items():
+            scores |= zip(grid.node_columns(name), values, strict=True)
+        return scores
+
+    def _nearby(self, values: NDArray, reach: int) -> NDArray:
+        running = np.cumsum(np.pad(values, (reach + 1, reach)))
+        return self._mean_r2 * (running[2 * reach + 1 :] - running[: self.size] - values)
 
     def _noise(self, name: str) -> NDArray:
         """What the bias correction leaves, so that few scores are exactly 0."""
@@ -195,10 +215,18 @@ class Inputs:
         manifest = Manifest(
             __version__, "standard", "1cM", -1.0, None, 489, terms, (), (), shards, {}, {}, {}
         )
+        if names == SETS["interactions"]:
+            weighted = (f"ld:{BASE}", *(f"int:{window}" for window in WINDOWS))
+            grid = AlphaGrid(weighted, -1.2, 0.2, least_v=0.0198).with_fewest_nodes()
+            manifest = replace(
+                manifest, interaction_windows=WINDOWS, has_local_ld=True, alpha_grid=grid
+            )
         writer.begin(folder, manifest)
         for c in self.chromosomes:
             columns = {"self_ld": np.ones(c.size), "weight_ld": c.weights()}
             columns |= {f"ld:{name}": c.score(name) for name in names}
+            if manifest.alpha_grid:
+                columns |= c.interaction_scores(manifest.alpha_grid)
             scores = c.snps.drop("CM").hstack(pl.DataFrame(columns).cast(pl.Float32))
             annotations = pl.DataFrame({f"annot:{name}": c.annotation(name) for name in names})
             annotations = annotations.cast({pl.Float64: pl.Float32})
@@ -206,6 +234,8 @@ class Inputs:
             for shard in (shard for shard in shards if shard.chromosome == str(c.number)):
                 own = slice(shard.start, shard.stop)
                 sums = _sums(annotations[own], c.snps["MAF"][own].to_numpy())
+                totals = np.full((2, len(manifest.weighted_columns)), float(shard.n_scored))
+                sums = replace(sums, weighted=totals)  # they only scale the results
                 contents = scores[own], snps[own], PairSet.concatenate([]), sums
                 writer.write_shard(folder, shard, writer.ShardContents(*contents))
         writer.finish(folder, manifest)

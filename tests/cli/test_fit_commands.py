@@ -93,3 +93,13 @@ def test_fits_take_the_filters_of_munge(run, files, tmp_path):
     log = run("h2", *arguments, "--info-min", 0.9, "--maf-min", 0.01).stderr
     assert "7 left out: INFO below 0.9" in log
     assert "5 left out: MAF below 0.01" in log
+
+
+def test_interactions_and_fit_say_which_test_ran(run, files, tmp_path):
+    arguments = [files / "bmi.sumstats", "--scores", files / "store", "--out", tmp_path]
+    assert "The test is adjusted" in run("fit", *arguments).stdout
+    assert (tmp_path / "comparison.tsv").exists()
+    process = run("interactions", *arguments, "--unadjusted", "--alpha", "-1")
+    assert "The test is unadjusted" in process.stdout and "average" in process.stdout
+    assert "not adjusted for MAF" in process.stderr
+    assert not (tmp_path / "comparison.tsv").exists()

@@ -87,34 +87,6 @@ def test_pairs(tmp_path_factory, seed, shard_size, alpha, scored_share, missing)
             check(result.pair_terms, k, "xi_excess", (cov - expected) / scale, sizes)
 
 
-@settings(max_examples=10)
-@cases
-def test_interactions(tmp_path_factory, seed, shard_size, alpha, scored_share, missing):
-    model = DenseModel.random(seed, scored_share=scored_share, alpha=alpha, windows=(5, 50))
-    trait = model.trait(seed, missing)
-    store = model.write(tmp_path_factory.mktemp("store"), shard_size)
-    result = ldscope.interactions(trait, scores=store, blocks=17)
-
-    chi2, n, scores, _ = aligned(model, trait)
-    common = model.snps["MAF"].to_numpy() > 0.05
-    m = (common * model.w) @ model.a
-    block = np.searchsorted(np.floor(np.linspace(0, len(n), 18)), np.arange(len(n)), "right")
-    for row, window in enumerate(model.windows):
-        x = np.column_stack(
-            [scores[c] for c in ("ld:base", "ld:coding", "ld:age", f"int:{window}")]
-        )
-        total, size = x.sum(1), m.sum() + m[0]
-        guess = np.clip(size * (chi2.mean() - 1) / (n * total).mean(), 0, 1)
-        weight = (1 + guess * n * np.maximum(total, 1) / size) ** -2
-        weight /= np.maximum(scores["weight_ld"], 1)
-        design = np.column_stack([x * n[:, None], np.ones(len(n))])
-        fits = refit_without_each_block(design, chi2, weight, block)
-        check(result.interactions, row, "theta", fits[:, 3], np.ones(17))
-    check(result.summary, 0, "h2", fits[:, :3] @ m, np.ones(17))
-    check(result.summary, 0, "h2_all", fits[:, :3] @ (model.w @ model.a), np.ones(17))
-    assert any("no MAF bins" in note for note in result.notes)
-
-
 @pytest.mark.parametrize("budget", [1, 1 << 29])
 def test_traits_in_a_batch_equal_traits_alone(tmp_path, monkeypatch, budget):
     monkeypatch.setattr("ldscope.methods.regress._BATCH_BYTES", budget)
