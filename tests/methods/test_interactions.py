@@ -296,3 +296,25 @@ def test_bad_options(tmp_path, options, message):
     model = DenseModel.random(windows=(5,))
     with pytest.raises(ldscope.InputError, match=message):
         ldscope.interactions(model.trait(), scores=model.write(tmp_path), **options)
+
+
+@pytest.mark.parametrize("convention", ["standard", "ldspec", "ildsc"])
+def test_an_empty_window_is_blank_and_spoils_no_other(tmp_path, convention):
+    model = DenseModel.random(windows=(5, 50), convention=convention)
+    model.overrides["int:5"] = np.zeros(len(model.r))
+    store = model.write(tmp_path)
+    result = ldscope.interactions(model.trait(), scores=store)
+    empty, other, average = result.interactions.to_dicts()
+    alone = ldscope.interactions(model.trait(), scores=store, terms="int:50").interactions
+    assert (empty["theta"], empty["weight"], other["weight"]) == (None, 0, 1)
+    for name in ("theta", "theta_se", "theta_p"):
+        assert [other[name], average[name]] == pytest.approx([alone[name][0]] * 2)
+    assert any("No theta for int:5" in note for note in result.notes)
+
+
+def test_fit_withholds_what_pairs_does(store, height):
+    result, pairs = ldscope.fit(height, scores=store), ldscope.pairs(height, scores=store)
+    withheld = pairs.pair_terms["withheld"]
+    assert withheld.any() and result.pair_terms["withheld"].equals(withheld)
+    assert result.comparison[:-1].filter(withheld)["joint_p"].count() == 0
+    assert result.interactions["h2_ldsc"][0] == pytest.approx(pairs.summary["h2"][0])

@@ -57,6 +57,8 @@ def window_weights(windows: Sequence[Evidence]) -> NDArray[np.float64]:
     """L_l over the sum of L, as (replicates, windows). Every replicate has the full data's phi."""
     phi = sum(w.dispersion for w in windows) / max(sum(len(w.inverse) for w in windows), 1)
     gains = np.column_stack([w.gain for w in windows])
+    if any(fitted := [len(w.inverse) > 0 for w in windows]):
+        gains = np.where(fitted, gains, -np.inf)  # an empty score is no model of its own
     likelihoods = np.exp((gains - gains.max(axis=1, keepdims=True)) / (2 * phi if phi > 0 else 1))
     return likelihoods / likelihoods.sum(axis=1, keepdims=True)
 
