@@ -68,7 +68,7 @@ class Store:
 
     def scores_at_alphas(self, shard: Shard, columns: Sequence[str]) -> pl.DataFrame:
         """As `scores`, but a name may also be one from `at_alpha`."""
-        grid, stored = self.manifest.alpha_grid, set(self.manifest.scored_columns)
+        grid, stored = self.manifest.alpha_grid, {*self.manifest.scored_columns, LD_TOTAL}
         if grid is None or stored.issuperset(columns):
             return self.scores(shard, columns)
         recipes = [([name], None) if name in stored else grid.recipe(name) for name in columns]
