@@ -139,7 +139,7 @@ def test_a_pair_equals_its_naive_twin(world, seed, missing, blocks, chisq_max, f
 @pytest.mark.parametrize("held", [True, False])
 def test_several_scores_are_reweighted_by_their_total(tmp_path, monkeypatch, held):
     if not held:
-        monkeypatch.setattr("ldscope.methods.rg.analysis._MOST_HELD_BYTES", 0)
+        monkeypatch.setattr("ldscope.methods.rg.regress._MOST_HELD_BYTES", 0)
     model = DenseModel.random()
     a, b, store = model.trait(0), model.trait(1, missing=0.2), model.write(tmp_path / "store", 64)
     scores, rows = model.scores(), rows_of(b)

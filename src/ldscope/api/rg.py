@@ -27,6 +27,8 @@ def rg(
     chisq_max: float | None = None,
     all_snps: bool = False,
     check_alleles: bool = True,
+    interactions: bool = False,
+    unadjusted: bool = False,
     **arguments: Unpack[FitArguments],
 ) -> RgResult:
     """Estimate genetic correlations, by cross-trait LD score regression.
@@ -45,6 +47,8 @@ def rg(
         chisq_max: Keep the SNPs at which |z1 z2| is below this.
         all_snps: Sum h2 and covariances over all SNPs, not only those with MAF above 5%.
         check_alleles: If False, take each Z's sign as it stands: the files must be aligned already.
+        interactions: Also fit each pair's cross-trait interaction coefficient, adjusted for MAF.
+        unadjusted: Fit that beside the all-SNP score alone, as in the i-LDSC paper.
         arguments: See `FitArguments`.
     """
     traits = named(sumstats)
@@ -61,6 +65,8 @@ def rg(
         chisq_max=chisq_max,
         all_snps=all_snps,
         check_alleles=check_alleles,
+        interactions=interactions,
+        unadjusted=unadjusted,
     )
     return cast(RgResult, run_fit(partial(correlate, settings), traits, arguments, TABLES))
 

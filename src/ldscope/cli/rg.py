@@ -26,6 +26,8 @@ def _per_trait(name: str, purpose: str) -> Any:
 @option("--two-step", type=float, metavar="X", help="Take intercepts from chi-squares below X.")
 @option("--chisq-max", type=float, metavar="X", help="Keep the SNPs with |z1 z2| below X.")
 @option("--all-snps", is_flag=True, help="Sum h2 over all SNPs, not those with MAF above 5%.")
+@option("--interactions", is_flag=True, help="Also fit the cross-trait interaction coefficient.")
+@option("--unadjusted", is_flag=True, help="Fit that with no guard against MAF.")
 def rg(**arguments: Any) -> None:
     """Estimate genetic correlations, by cross-trait LD score regression.
 
@@ -43,3 +45,8 @@ def _show(result: "FitResult") -> None:
         click.echo(f"The {MOST_ROWS} most significant of {len(pairs):,} pairs:")
         pairs = pairs.sort(-pairs["rg_z"].abs(), nulls_last=True).head(MOST_ROWS)
     print_table(pairs, ["trait1", "trait2", "n_snps", "rg", "rg_p", "intercept", "diagnosis"])
+    if (table := result.tables.get("rg_interactions")) is not None:
+        if len(table) > MOST_ROWS:
+            click.echo(f"The {MOST_ROWS} most significant of {len(table):,} interaction tests:")
+            table = table.sort("theta_p", nulls_last=True).head(MOST_ROWS)
+        print_table(table, ["trait1", "trait2", "window", "test", "theta", "theta_p", "tagged"])

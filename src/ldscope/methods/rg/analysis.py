@@ -24,9 +24,10 @@ from ldscope.methods.regress import batch_size
 from ldscope.methods.result import FitResult
 from ldscope.methods.rg import tables
 from ldscope.methods.rg.diagnoses import diagnose
+from ldscope.methods.rg.interactions import CrossFit, CrossFitter
 from ldscope.methods.rg.options import RgOptions
 from ldscope.methods.rg.pair import Fitter, PairFit, block_edges
-from ldscope.methods.rg.regress import Edges, Regressors
+from ldscope.methods.rg.regress import Edges, Regressors, held
 from ldscope.methods.rg.signed import UNSIGNED, Aligner, Signed
 from ldscope.methods.scores import ScoreSet
 from ldscope.store.manifest import ALL, COMMON
@@ -34,11 +35,10 @@ from ldscope.sumstats.sources import Source
 
 logger = logging.getLogger(__name__)
 
-TABLES = ("summary", "rg", "rg_matrix", "sem_S", "sem_V", "sem_I", "sem_N")
+TABLES = ("summary", "rg", "rg_interactions", "rg_matrix", "sem_S", "sem_V", "sem_I", "sem_N")
 _MOST_SEM_TRAITS = 60  # V grows with the fourth power of the number of traits
 _MOST_SHARED_BLOCKS = 1_000  # shorter blocks would not be independent
 _MOST_READERS = 4  # each holds a whole GWAS
-_MOST_HELD_BYTES = 1 << 30  # of several scores; more are read afresh in each pass
 
 Item = TypeVar("Item")
 
@@ -63,12 +63,11 @@ class RgResult(FitResult):
 def correlate(
     settings: RgOptions, sources: Mapping[str, Source], scores: ScoreSet, options: FitOptions
 ) -> RgResult:
-    design = choose_design(scores, "h2", options.terms)
+    design = choose_design(scores, "interactions" if settings.interactions else "h2", options.terms)
     batch_size(scores, design, options.blocks)  # refuses too many blocks
     mhc = mhc_exclusion(scores, options.mhc)
     notes = [note for note in scores.manifest.notes if "blank" not in note]  # h2's columns
     notes += design.notes + ([mhc.note] if mhc.note else [])
-    log_notes(notes)
     fixed = {name: value for name, value in settings.intercept_h2.items() if value is not None}
     fitter = Fitter(
         _regressors(scores, design, settings),
@@ -78,8 +77,16 @@ def correlate(
         settings.two_step,
         settings.chisq_max,
     )
+    cross = None
+    if settings.interactions:
+        own = choose_design(
+            scores, "interactions", options.terms, settings.all_snps, base_only=settings.unadjusted
+        )
+        cross = CrossFitter(scores, own, settings.unadjusted)
+        notes += cross.model.notes
+    log_notes(notes)
     aligner = Aligner(scores.snps, mhc.rows, options, settings.check_alleles)
-    run = _Run(settings, sources, scores, options, aligner, fitter)
+    run = _Run(settings, sources, scores, options, aligner, fitter, cross)
     if settings.against is None:
         run.all_pairs()
     else:
@@ -107,10 +114,7 @@ def _regressors(scores: ScoreSet, design: Design, settings: RgOptions) -> Regres
             "leave out --two-step."
         )
     stream = partial(scores.stream, design.columns)
-    if 8 * len(m) * scores.manifest.n_scored > _MOST_HELD_BYTES:
-        return replace(regressors, stream=stream)
-    held = [(first_row, shard.copy()) for first_row, shard in stream()]
-    return replace(regressors, stream=lambda: held)
+    return replace(regressors, stream=held(stream, len(m) * scores.manifest.n_scored))
 
 
 class _Run:
@@ -124,9 +128,12 @@ class _Run:
         options: FitOptions,
         aligner: Aligner,
         fitter: Fitter,
+        cross: CrossFitter | None,
     ) -> None:
         self._settings, self._sources, self._scores = settings, sources, scores
         self._options, self._aligner, self._fitter = options, aligner, fitter
+        self._cross = cross
+        self._cross_fits: dict[tuple[str, str], CrossFit] = {}
         self._failures, self._pair_failures = Failures(), Failures()
         self._traits: dict[str, tables.TraitFit] = {}
         self._records: dict[str, dict[str, Any]] = {}
@@ -137,8 +144,8 @@ class _Run:
         traits = [trait for trait in read if trait]
         if 1 < len(traits) <= _MOST_SEM_TRAITS:
             self._fitter = replace(self._fitter, shared_edges=self._shared_edges(traits))
-        held = {trait.name: trait for trait in traits if self._fit_alone(trait)}
-        pairs = [(held[a], held[b]) for a, b in self._settings.pairs if a in held and b in held]
+        kept = {trait.name: trait for trait in traits if self._fit_alone(trait)}
+        pairs = [(kept[a], kept[b]) for a, b in self._settings.pairs if a in kept and b in kept]
         self._each(lambda pair: self._fit_pair(*pair), pairs, len(pairs))
 
     def one_against_the_rest(self, name: str) -> None:
@@ -199,7 +206,11 @@ class _Run:
         names = first.name, second.name
         with self._pair_failures.of(_label(names)):
             intercept = self._settings.cross_intercept(names)
-            self.pairs[names] = self._fitter.pair(first, second, intercept)
+            pair = self._fitter.pair(first, second, intercept)
+            if self._cross:
+                limit = self._settings.chisq_max
+                self._cross_fits[names] = self._cross.fit(first, second, pair, limit)
+            self.pairs[names] = pair
 
     def ordered_failures(self) -> Failures:
         both = self._pair_failures | self._failures
@@ -220,6 +231,10 @@ class _Run:
             "summary": tables.summary_table(traits),
             "rg": tables.pair_table(codes, pairs, traits),
         }
+        if self._cross:
+            made["rg_interactions"] = self._cross.table(
+                {n: (self._cross_fits[n], tables.covariance_scale(n, traits)) for n in pairs}
+            )
         if settings.against is None:
             matrices, said = self._matrices(pairs, traits)
             log_notes(said)

@@ -24,6 +24,8 @@ class RgOptions:
     chisq_max: float | None
     all_snps: bool
     check_alleles: bool
+    interactions: bool = False
+    unadjusted: bool = False
 
     def __post_init__(self) -> None:
         traits = list(self.intercept_h2)
@@ -31,6 +33,8 @@ class RgOptions:
             raise InputError("A genetic correlation needs at least two traits. Give more files.")
         if self.against is not None and self.against not in traits:
             raise InputError(f"--against names {self.against}, but the traits are {some(traits)}.")
+        if self.unadjusted and not self.interactions:
+            raise InputError("--unadjusted is a choice for --interactions. Add that, or drop it.")
         positive = [("--two-step", self.two_step), ("--chisq-max", self.chisq_max)]
         for option, value in positive + [("--intercept-h2", v) for v in self.intercept_h2.values()]:
             if value is not None and not 0 < value < math.inf:

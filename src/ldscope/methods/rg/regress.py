@@ -21,8 +21,10 @@ from ldscope.regression.solve import estimate
 from ldscope.regression.sums import BlockSums, Rows
 
 _REWEIGHTINGS = 2
+_MOST_HELD_BYTES = 1 << 30
 
 Edges = NDArray[np.int64]
+Shards = Iterable[tuple[int, NDArray]]  # each one's first row, and its scores
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Regressors:
     ld: Vector  # their sum
     weight_ld: Vector
     m: Vector  # each term's size
-    stream: Callable[[], Iterable[tuple[int, NDArray]]] | None = None  # for several scores
+    stream: Callable[[], Shards] | None = None  # for several scores
 
     @cached_property
     def total_m(self) -> float:
@@ -45,14 +47,29 @@ class Regressors:
             grams = np.empty((len(edges) - 1, 3, 3))
             fill_grams(columns, model, edges, grams)
             return grams
-        weights, ones = np.empty(len(self.ld)), np.broadcast_to(1.0, len(self.ld))
-        fill_weights(columns, model, weights)
-        n = np.multiply(columns.root_n1, columns.root_n2, dtype=np.float64)
-        rows = Rows(columns.z1 * columns.z2, weights.__getitem__, n, ones, edges)
-        sums = BlockSums(rows, range(len(self.m)))
-        for first_row, scores in self.stream():
-            sums.add(first_row, scores)
-        return sums.grams
+        return streamed_grams(weighted_rows(columns, model, edges), self.stream(), len(self.m))
+
+
+def weighted_rows(columns: Columns, model: Expected, edges: Edges) -> Rows:
+    weights, ones = np.empty(len(columns.ld)), np.broadcast_to(1.0, len(columns.ld))
+    fill_weights(columns, model, weights)
+    n = np.multiply(columns.root_n1, columns.root_n2, dtype=np.float64)
+    return Rows(columns.z1 * columns.z2, weights.__getitem__, n, ones, edges)
+
+
+def streamed_grams(rows: Rows, shards: Shards, n_scores: int) -> Vector:
+    sums = BlockSums(rows, range(n_scores))
+    for first_row, scores in shards:
+        sums.add(first_row, scores)
+    return sums.grams
+
+
+def held(stream: Callable[[], Shards], n_values: int) -> Callable[[], Shards]:
+    """The same stream, from memory if it is small enough. Else each pass reads it afresh."""
+    if 8 * n_values > _MOST_HELD_BYTES:
+        return stream
+    shards = [(first_row, shard.copy()) for first_row, shard in stream()]
+    return lambda: shards
 
 
 @dataclass(frozen=True)
@@ -97,6 +114,27 @@ def covariance(replicates: Vector) -> Vector:
     return spread.T @ spread * (1 - 1 / len(spread))
 
 
+def expected(
+    m: float,
+    total: float,
+    intercept: float,
+    heritabilities: tuple[Fit, Fit] | None,
+    mean_n: float = 0.0,
+) -> Expected:
+    """The model behind the weights: of an h2 or, given `heritabilities`, of a covariance."""
+
+    def variance(h2: float, intercept: float) -> tuple[float, float]:
+        # An intercept of exactly 0, as when every Z is 0, would give infinite weights.
+        return float(min(max(h2, 0), 1) / m), float(intercept or 1)
+
+    if heritabilities is None:
+        first = second = cross = variance(total, intercept)
+    else:
+        first, second = (variance(fit.total, fit.intercept) for fit in heritabilities)
+        cross = float(min(max(total, -1), 1) / m), float(intercept)
+    return Expected(*first, *second, *cross, mean_n)
+
+
 @dataclass(frozen=True)
 class Regression:
     """What one fit needs. `means` are those of z1 z2, N l and N over the used rows."""
@@ -138,18 +176,7 @@ class Regression:
         return self._expected(slope * self.regressors.total_m, intercept)
 
     def _expected(self, total: float, intercept: float, mean_n: float = 0.0) -> Expected:
-        m = self.regressors.total_m
-
-        def variance(h2: float, intercept: float) -> tuple[float, float]:
-            # An intercept of exactly 0, as when every Z is 0, would give infinite weights.
-            return float(min(max(h2, 0), 1) / m), float(intercept or 1)
-
-        if self.heritabilities is None:
-            first = second = cross = variance(total, intercept)
-        else:
-            first, second = (variance(fit.total, fit.intercept) for fit in self.heritabilities)
-            cross = float(min(max(total, -1), 1) / m), float(intercept)
-        return Expected(*first, *second, *cross, mean_n)
+        return expected(self.regressors.total_m, total, intercept, self.heritabilities, mean_n)
 
     def _reweighted(
         self, model: Expected, intercept: float | None, mean_n: float = 0.0

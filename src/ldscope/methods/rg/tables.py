@@ -45,6 +45,10 @@ Traits = Mapping[str, TraitFit]
 Pairs = Mapping[tuple[str, str], PairFit]
 
 
+def covariance_scale(names: tuple[str, str], traits: Traits) -> float:
+    return math.sqrt(traits[names[0]].scale * traits[names[1]].scale)
+
+
 def pair_table(
     diagnoses: Mapping[tuple[str, str], str | None], pairs: Pairs, traits: Traits
 ) -> pl.DataFrame:
@@ -62,7 +66,9 @@ def _pair_row(pair: PairFit, traits: Traits) -> dict[str, Any]:
     return {
         **{name: getattr(pair, name) for name in ("rg", "rg_se", "rg_z", "rg_p")},
         **{name: getattr(pair, name) for name in ("n_snps", "n_shared", "n_mismatched", "n_valid")},
-        **_estimates(pair.gencov, "gencov", "", math.sqrt(scales[0] * scales[1])),
+        **_estimates(
+            pair.gencov, "gencov", "", covariance_scale((pair.trait1, pair.trait2), traits)
+        ),
         **_heritability(pair.h2_1, "_1", scales[0]),
         **_heritability(pair.h2_2, "_2", scales[1]),
         "mean_z1z2": pair.gencov.mean_product,
@@ -135,7 +141,7 @@ def genomic_sem(pairs: Pairs, traits: Traits, m: float) -> dict[str, pl.DataFram
     for k, (i, j) in enumerate(zip(columns, rows, strict=True)):
         pair = pairs.get((names[i], names[j])) or pairs.get((names[j], names[i]))
         if fit := traits[names[i]].h2 if i == j else pair and pair.gencov:
-            scale = math.sqrt(traits[names[i]].scale * traits[names[j]].scale)
+            scale = covariance_scale((names[i], names[j]), traits)
             replicates[:, k] = fit.shared_totals * scale
             intercepts[k], sizes[k] = fit.intercept, fit.mean_n
 
