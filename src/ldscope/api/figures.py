@@ -1,7 +1,8 @@
-"""`figures`: the LDSPEC paper's figures and table, for the user's own results."""
+"""`figures`: the LDSPEC and i-LDSC papers' figures, for the user's own results."""
 
 import logging
 from collections.abc import Sequence
+from pathlib import Path
 
 import polars as pl
 from threadpoolctl import threadpool_limits
@@ -29,10 +30,11 @@ def figures(
     format: str | Sequence[str] = FORMATS,
     threads: int | None = None,
 ) -> Gallery:
-    """Draw Figures 2 to 5 of the LDSPEC paper, as far as the model has their terms.
+    """Draw LDSPEC's Figures 2 to 5 and i-LDSC's Figure 4, as far as the model has their terms.
 
     Args:
-        results: One result of `meta`, or results of `pairs`, whose traits are then all pooled.
+        results: One result of `meta`, or results of `pairs`, `interactions` or `fit`. Pair terms
+            are pooled over all traits. Interactions are compared between results, by trait name.
         scores: The store, for Table 1, the pairs' distances and the scores' correlations.
         out: A folder for the files.
         format: Any of png, svg and pdf, as a list or with commas between.
@@ -40,8 +42,14 @@ def figures(
     """
     formats = image_formats(format)
     if not results and scores is None:
-        raise InputError("There is nothing to draw. Give a result of `pairs`, --scores, or both.")
-    pooled = _pooled(load_all(results)) if results else None
+        raise InputError("There is nothing to draw. Give a fit's result, --scores, or both.")
+    loaded = load_all(results) if results else {}
+    by_trait = {
+        source: result
+        for source, result in loaded.items()
+        if result.record["analysis"] in ("interactions", "fit") and "interactions" in result.tables
+    }
+    pooled = _pooled(loaded, by_trait)
     tables = {}
     if scores is not None:
         store = open_scores(scores)
@@ -53,7 +61,7 @@ def figures(
             )
         with threadpool_limits(thread_count(threads), "blas"):
             tables = _describe(store)
-    gallery = draw(pooled, tables)
+    gallery = draw(pooled, tables, _by_folder_name(by_trait))
     for note in gallery.notes:
         logger.info(note)
     if out is not None:
@@ -61,15 +69,31 @@ def figures(
     return gallery
 
 
-def _pooled(results: dict[str, FitResult]) -> FitResult:
+def _pooled(results: dict[str, FitResult], by_trait: dict[str, FitResult]) -> FitResult | None:
+    """The pair terms over all traits. `by_trait` are the results that are drawn without pooling."""
     for source, result in results.items():
-        if "pair_terms" not in result.tables:
-            raise InputError(f"{source} has no pair terms. Give a result of `ldscope pairs`.")
+        if "pair_terms" not in result.tables and source not in by_trait:
+            raise InputError(
+                f"{source} has no pair terms, and no interactions by trait. Give a result of "
+                "`ldscope pairs`, `interactions` or `fit`."
+            )
+    results = {source: r for source, r in results.items() if "pair_terms" in r.tables}
+    for source, result in results.items():
         if result.record["analysis"] == "meta":
             if len(results) > 1:
                 raise InputError(f"{source} is pooled already. Give it alone.")
             return result
-    return meta_analyse(results, keep_lone=True)
+    names = [trait for result in results.values() for trait in result.summary["trait"]]
+    if len(set(names)) < len(names) and results.keys() <= by_trait.keys():
+        logger.warning("The results share traits, so their pair terms are not pooled or drawn.")
+        return None
+    return meta_analyse(results, keep_lone=True) if results else None
+
+
+def _by_folder_name(results: dict[str, FitResult]) -> dict[str, FitResult]:
+    """Under their folders' own names, if those tell them apart."""
+    named = {Path(source).resolve().name: result for source, result in results.items()}
+    return named if len(named) == len(results) else results
 
 
 def _describe(store: Store) -> dict[str, pl.DataFrame]:

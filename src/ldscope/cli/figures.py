@@ -16,9 +16,10 @@ from ldscope.cli import options
 def figures(
     results: tuple[str, ...], scores: str | None, out: str, format: str, threads: int | None
 ) -> None:
-    """Draw the LDSPEC paper's Figures 2 to 5, and its Table 1, for your own data.
+    """Draw the figures of the LDSPEC and i-LDSC papers, for your own data.
 
-    RESULT is one result of `meta`, or results of `pairs`, whose traits are then all pooled.
+    RESULT is one result of `meta`, or results of `pairs`, `interactions` or `fit`. Pair terms are
+    pooled over all traits. Interactions are compared between results, by trait name.
     """
     made = ldscope.figures(results, scores=scores, out=out, format=format, threads=threads)
     click.echo(f"Wrote {', '.join(made.figures | made.tables)} in {out}")

@@ -1,7 +1,7 @@
 """All the figures and tables that a result and a store allow, and their folder."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -14,7 +14,7 @@ from ldscope.formats.files import OutputFolder, PathLike
 from ldscope.formats.tsv import write_tsv
 from ldscope.methods.meta.traits import pair_terms
 from ldscope.methods.result import FitResult
-from ldscope.report import forests, scatters
+from ldscope.report import forests, interactions, scatters
 from ldscope.report.heat_map import correlation_map
 from ldscope.report.style import NothingToDraw, styled
 
@@ -44,7 +44,11 @@ class Gallery:
             (folder / _FOLDER.record).write_text(json.dumps(record, indent=2) + "\n")
 
 
-def draw(pooled: FitResult | None, tables: dict[str, pl.DataFrame]) -> Gallery:
+def draw(
+    pooled: FitResult | None,
+    tables: dict[str, pl.DataFrame],
+    with_interactions: Mapping[str, FitResult],
+) -> Gallery:
     """`pooled` is a result of `meta` with pair terms, and `tables` describe a store."""
     plans: dict[str, Callable[[], Figure]] = {}
     notes, sizes = [], tables.get("table1")
@@ -61,9 +65,11 @@ def draw(pooled: FitResult | None, tables: dict[str, pl.DataFrame]) -> Gallery:
         groups = {term.group for term in pair_terms(pooled)}
         if len(lacking := {"proximity", "gene"} - groups) == 1:
             notes.append(f"figure2 has no {lacking.pop()}-based rows: the model has no such terms.")
-    if not tables:
+    if with_interactions:
+        plans["ildsc_figure4"] = partial(interactions.comparisons, with_interactions)
+    if pooled is not None and not tables:
         notes.append("Table 1, the pairs' distances and the scores' correlations need --scores.")
-    else:
+    if tables:
         plans["score_correlations"] = partial(correlation_map, tables["score_correlations"])
         if "table1" not in tables:
             notes.append("No table1: the scores have no pair terms.")
