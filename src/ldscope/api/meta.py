@@ -22,7 +22,7 @@ def meta(
     """Pool traits by random-effects meta-analysis. docs/meta.md describes the tables.
 
     Args:
-        results: Results of `h2`, `pairs` or `interactions` with one model, or their folders.
+        results: Results of `h2`, `pairs`, `interactions` or `fit` with one model, or their folders.
         out: A folder for the pooled tables.
         rg: A result of `rg` for the same traits, by which to choose independent ones.
         max_rg2: With `rg`, all pooled pairs of traits have rg^2 below this. 0.1 by default.

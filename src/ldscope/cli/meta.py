@@ -1,6 +1,6 @@
 """The command `meta`."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 from click import option
@@ -8,7 +8,10 @@ from click import option
 import ldscope
 from ldscope.cli.fitting import MOST_ROWS, print_table
 
-_SHOWN = {"pair_terms": "xi", "interactions": "theta", "snp_terms": "enrichment"}
+if TYPE_CHECKING:
+    import polars as pl
+
+_SHOWN = {"pair_terms": "xi", "interactions": "tagged"}
 
 
 @click.command(no_args_is_help=True)
@@ -19,12 +22,16 @@ _SHOWN = {"pair_terms": "xi", "interactions": "theta", "snp_terms": "enrichment"
 def meta(**arguments: Any) -> None:
     """Pool traits by random-effects meta-analysis.
 
-    Each DIR is a result of `h2`, `pairs` or `interactions`, all with one model.
+    Each DIR is a result of `h2`, `pairs`, `interactions` or `fit`, all with one model.
     """
     result = ldscope.meta(**arguments)
     print_table(result.summary, [n for n in ("n_traits", "h2", "shrinkage") if n in result.summary])
-    name = next(name for name in _SHOWN if name in result.tables)
-    table, quantity = result.tables[name], _SHOWN[name]
+    for name in [name for name in _SHOWN if name in result.tables] or ["snp_terms"]:
+        _show(result.tables[name], _SHOWN.get(name, "enrichment"))
+    click.echo(f"The tables are in {arguments['out']}")
+
+
+def _show(table: "pl.DataFrame", quantity: str) -> None:
     table = table.filter(table[quantity].is_not_null())
     if len(table) > MOST_ROWS:
         click.echo(f"The {MOST_ROWS} most significant of {len(table):,} terms:")
@@ -33,4 +40,3 @@ def meta(**arguments: Any) -> None:
         stars = table[f"{quantity}_significant"].replace_strict({True: "*"}, default="")
         table = table.with_columns(stars.alias(mark := f"P < 0.05/{table[f'{quantity}_tests'][0]}"))
         print_table(table, [table.columns[0], quantity, f"{quantity}_p", mark])
-    click.echo(f"The tables are in {arguments['out']}")

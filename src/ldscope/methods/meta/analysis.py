@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -10,6 +10,7 @@ import polars as pl
 from ldscope import __version__
 from ldscope.errors import InputError, some
 from ldscope.methods.diagnoses import CLEAR_Z, WEAK_Z
+from ldscope.methods.interactions.tables import AVERAGE
 from ldscope.methods.meta import comparisons
 from ldscope.methods.meta.independent import dependent_traits
 from ldscope.methods.meta.pooling import Floats, Pooled, informative, marks, pool
@@ -32,9 +33,10 @@ _QUANTITIES = {
     "summary": ("h2", "scv", "shrinkage"),
     "snp_terms": ("tau", "h2", "scv", "enrichment", "scv_enrichment", "shrinkage", "tau_star"),
     "pair_terms": ("omega", "cov", "xi", "cov_excess", "xi_excess"),
-    "interactions": ("theta",),
+    "interactions": ("theta", "tagged", "h2_additive", "h2_total", "h2_ldsc", "change"),
 }
-_PER_H2 = {"tau", "h2", "scv", "omega", "cov", "cov_excess", "theta"}  # in the tables of terms
+# In the tables of terms, these are divided by the trait's h2.
+_PER_H2 = {"tau", "h2", "scv", "omega", "cov", "cov_excess", "theta", "tagged", "change"}
 _TESTED_BY = {  # a ratio's test is of a linear contrast, which is nearer to normal
     "enrichment": "enrichment_contrast",
     "scv_enrichment": "scv_enrichment_contrast",
@@ -80,6 +82,8 @@ def meta_analyse(
         )
 
     notes += _withheld_notes(traits)
+    if unpooled := [f"{name}.tsv" for name in first.tables if name not in _QUANTITIES]:
+        notes.append(f"Not pooled: {some(unpooled)}. Read each trait's own.")
     pooler = _Pooler(traits, notes)
     tables = {name: pooler.table(name, first) for name in _QUANTITIES if name in first.tables}
     tables["heterogeneity"] = pl.concat(pooler.heterogeneity)
@@ -156,8 +160,8 @@ class _Pooler:
             pooled = pl.DataFrame({"n_traits": [len(self.traits)]})
         else:
             pooled = fitted.select(pl.col(ROW_NAMES[table])).head(len(rows))
-        if "n_pairs" in fitted:
-            pooled = pooled.with_columns(fitted["n_pairs"].head(len(rows)))
+        labels = [name for name in ("n_pairs", "test") if name in fitted]
+        pooled = pooled.with_columns(fitted[name].head(len(rows)) for name in labels)
         gaps = np.zeros((len(self.traits), len(rows)), bool)
         for name in _QUANTITIES[table]:
             if name in fitted:
@@ -178,8 +182,16 @@ class _Pooler:
         x, se = estimates(self.traits, table, name, rows)
         if table != "summary" and name in _PER_H2:
             x, se = self._per_h2(x, se)
+        if name == "theta" and len({t.summary.get("alpha_fitted") for t in self.traits}) > 1:
+            self.notes.append("No theta: its scale follows alpha, which differs. Read tagged.")
+            x = np.full_like(x, np.nan)
         pooled, used = pool(x, se), informative(x, se)
+        average = rows.index(AVERAGE) if table == "interactions" and AVERAGE in rows else None
+        if average is not None:
+            pooled = _with_windows_shares(pooled, x, se, average)
         p = self._contrast(table, name, rows, used).p if name in _TESTED_BY else pooled.p
+        if average is not None and name in _PER_H2:
+            p = _with_any_window(p, average)
         cells = {"": pooled.estimate, "_se": pooled.se, "_p": p, "_n": pooled.n_traits}
         if name in ("xi", "xi_excess") and (lacking := lacking_xi(self.traits, rows)).any():
             ratio = self._ratio_of_means(name, rows)
@@ -205,6 +217,34 @@ class _Pooler:
     def _per_h2(self, x: Floats, se: Floats) -> tuple[Floats, Floats]:
         h2 = np.array([[trait.h2 if trait.h2 > 0 else 1.0] for trait in self.traits])
         return x / h2, se / h2
+
+
+def _with_windows_shares(pooled: Pooled, x: Floats, se: Floats, average: int) -> Pooled:
+    """Pool the traits' averages with each trait's mean share in the windows.
+
+    A trait that favours a narrow window has both a small average and a small error, so weights
+    from the averages' own errors would pull the estimate to 0.
+    """
+    used = pooled.shares[:, average] > 0
+    shares = np.delete(pooled.shares, average, axis=1).sum(axis=1)[used]
+    if not shares.any():
+        return pooled
+    shares /= shares.sum()
+    variances = se[used, average] ** 2 + np.nan_to_num(pooled.between_variance[average])
+    estimate, error = pooled.estimate.copy(), pooled.se.copy()
+    estimate[average], error[average] = shares @ x[used, average], np.sqrt(shares**2 @ variances)
+    return replace(pooled, estimate=estimate, se=error)
+
+
+def _with_any_window(p: Floats, average: int) -> Floats:
+    """The average leans to each trait's best window, so it is not normal under the null.
+
+    Its test is the windows' smallest P times their number.
+    """
+    windows, p = np.delete(p, average), p.copy()
+    windows = windows[~np.isnan(windows)]
+    p[average] = min(1, windows.min() * len(windows)) if len(windows) else np.nan
+    return p
 
 
 def _heterogeneity(table: str, quantity: str, rows: Sequence[str], pooled: Pooled) -> pl.DataFrame:

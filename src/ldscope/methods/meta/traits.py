@@ -16,7 +16,8 @@ from ldscope.model.terms import PairTerm
 from ldscope.regression.jackknife import Jackknife
 
 ROW_NAMES = {"snp_terms": "term", "pair_terms": "term", "interactions": "window"}
-_POOLABLE = ("h2", "pairs", "interactions")
+_POOLABLE = ("h2", "pairs", "interactions", "fit")
+_NO_STRATA = pl.DataFrame({"partners": []})
 
 
 @dataclass(frozen=True)
@@ -121,8 +122,8 @@ def compare_models(results: Mapping[str, FitResult]) -> list[str]:
         if (analysis := result.record["analysis"]) not in _POOLABLE:
             hint = " An rg result goes to --rg." * (analysis == "rg")
             raise InputError(
-                f"{source} is a result of `{analysis}`. Give results of `h2`, `pairs` or "
-                f"`interactions`.{hint}"
+                f"{source} is a result of `{analysis}`. Give results of `h2`, `pairs`, "
+                f"`interactions` or `fit`.{hint}"
             )
     (first, reference), *others = results.items()
     notes = []
@@ -148,12 +149,17 @@ def compare_models(results: Mapping[str, FitResult]) -> list[str]:
 def _model(result: FitResult) -> dict[str, set[str]]:
     record = result.record
     names = [term["name"] for terms in record["terms"].values() for term in terms]
+    if (alpha := record["options"].get("alpha")) is None:
+        alpha = record["scores"]["alpha"]
     return {
         "their command": {record["analysis"]},
+        "the test of interactions": {record.get("test", "none")},
         "their terms": set(names),
         "the terms' definitions": set(map(str, pair_terms(result))),
         "their windows": set(map(str, record["windows"])),
+        "the partners' strata": set(result.tables.get("partner_terms", _NO_STRATA)["partners"]),
         "the SNPs that h2 counts": {record["counted_snps"]},
         "convention": {record["scores"]["convention"]},
         "alpha": {f"{record['scores']['alpha']:g}"},
+        "the choice of --alpha": {alpha if alpha == "estimate" else f"{alpha:g}"},
     }
