@@ -43,10 +43,9 @@ def genome():
 
 
 @pytest.mark.parametrize("alpha", [-1, -0.83, -0.38, 0])
-@pytest.mark.parametrize("intercept", [None, 1.2])
-def test_exact_means_give_alpha(genome, alpha, intercept):
+def test_exact_means_give_alpha(genome, alpha):
     trait = observed(1.2 + 2 * genome.score(alpha))
-    assert genome.profile.estimate(trait, intercept=intercept).alpha == pytest.approx(alpha)
+    assert genome.profile.estimate(trait).alpha == pytest.approx(alpha)
 
 
 @pytest.mark.parametrize("alpha", [-1, -0.5, 0])

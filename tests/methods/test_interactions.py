@@ -204,6 +204,21 @@ def test_an_alpha_equals_scoring_with_it(real, store, height, tmp_path):
     check(row, "h2_additive", fits[:, 1] * m)
 
 
+def test_an_alpha_moves_the_additive_score_of_an_ildsc_store_or_is_refused(real, tmp_path):
+    height = real / "expected" / "height.sumstats.gz"
+    store = scored(real, tmp_path / "a", model=["interactions"], convention="ildsc")
+    own, moved, named = (
+        ldscope.interactions(height, scores=store, **options).interactions
+        for options in ({}, {"alpha": -0.45}, {"alpha": -0.45, "unadjusted": True})
+    )
+    assert moved.equals(named)
+    assert not moved.equals(own)
+    bins = scored(real, tmp_path / "b", model=["maf"], convention="ildsc")
+    for alpha in (-0.45, "estimate"):
+        with pytest.raises(ldscope.InputError, match="would change nothing"):
+            ldscope.interactions(height, scores=[store, bins], alpha=alpha)
+
+
 def test_each_trait_is_fitted_at_its_own_estimate(real, store, tmp_path):
     snps = pl.concat(store.scores(s, ["SNP", "A1", "A2"]) for s in store.manifest.shards)
     rng, traits = np.random.default_rng(0), {}
@@ -244,6 +259,8 @@ def test_strata_are_fitted_together(real, height, tmp_path):
     assert [row["partners"] for row in rows] == [stratum, "base"]
     for row, own in zip(rows, np.diag(pairs), strict=True):
         check(row, "tagged", theta @ own, twin.allowance(x, weight, own))
+    for row, own in zip(rows, np.array([[1, 1], [0, 1]]), strict=True):
+        check(row, "with_base", theta @ own, twin.allowance(x, weight, own))
     total = result.interactions.row(1, named=True)
     check(total, "tagged", theta @ pairs, twin.allowance(x, weight, pairs))
 

@@ -138,9 +138,11 @@ def test_views_keep_or_drop_the_other_terms(panel, tmp_path):
     nodes, grid = scores.ld_by_alpha()
     expected = twin.ld(1, twin.window(3000, "bp"))
     assert_scores_close(grid.coefficients(-0.3) @ nodes, expected, INTERPOLATED)
-    assert scores.m_at(-0.3)[0] == pytest.approx(twin.w.sum())
+    assert scores.at_alpha(-0.3).sums.overlap[0, 0, 0] == pytest.approx(twin.w.sum())
     with pytest.raises(InputError, match=r"from -1\.2 to 0\.2"):
         scores.at_alpha(0.5)
+    with pytest.raises(InputError, match=r"in that range\.$"):  # `score` would refuse it too
+        scores.at_alpha(-1.5)
     with pytest.raises(InputError, match="alpha -1 alone"):
         ScoreSet(score(tmp_path, "plain", model="base")).at_alpha(-0.3)
 
@@ -173,12 +175,27 @@ def test_joined_stores_keep_strata_alphas_and_totals(panel, tmp_path):
     assert joined.interaction_total("int:5:coding")[0] == (pairs @ coding).sum() / 2
 
 
+@pytest.mark.parametrize(("own", "other"), [("standard", "ildsc"), ("ildsc", "standard")])
+def test_joined_interaction_scores_keep_their_convention(panel, tmp_path, own, other):
+    store = score(tmp_path, "a", model="interactions", convention=own)
+    bins = score(tmp_path, "b", model="maf", convention=other)
+    unlike = score(tmp_path, "c", model="base", interaction_window=7, convention=other)
+    for parts in ([bins, store], [store, bins], [store, unlike]):
+        joined = ScoreSet(open_scores(parts))
+        assert joined.manifest.convention == own
+        assert joined.manifest.interaction_windows == (5, 10, 25, 50)
+        total = ScoreSet(store).interaction_total("int:5")[0]  # the two differ on MAF of just 5%
+        assert joined.interaction_total("int:5")[0] == pytest.approx(total)
+    assert any("Left out: the interaction scores" in note for note in joined.manifest.notes)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
         ({"interaction_window": 0}, "above 0"),
         ({"interaction_window": "2.5SNPs"}, "whole number"),
-        ({"interaction_window": "-5"}, "Cannot read the window"),
+        *(({"interaction_window": w}, "whole number") for w in ("-5", 2.5, "nan", "inf")),
+        ({"interaction_window": "wide"}, "Cannot read the window"),
         ({"interaction_by": "mbin0_comon"}, "Did you mean 'mbin0_common'"),
         ({"alpha": "0:-1:0.1"}, "FROM:TO:STEP"),
         ({"alpha": "-1:0:0"}, "FROM:TO:STEP"),

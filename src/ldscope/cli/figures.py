@@ -22,4 +22,5 @@ def figures(
     pooled over all traits. Interactions are compared between results, by trait name.
     """
     made = ldscope.figures(results, scores=scores, out=out, format=format, threads=threads)
-    click.echo(f"Wrote {', '.join(made.figures | made.tables)} in {out}")
+    names = ", ".join(made.figures | made.tables)
+    click.echo(f"Wrote {names} in {out}" if names else "No figure could be drawn.")

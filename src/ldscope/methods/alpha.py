@@ -26,7 +26,6 @@ from ldscope.methods.ldsc import DEFAULT_BLOCKS
 from ldscope.methods.observed import Observed
 from ldscope.regression.blocks import equal_edges, spread_edges
 from ldscope.regression.jackknife import Jackknife
-from ldscope.regression.narrow import less_intercept
 from ldscope.regression.sums import BlockSums, Rows
 from ldscope.store.alphas import AlphaGrid
 
@@ -63,10 +62,8 @@ class AlphaProfile:
         self._mix = np.array([grid.coefficients(alpha) for alpha in self._grid])
         self._mix_slope = np.gradient(self._mix, axis=0, edge_order=2)
 
-    def estimate(
-        self, trait: Observed, blocks: int | None = None, intercept: float | None = None
-    ) -> AlphaEstimate:
-        """`intercept` fixes a. Give the trait before any filter on chi-square.
+    def estimate(self, trait: Observed, blocks: int | None = None) -> AlphaEstimate:
+        """Give the trait before any filter on chi-square.
 
         The usual filter would cut into a strong polygenic signal, and most at common SNPs. So a
         SNP is left out only at chi-square above max(80, N / 1000, 30 mu).
@@ -76,14 +73,14 @@ class AlphaProfile:
                 f"{trait.trait}: {trait.count} SNPs are too few to estimate alpha. Give "
                 "statistics for more of the scored SNPs."
             )
-        slopes, floor = self._pilot(trait, intercept)
+        slopes, floor = self._pilot(trait)
         edges = spread_edges(equal_edges(trait.count, blocks or DEFAULT_BLOCKS), trait.used)
         grams = self._grams(trait, slice(None), slopes, floor, edges)
         total = grams.sum(axis=0)
-        sums = _without_intercept(np.concatenate([total[None], total - grams]), intercept)
+        sums = _without_intercept(np.concatenate([total[None], total - grams]))
         return self._read_off(sums, Jackknife(np.ones(len(grams), np.int64)))
 
-    def _pilot(self, trait: Observed, intercept: float | None) -> tuple[Vector, float]:
+    def _pilot(self, trait: Observed) -> tuple[Vector, float]:
         """mu, as slopes on the held scores and an intercept, from a sample of the SNPs."""
         rows = np.flatnonzero(trait.used)[:: 1 + trait.count // _PILOT_ROWS]
         mix, floor = self._mix[len(self._mix) // 2], 1.0
@@ -92,10 +89,10 @@ class AlphaProfile:
         slopes = mix * (max(excess, 0) / mean_x if mean_x > 0 else 0)
         for _ in range(_PILOT_FITS):
             grams = self._grams(trait, rows, slopes, floor, np.array([0, len(rows)]))
-            (tau,), (gain,), _ = self._profile(_without_intercept(grams, intercept))
+            (tau,), (gain,), _ = self._profile(_without_intercept(grams))
             slopes = self._mix[gain.argmax()] * max(tau[gain.argmax()], 0)
             ones = grams[0, -2]
-            floor = max(1.0, intercept or (ones[-1] - ones[:-2] @ slopes) / (ones[-2] or 1))
+            floor = max(1.0, (ones[-1] - ones[:-2] @ slopes) / (ones[-2] or 1))
         return slopes, floor
 
     def _grams(
@@ -143,8 +140,10 @@ class AlphaProfile:
             where = "may lie" if len(plausible) else "seems to lie"
             note = (
                 f"The estimate of alpha, {alpha:g}, is at the edge of the scored range, {low:g} to "
-                f"{high:g}. The best value {where} beyond it: score a wider range to see."
+                f"{high:g}. The best value {where} beyond it."
             )
+            if -1 < alpha < 1:  # the limits of scoring
+                note += " Score a wider range to see."
             return AlphaEstimate(alpha, lower, upper, "edge", note)
         return AlphaEstimate(alpha, lower, upper, "ok", None)
 
@@ -153,10 +152,8 @@ def _usual_limit(n: Vector) -> Vector:
     return np.maximum(80, 0.001 * n)
 
 
-def _without_intercept(grams: Vector, intercept: float | None) -> Vector:
-    """From the sums for (x, 1, y) to those for (x, y), with the intercept fixed or fitted."""
-    if intercept is not None:
-        return less_intercept(grams, intercept)
+def _without_intercept(grams: Vector) -> Vector:
+    """From the sums for (x, 1, y) to those for (x, y), with the intercept fitted."""
     ones = grams[:, -2]
     centred = grams - ones[:, :, None] * ones[:, None] / ones[:, -2, None, None].clip(1e-300)
     return np.delete(np.delete(centred, -2, axis=1), -2, axis=2)

@@ -172,10 +172,6 @@ class ScoreSet:
                 np.stack([column.to_numpy() for column in table], out=rows)
         return self._nodes[0], grid
 
-    def m_at(self, alpha: float) -> NDArray[np.float64]:
-        """The sum of the weights v^(1 + alpha), over `ALL` and `COMMON` SNPs."""
-        return self.at_alpha(alpha).sums.overlap[:, 0, 0]
-
     def interaction_total(self, score: str) -> NDArray[np.float64]:
         """What turns the theta of a score such as `int:50` into variance, for `ALL` and `COMMON`.
 

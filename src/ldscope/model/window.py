@@ -47,8 +47,11 @@ class Window:
     def of_interactions(cls, label: object) -> "Window":
         """As `parse`, where a bare number counts SNPs."""
         text = str(label).strip()
-        window = cls(float(text), "SNPs") if text.isdecimal() else cls.parse(text)
-        if not window.size or (window.unit == "SNPs" and window.size % 1):
+        try:
+            window = cls(float(text), "SNPs")
+        except ValueError:
+            window = cls.parse(text)
+        if not 0 < window.size < np.inf or (window.unit == "SNPs" and window.size % 1):
             raise InputError(
                 f"The interaction window {text!r} must be a whole number of SNPs or a distance, "
                 "above 0, such as 50 or 10kb."

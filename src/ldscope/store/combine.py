@@ -21,6 +21,11 @@ def combine(parts: Sequence[Store], weights: Store | None) -> Store:
     notes = [note for part in parts for note in part.manifest.notes]
     _check_alike(parts, notes)
     model = JointModel(parts, notes)
+    if len({part.manifest.convention for part in parts}) > 1:
+        notes.append(
+            "The scores follow `standard` and `ildsc`. Their single-SNP scores agree, and the fit "
+            f"follows `{model.convention}`."
+        )
     lead = model.lead
     weighted = (p for p in model.with_base if p.manifest.has_weights)
     weigher = weights or max(weighted, key=lambda p: p.manifest.source is None, default=None)
@@ -47,9 +52,7 @@ def combine(parts: Sequence[Store], weights: Store | None) -> Store:
     manifests = [part.manifest for part in parts]
     manifest = replace(
         lead.manifest,
-        convention=next(
-            (m.convention for m in manifests if m.convention != "standard"), "standard"
-        ),
+        convention=model.convention,
         n_samples=min(m.n_samples for m in manifests),
         derived=next((m.derived for m in manifests if m.pair_terms), lead.manifest.derived),
         snp_terms=tuple(model.snp_terms),
@@ -86,16 +89,11 @@ def _check_alike(parts: Sequence[Store], notes: list[str]) -> None:
                 f"{first.path} has alpha {ours.alpha:g} and {part.path} has {theirs.alpha:g}, so "
                 "their terms are on different scales. Score both with one --alpha."
             )
-        if ours.convention != theirs.convention:
-            unlike = (
-                f"{first.path} follows `{ours.convention}` and {part.path} `{theirs.convention}`"
+        if (ours.convention == "ldspec") != (theirs.convention == "ldspec"):
+            raise InputError(
+                f"{first.path} follows `{ours.convention}` and {part.path} `{theirs.convention}`, "
+                "which scale and correct LD differently. Score both with one --convention."
             )
-            if "ldspec" in (ours.convention, theirs.convention):
-                raise InputError(
-                    f"{unlike}, which scale and correct LD differently. Score both with one "
-                    "--convention."
-                )
-            notes.append(f"{unlike}. Their single-SNP scores agree, and the fit follows `ildsc`.")
         if ours.window and theirs.window and ours.window != theirs.window:
             notes.append(
                 f"{first.path} has a window of {ours.window} and {part.path} one of "

@@ -14,7 +14,7 @@ from ldscope.model.window import interaction_windows
 from ldscope.store import totals
 from ldscope.store.alphas import AlphaGrid
 from ldscope.store.held import pick
-from ldscope.store.manifest import ALL, COMMON, Sums
+from ldscope.store.manifest import ALL, COMMON, Manifest, Sums
 from ldscope.store.published import unused
 from ldscope.store.reader import Store
 
@@ -34,6 +34,7 @@ class JointModel:
         self.snp_places: list[list[int]] = []  # where each part's terms have gone
         self.pair_places: list[list[int]] = []
         self.origins: dict[str, tuple[Store, str]] = {}  # each score's part, and its name there
+        self.convention = _deciding(parts).convention
         for part in parts:
             self._add(part, notes)
         self.alpha_grid = self._alpha_grid()
@@ -57,6 +58,15 @@ class JointModel:
         self.pair_places.append(
             [placed(t, self.pair_terms, "dld", t.name) for t in part.manifest.pair_terms]
         )
+        if part.manifest.convention == self.convention:
+            self._add_windows(part, notes)
+        elif part.manifest.interaction_windows:
+            notes.append(
+                f"Left out: the interaction scores of {part.path}, as `{part.manifest.convention}` "
+                f"defines them otherwise than `{self.convention}`. To fit them, give it first."
+            )
+
+    def _add_windows(self, part: Store, notes: list[str]) -> None:
         for window in part.manifest.interaction_windows:
             if len(interaction_windows([*self.windows, window])) == len(self.windows):
                 notes.append(f"Left out as a repeat: the score int:{window} of {part.path}.")
@@ -185,6 +195,14 @@ class JointModel:
             np.copyto(
                 getattr(sums, name), getattr(counted, name), where=np.isnan(getattr(sums, name))
             )
+
+
+def _deciding(parts: Sequence[Store]) -> Manifest:
+    """Whose convention holds: the first with interaction scores, or else any other program's."""
+    manifests = [part.manifest for part in parts]
+    deciding = [m for m in manifests if m.interaction_windows]
+    deciding += [m for m in manifests if m.convention != "standard"]
+    return (deciding or manifests)[0]
 
 
 def _known_sums(part: Store) -> Sums:

@@ -32,6 +32,7 @@ def analyse_interactions(
     options: FitOptions,
 ) -> FitResult:
     """Fit each trait of `sources`, which maps names to summary statistics."""
+    choices.check(scores)
     profile = _profile(scores, required=choices.alpha == "estimate")
     given = choices.alpha if isinstance(choices.alpha, int | float) else scores.manifest.alpha
     scores.panel  # noqa: B018  (built now, so that every view shares it)

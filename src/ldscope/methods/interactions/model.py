@@ -30,7 +30,23 @@ class InteractionOptions:
         """The scores at this alpha. Only the two-score model can move its additive score too."""
         if alpha == scores.manifest.alpha:
             return scores
-        return scores.at_alpha(alpha, interactions_only=not self.unadjusted)
+        return scores.at_alpha(alpha, interactions_only=not self._has_two_scores(scores))
+
+    def check(self, scores: ScoreSet) -> None:
+        """Refuse an alpha that would move no score."""
+        manifest = scores.manifest
+        moves = self.alpha not in (None, manifest.alpha)
+        if moves and manifest.convention == "ildsc" and not self._has_two_scores(scores):
+            raise InputError(
+                "--alpha would change nothing: in the `ildsc` convention it weights the additive "
+                f"scores alone, and the terms of {scores.name} exist at alpha {manifest.alpha:g}. "
+                "Add --unadjusted to fit `base` alone, or score again with one --alpha."
+            )
+
+    def _has_two_scores(self, scores: ScoreSet) -> bool:
+        manifest = scores.manifest
+        base_alone = len(manifest.snp_terms) == 1 and not manifest.interaction_strata
+        return self.unadjusted or (manifest.convention == "ildsc" and base_alone)
 
 
 @dataclass(frozen=True)
@@ -46,6 +62,11 @@ class InteractionModel:
     def columns(self, window: int | str) -> list[str]:
         """The scores of one window, which are fitted together."""
         return [f"int:{window}" + f":{name}" * (name != BASE) for name in self.partners]
+
+    @property
+    def labels(self) -> list[str]:
+        """The windows as text. Published files may not give their window, which is then 0."""
+        return [str(window or "unknown") for window in self.windows]
 
     @property
     def nuisance(self) -> list[str]:

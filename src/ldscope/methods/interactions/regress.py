@@ -34,7 +34,7 @@ from ldscope.regression.narrow import solve_at_once
 from ldscope.regression.solve import Solution, dependencies
 from ldscope.regression.sums import BlockSums, Rows
 
-_INTERCEPT, _CHI2 = "the intercept", "chi-square"
+INTERCEPT, RESPONSE = "the intercept", "the response"
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class WindowFits:
 
 
 @dataclass(frozen=True)
-class _Grams:
+class NamedGrams:
     """Block sums whose variables have names."""
 
     values: NDArray[np.float64]
@@ -71,12 +71,12 @@ class _Grams:
         places = np.array([self.names.index(name) for name in names])
         return self.values[:, places[:, None], places]
 
-    def solve(self, regressors: Sequence[str], response: str = _CHI2) -> Solution:
-        return solve_at_once(self.of([*regressors, _INTERCEPT, response]))
+    def solve(self, regressors: Sequence[str], response: str = RESPONSE) -> Solution:
+        return solve_at_once(self.of([*regressors, INTERCEPT, response]))
 
     def beyond(self, given: Sequence[str], candidates: Sequence[str]) -> list[str]:
         """The candidates that the intercept, `given` and earlier candidates do not imply."""
-        names = [_INTERCEPT, *given, *candidates]
+        names = [INTERCEPT, *given, *candidates]
         implied = dependencies(self.of(names).sum(axis=0))
         return [name for i, name in enumerate(names) if i > len(given) and i not in implied]
 
@@ -100,14 +100,16 @@ def regress_windows(
             sums = [(BlockSums(r, list(map(names.index, part))), part) for r, part in parts]
             prepared.append((kept, rows.edges, sums))
     if prepared:
-        stream = _stream(scores, design, model, ahead=options.threads > 1)
+        stream = stream_regressors(scores, design, model, ahead=options.threads > 1)
         gather(stream, [of_fit for *_, sums in prepared for of_fit, _ in sums], options.threads)
 
     fits = []
     for trait, edges, sums in prepared:
         with failures.of(trait.trait):
-            grams = [_Grams(of_fit.grams, [*part, _INTERCEPT, _CHI2]) for of_fit, part in sums]
-            additive = grams[0].of([*design.columns, _INTERCEPT, _CHI2])
+            grams = [
+                NamedGrams(of_fit.grams, [*part, INTERCEPT, RESPONSE]) for of_fit, part in sums
+            ]
+            additive = grams[0].of([*design.columns, INTERCEPT, RESPONSE])
             plain, filled = solve_sums(trait, additive, edges, scores, design, H2Options())
             grams = [replace(g, values=g.values[filled]) for g in grams]
             fits.append(WindowFits(plain, list(_fit_windows(plain, design, model, *grams))))
@@ -136,7 +138,7 @@ def _parts(
     return parts
 
 
-def _stream(
+def stream_regressors(
     scores: ScoreSet, design: Design, model: InteractionModel, ahead: bool
 ) -> Iterator[tuple[int, NDArray]]:
     """The design's scores, the windows', and then the nuisance regressors."""
@@ -150,7 +152,11 @@ def _stream(
 
 
 def _fit_windows(
-    plain: Regression, design: Design, model: InteractionModel, ordinary: _Grams, *others: _Grams
+    plain: Regression,
+    design: Design,
+    model: InteractionModel,
+    ordinary: NamedGrams,
+    *others: NamedGrams,
 ) -> Iterator[WindowFit]:
     """The sums are those of `_parts`."""
     common, misfit = ordinary, 0.0  # `common` has the weights of the likelihood
@@ -176,14 +182,14 @@ def _theta(
     columns: list[str],
     fitted: list[str],
     misfit: float,
-    grams: _Grams,
+    grams: NamedGrams,
     beside: list[str],
 ) -> tuple[Theta, Evidence]:
     """Fit those of a window's `columns` that are `fitted`."""
     with naming_collinear(plain.trait, beside + fitted):
         solution = grams.solve(beside + fitted)
     places, own = [columns.index(name) for name in fitted], slice(len(beside), -1)
-    sums = grams.of([*beside, _INTERCEPT, *fitted])
+    sums = grams.of([*beside, INTERCEPT, *fitted])
     evidence = Evidence.of(sums, solution.coefficients[:, own], plain.jackknife)
 
     values = np.zeros((len(solution.coefficients), len(columns)))
@@ -196,7 +202,7 @@ def _theta(
 
 
 def _held(
-    grams: _Grams, design: Design, columns: list[str], theta: Theta
+    grams: NamedGrams, design: Design, columns: list[str], theta: Theta
 ) -> tuple[Solution, Solution]:
     """Regress chi-square less theta's part on the design alone. Also gives `rest_misfit`.
 

@@ -74,7 +74,7 @@ def add_windows(out: TraitTables, fits: WindowFits, model: InteractionModel, job
         "tagged": averaged(tagged.values, tagged.allowance),
         **withheld.of_totals(totals),
     }
-    labels = _labels(model) + [AVERAGE] * (len(thetas) > 1)
+    labels = model.labels + [AVERAGE] * (len(thetas) > 1)
     rows = list(range(len(labels)))
     out.add("interactions", {"window": labels, "test": [model.test] * len(rows)}, quantities, rows)
     p = out.tables["interactions"]["theta_p"].to_numpy().copy()
@@ -100,7 +100,7 @@ def add_comparison(
 ) -> None:
     """Each kind of term without the other, and with it. `apart` has the fit without theta."""
     thetas = [fit.without_pairs for fit in fits.windows if fit.without_pairs]
-    labels = _labels(model)
+    labels = model.labels
     quantities = {"theta": _theta(thetas, model, job)}
     apart.add("interactions", {"window": labels}, quantities, list(range(len(labels))))
 
@@ -125,11 +125,19 @@ def _add_partners(out: TraitTables, fits: WindowFits, model: InteractionModel, j
     pairs = _pairs(model.all_columns, job)
     lead: dict[str, list] = {
         "term": model.all_columns,
-        "window": [label for label in _labels(model) for _ in model.partners],
+        "window": [label for label in model.labels for _ in model.partners],
         "partners": model.partners * len(model.windows),
     }
+    with_base = np.eye(len(model.partners))
+    with_base[-1] = 1
+    alone = np.column_stack([solution.coefficients @ with_base for solution in thetas])
+    shifts = np.column_stack([fit.theta.misfit @ with_base for fit in fits.windows])
+    sound = has_error & np.repeat([not s.fragile[-1] for s in thetas], len(model.partners))
     quantities = {
         "theta": Quantity(theta, exists, has_error, theta, allowance=allowance),
+        "with_base": Quantity(
+            alone, exists, sound, alone, allowance=np.linalg.norm(shifts, axis=0)
+        ),
         "tagged": Quantity(
             theta * pairs, exists & ~np.isnan(pairs), has_error, allowance=allowance * pairs
         ),
@@ -158,8 +166,3 @@ def _pairs(columns: Sequence[str], job: Job) -> NDArray[np.float64]:
 def _h2(solution: Solution, job: Job) -> NDArray[np.float64]:
     h2 = Effects(job.scores, job.design, solution, job.maf_classes).totals()["h2"]
     return np.where(h2.exists, h2.values, np.nan)[:, 0]
-
-
-def _labels(model: InteractionModel) -> list[str]:
-    """Published files may not give their window, which is then 0."""
-    return [str(window or "unknown") for window in model.windows]

@@ -20,7 +20,7 @@ from ldscope.methods.design import Design
 from ldscope.methods.interactions.adjustment import ALL_SNP_SCORE
 from ldscope.methods.interactions.average import Evidence, any_window_p, window_weights
 from ldscope.methods.interactions.model import choose_model
-from ldscope.methods.interactions.regress import _CHI2, _INTERCEPT, _Grams, _stream
+from ldscope.methods.interactions.regress import INTERCEPT, RESPONSE, NamedGrams, stream_regressors
 from ldscope.methods.interactions.tables import AVERAGE
 from ldscope.methods.rg.kernels import Columns, Vector
 from ldscope.methods.rg.pair import Mask, PairFit, block_edges
@@ -57,7 +57,7 @@ class CrossFitter:
         self.model = replace(choose_model(scores, design, unadjusted), partners=[BASE])
         self._given, self._windows = design.columns, self.model.all_columns
         self._names = self._given + self._windows + self.model.nuisance
-        stream = partial(_stream, scores, design, self.model, ahead=False)
+        stream = partial(stream_regressors, scores, design, self.model, ahead=False)
         self._stream = held(stream, len(self._names) * scores.manifest.n_scored)
         self._pairs = np.array([scores.interaction_total(w)[design.counted] for w in self._windows])
         adjusted = self.model.adjustment is not None
@@ -91,7 +91,7 @@ class CrossFitter:
         allowance = misfit * np.sqrt([window.inverse.sum() for window in evidence])
         return CrossFit(np.column_stack(thetas), allowance, window_weights(evidence), count)
 
-    def _grams(self, first: Signed, second: Signed, pair: PairFit, used: Mask) -> _Grams:
+    def _grams(self, first: Signed, second: Signed, pair: PairFit, used: Mask) -> NamedGrams:
         gencov, scores = pair.gencov, self._for_weights
         columns = Columns(
             first.z, first.root_n, second.z, second.root_n, scores.ld, scores.weight_ld, used
@@ -101,7 +101,7 @@ class CrossFitter:
         if self.model.adjustment:
             rows = self.model.adjustment.weighted(rows)
         sums = streamed_grams(rows, self._stream(), len(self._names))
-        return _Grams(sums, [*self._names, _INTERCEPT, _CHI2])
+        return NamedGrams(sums, [*self._names, INTERCEPT, RESPONSE])
 
     def table(self, fits: Mapping[tuple[str, str], tuple[CrossFit, float]]) -> pl.DataFrame:
         """Each fit comes with the factor that takes a covariance to the liability scale."""
@@ -128,7 +128,7 @@ class CrossFitter:
         p = [two_sided_p(z) for z in (columns["theta"] / columns["theta_se"])[:-1]]
         p.append(any_window_p(fit.theta, fit.allowance, jackknife))
         columns |= {"theta_p": np.array(p), "weight": np.append(fit.weights[0], np.nan)}
-        labels = [str(window or "unknown") for window in self.model.windows]
+        labels = self.model.labels
         return [
             {"window": label} | {name: float(values[i]) for name, values in columns.items()}
             for i, label in enumerate(labels + [AVERAGE] * (len(labels) > 1))
@@ -140,10 +140,10 @@ def _jackknife(replicates: Vector) -> Jackknife:
 
 
 def _window(
-    grams: _Grams, beside: list[str], score: str, intercept: float | None
+    grams: NamedGrams, beside: list[str], score: str, intercept: float | None
 ) -> tuple[Vector, Evidence]:
     try:
-        solution = solve_at_once(grams.of([*beside, score, _INTERCEPT, _CHI2]), intercept)
+        solution = solve_at_once(grams.of([*beside, score, INTERCEPT, RESPONSE]), intercept)
     except CollinearError:
         raise InputError(
             f"{score} cannot be fitted, as the scores are collinear over the pair's SNPs. Give "
@@ -152,7 +152,7 @@ def _window(
     theta = solution.coefficients[:, [-2]]
     if solution.empty[-2]:
         return theta[:, 0] * np.nan, Evidence.of(grams.of(beside), theta[:, :0], _jackknife(theta))
-    free = [_INTERCEPT] * (intercept is None)
+    free = [INTERCEPT] * (intercept is None)
     evidence = Evidence.of(grams.of([*beside, *free, score]), theta, _jackknife(theta))
     if solution.fragile[-2]:
         theta[1:] = np.nan
