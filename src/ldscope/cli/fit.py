@@ -159,7 +159,7 @@ def _show_interactions(result: "FitResult") -> None:
     )
     shown = {
         "interactions": ["window", "theta", "theta_p", "tagged", "change", "weight"],
-        "partner_terms": ["window", "partners", "theta", "theta_p", "tagged"],
+        "partner_terms": ["window", "partners", "theta", "theta_p", "with_base", "tagged"],
         "comparison": ["quantity", "term", "apart", "apart_p", "joint", "joint_p"],
     }
     for name, columns in shown.items():
