@@ -20,7 +20,10 @@ def main(arguments: list[str] | None = None) -> int:
     results: dict[str, list[Cell]] = {}
     for name in [] if options.page else options.studies or studies.names():
         start = time.perf_counter()
-        results[name] = studies.load(name).run(Tier(name, options.quick, options.explore))
+        if not (cells := studies.load(name).run(Tier(name, options.quick, options.explore))):
+            print(f"{name}: skipped, as its data are absent")
+            continue
+        results[name] = cells
         print(f"{name}: {time.perf_counter() - start:.0f} s", flush=True)
         if reported:
             page.save(name, results[name])

@@ -112,10 +112,10 @@ def false_positives(scenario: str, quantity: str, p_values: ArrayLike) -> Cell:
     return replace(cell, check=FALSE_POSITIVES, error=error, low=low, high=high)
 
 
-def power(scenario: str, quantity: str, p_values: ArrayLike) -> Cell:
-    """The share of P values below 5%, with no target."""
+def power(scenario: str, quantity: str, p_values: ArrayLike, check: str = POWER) -> Cell:
+    """The share of P values below 5%, with no target. Another `check` should end in "rejected"."""
     p = _numbers(p_values)
-    return measured(scenario, quantity, POWER, np.where(np.isnan(p), np.nan, p < LEVEL))
+    return measured(scenario, quantity, check, np.where(np.isnan(p), np.nan, p < LEVEL))
 
 
 def calibration(

@@ -99,7 +99,8 @@ def table(cells: Sequence[Cell], family: int) -> str:
     for (scenario, quantity), row in rows.items():
         truth = next((f"{c.truth:.3g}" for c in row.values() if c.truth is not None), "")
         shown = [_entry(row[check], family, limits) if check in row else "" for check in checks]
-        count = f"{min(cell.replicates for cell in row.values()):,}"
+        least, most = (pick(cell.replicates for cell in row.values()) for pick in (min, max))
+        count = f"{least:,}" + f" to {most:,}" * (most > least)
         lines.append([scenario * (scenario != above), quantity, count, *[truth] * with_truth])
         lines[-1] += shown
         above = scenario
@@ -108,7 +109,7 @@ def table(cells: Sequence[Cell], family: int) -> str:
 
 
 def _entry(cell: Cell, family: int, limits: Sequence[str]) -> str:
-    if cell.check in (FALSE_POSITIVES, POWER):
+    if cell.check in (FALSE_POSITIVES, POWER) or cell.check.endswith("rejected"):
         number = f"{cell.value:.1%}"
     else:
         digits = ".3f" if 0.5 < cell.value < 2 else ".3g"  # a ratio's news is in its distance to 1

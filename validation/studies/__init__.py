@@ -2,7 +2,7 @@
 
     TITLE: str                   its heading on the page
     METHOD: str                  a few sentences of Markdown
-    run(tier) -> list[Cell]      see `validation.marks` and `validation.cohorts`
+    run(tier) -> list[Cell]      see `validation.marks` and `validation.cohorts`; none to be skipped
 
 and, if it likes:
 
