@@ -9,6 +9,7 @@ import pytest
 from dense_model import DenseModel, jackknife_se, refit_without_each_block
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from panels import random_panel, write_bed
 
 import ldscope
 from ldscope.methods.interactions.average import any_window_p
@@ -335,3 +336,17 @@ def test_fit_withholds_what_pairs_does(store, height):
     assert withheld.any() and result.pair_terms["withheld"].equals(withheld)
     assert result.comparison[:-1].filter(withheld)["joint_p"].count() == 0
     assert result.interactions["h2_ldsc"][0] == pytest.approx(pairs.summary["h2"][0])
+
+
+@pytest.mark.parametrize(("spacing", "blocks"), [(100, 20), (20_000, None), (200_000, 200)])
+def test_the_adjusted_test_keeps_its_blocks_longer_than_ld(tmp_path, spacing, blocks):
+    panel = random_panel(3, 120, 1500, spacing=spacing)
+    store = ldscope.score(write_bed(tmp_path / "p", panel), tmp_path / "s", window="20SNPs")
+    snps = pl.concat(store.scores(shard, ["SNP", "A1", "A2"]) for shard in store.manifest.shards)
+    trait = {"t": snps.with_columns(Z=np.random.default_rng(1).normal(size=len(snps)), N=5000)}
+
+    def count(**options):
+        return len(ldscope.interactions(trait, scores=store, **options).jackknife("t").sizes)
+
+    assert count() == (blocks or np.ptp(panel.bp) // 500_000)
+    assert (count(unadjusted=True), count(blocks=7)) == (200, 7)

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ldscope.errors import InputError
+from ldscope.methods.ldsc import DEFAULT_BLOCKS
 from ldscope.methods.observed import Observed
 from ldscope.methods.scores import ScoreSet
 from ldscope.model.terms import BASE
@@ -23,6 +24,7 @@ _NEAR_WINDOW = 25
 _LEAST_V = 1e-6  # the `ldspec` convention keeps constant SNPs
 _MISFIT = 0.003  # of the additive signal, from effects that follow LD
 _PANEL_MISFIT = 2  # more of it, over the number of people in the panel
+_BLOCK_BP, _FEWEST_BLOCKS = 500_000, 20
 
 
 def heterozygosity(maf: NDArray) -> NDArray:
@@ -55,6 +57,13 @@ class Adjustment:
     @property
     def names(self) -> list[str]:
         return list(self.nuisance(dict.fromkeys(self.needs, np.empty(0))))
+
+    @property
+    def blocks(self) -> int:
+        """LDSC's number of jackknife blocks, or fewer if those would be shorter than LD."""
+        positions = (self.scores.column("BP", rows) for rows in self.scores.chromosomes.values())
+        span = sum(int(np.ptp(bp.to_numpy())) for bp in positions)
+        return min(DEFAULT_BLOCKS, max(_FEWEST_BLOCKS, span // _BLOCK_BP))
 
     def nuisance(self, columns: Mapping[str, NDArray]) -> dict[str, NDArray]:
         """Regressors for a SNP's own frequency, and for effects that follow LD at any alpha."""

@@ -18,6 +18,7 @@ from ldscope.methods.interactions.tables import add_comparison, add_windows
 from ldscope.methods.observed import Observed
 from ldscope.methods.options import FitOptions
 from ldscope.methods.record import log_notes
+from ldscope.methods.regress import by_ldspec
 from ldscope.methods.result import FitResult
 from ldscope.methods.scores import ScoreSet
 from ldscope.methods.tables import TraitTables
@@ -45,6 +46,9 @@ def analyse_interactions(
     model = choose_model(view, job.design, choices.unadjusted)
     notes = model.notes + _strata_notes(scores, choices)
     log_notes(notes)
+    if model.adjustment and not options.blocks and not by_ldspec(view, job.design):
+        options = replace(options, blocks=model.adjustment.blocks)
+        job = replace(job, options=options)
 
     @cache
     def at(alpha: float) -> tuple[Job, InteractionModel]:
