@@ -21,7 +21,7 @@ _MOST_SHARDS = 16  # held at once, each by a thread
 
 
 def pair_scales(scores: ScoreSet, taus: Sequence[NDArray], threads: int) -> list[NDArray]:
-    """D_k = sum of s_i s_j over the ordered pairs of G_k, with s_i^2 = max(w_i a(i) . tau, 0).
+    """D_k = sum of |G_k(i,j)| s_i s_j over ordered pairs, with s_i^2 = max(w_i a(i) . tau, 0).
 
     Each trait's tau is (replicates, all single-SNP terms), and its D (replicates, all pair terms).
     """
@@ -91,7 +91,9 @@ def _shard_sums(scores: ScoreSet, traits: Sequence[_Replicates], shard: Shard) -
         for trait, total in zip(traits, sums, strict=True):
             partners = trait.deviations(*theirs)
             firsts = partners if other is shard else trait.deviations(*own, lowest)
-            _add_products(entries.term, rows, starts, entries.bits, firsts, partners, total)
+            _add_products(
+                entries.term, rows, starts, entries.bits, entries.weight, firsts, partners, total
+            )
     return sums
 
 
@@ -119,11 +121,12 @@ def _add_products(
     first: NDArray,
     start: NDArray,
     bits: NDArray,
+    weight: NDArray | None,
     firsts: NDArray,
     partners: NDArray,
     totals: NDArray,
 ) -> None:
-    """Add s_i s_j for each set bit whose partner is among `partners`."""
+    """Add |weight| s_i s_j for each set bit whose partner is among `partners`."""
     count, width = partners.shape
     one = np.uint64(1)
     for lane in range(0, width, _LANES):
@@ -143,5 +146,7 @@ def _add_products(
                 product = cast(
                     summed * load(firsts, first[entry] * width + lane, _LANES), np.float64
                 )
+                if weight is not None:
+                    product = product * np.float64(abs(weight[entry]))
                 at = term[entry] * width + lane
                 store(totals, at, load(totals, at, _LANES) + product)

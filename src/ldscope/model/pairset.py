@@ -1,7 +1,7 @@
 """Sets of SNP pairs, packed 64 to a word."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -18,25 +18,42 @@ class PairSet:
     SNPs are numbered from 0 along the chromosome. Entry e pairs SNP `first[e]` with SNP
     `start[e] + b` for every set bit b of `bits[e]`. Partners come after `first`, and `start` is a
     multiple of 64. A dense block of pairs thus costs a few bits a pair, not two indices.
+
+    An entry's pairs share its `weight`, so a weighted term takes an entry for each pair. A set of
+    binary terms alone has no weights.
     """
 
     term: NDArray[np.int32]
     first: NDArray[np.int32]
     start: NDArray[np.int32]
     bits: NDArray[np.uint64]
+    weight: NDArray[np.float32] | None = None
 
     def __len__(self) -> int:
         return len(self.bits)
 
     def __getitem__(self, entries: slice | NDArray) -> "PairSet":
-        return PairSet(*(column[entries] for column in self.columns))
+        return PairSet(**{name: column[entries] for name, column in self._held.items()})
+
+    @property
+    def _held(self) -> dict[str, NDArray]:
+        return {name: column for name, column in vars(self).items() if column is not None}
+
+    @property
+    def weights(self) -> NDArray[np.float32]:
+        """Each entry's weight, which is 1 for a binary term."""
+        return np.ones(len(self), np.float32) if self.weight is None else self.weight
+
+    def pair_weights(self) -> NDArray[np.float32]:
+        """Each pair's weight, in the order of `unpack`."""
+        return np.repeat(self.weights, np.bitwise_count(self.bits))
 
     @property
     def columns(self) -> tuple[NDArray, NDArray, NDArray, NDArray]:
         return self.term, self.first, self.start, self.bits
 
     def to_frame(self) -> pl.DataFrame:
-        return pl.DataFrame(vars(self))
+        return pl.DataFrame(self._held)
 
     @classmethod
     def from_frame(cls, table: pl.DataFrame) -> "PairSet":
@@ -46,7 +63,18 @@ class PairSet:
     def concatenate(cls, parts: Sequence["PairSet"]) -> "PairSet":
         index = np.empty(0, np.int32)
         empty = (index, index, index, np.empty(0, np.uint64))
-        return cls(*map(np.concatenate, zip(empty, *(p.columns for p in parts), strict=True)))
+        whole = cls(*map(np.concatenate, zip(empty, *(p.columns for p in parts), strict=True)))
+        if all(part.weight is None for part in parts):
+            return whole
+        return replace(whole, weight=np.concatenate([part.weights for part in parts]))
+
+    @classmethod
+    def weighted(cls, term: int, first: NDArray, second: NDArray, weight: NDArray) -> "PairSet":
+        """An entry for each pair whose weight is not 0. Pairs are distinct, with first < second."""
+        weight = weight.astype(np.float32)
+        first, second, weight = (column[weight != 0] for column in (first, second, weight))
+        terms, start = np.full(len(first), term, np.int32), second - second % WORD
+        return cls(terms, first.astype(np.int32), start.astype(np.int32), _bit(second), weight)
 
     @classmethod
     def pack(cls, term: int, first: NDArray, second: NDArray) -> "PairSet":
@@ -87,7 +115,7 @@ class PairSet:
 
     def shifted(self, by: int) -> "PairSet":
         """The same pairs with every SNP's number raised by a multiple of 64."""
-        return PairSet(self.term, self.first + np.int32(by), self.start + np.int32(by), self.bits)
+        return replace(self, first=self.first + np.int32(by), start=self.start + np.int32(by))
 
     def partner_span(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Each entry's first and last partner."""

@@ -26,6 +26,7 @@ class SnpTerm:
     name: str
     binary: bool = True
     alias: str | None = None  # its name in the reference programs' files, where that is another
+    crowding: bool = False  # fitted, but not reported: see model/crowding.py
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,9 @@ class PairTerm:
     maf_class: str | None = None  # of both SNPs: a key of MAF_CLASSES
     ld_sign: int = 0  # of r; 0 for either
     alias: str | None = None  # LDSPEC's name for it, where that is another
+    weighted: bool = False  # whether G_k(i, j) takes other values than 0 and 1
+    basis: int | None = None  # its number in the basis of the distance curve
+    crowding: bool = False  # fitted, but not reported: see model/crowding.py
 
     def __post_init__(self) -> None:
         if self.distance is not None:  # JSON gives a list
@@ -47,7 +51,7 @@ class PairTerm:
     @property
     def proximity(self) -> bool:
         """Whether it is defined by distance, MAF and LD sign alone: the baseline for xi*."""
-        return self.group == "proximity"
+        return self.group == "proximity" and not self.weighted
 
     @classmethod
     def from_ldspec(cls, name: str) -> "PairTerm":

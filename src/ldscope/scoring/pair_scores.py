@@ -1,11 +1,12 @@
 """Directional LD scores of pair terms.
 
     dld(i, k) = sum over ordered pairs (j, j') of G_k in i's window of
-                [(1 + b) r_ij r_ij' - b r_jj']
+                G_k(j, j') [(1 + b) r_ij r_ij' - b r_jj']
 
 with b the convention's bias. For j = j' the bracket is LD score regression's adjusted r^2.
 """
 
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -38,6 +39,7 @@ class PairScores:
         if bias:  # a pair is in the windows of a range of targets: mark its ends, then add up
             holders = windows.holders - windows.own.start
             for pairs, r in settled.with_r():
+                r = r if pairs.weight is None else r * pairs.pair_weights()
                 _mark_ranges(*pairs.columns, r, -2 * bias, holders, steps)
             np.cumsum(steps, axis=1, out=steps)
         self.values = steps[:, :-1]
@@ -54,19 +56,22 @@ class PairScores:
             aligned((len(self.values), TILE), np.float64),
         )
         sums.fill(0)
-        _fold(r.squares, rows, r.first_snp, *entries.columns, staged, sums)
+        _fold(r.squares, rows, r.first_snp, *entries.columns, entries.weight, staged, sums)
         self.values[:, targets.start : targets.stop] += self._factor * sums[:, : len(targets)]
 
 
 def _in_folding_order(pairs: PairSet, edges: list[int]) -> PairSet:
     """Each block's entries by word of partners, term and bit count, for foreseeable loops."""
-    ordered = PairSet(*map(np.empty_like, pairs.columns))
+    weight = None if pairs.weight is None else np.empty_like(pairs.weight)
+    ordered = replace(PairSet(*map(np.empty_like, pairs.columns)), weight=weight)
     for begin, end in pairwise(edges):
         block = pairs[begin:end]
         key = block.start.astype(np.int64) << 32 | block.term << 7 | np.bitwise_count(block.bits)
         order = np.argsort(key)
         for column, out in zip(block.columns, ordered.columns, strict=True):
             column.take(order, out=out[begin:end])
+        if weight is not None:
+            block.weights.take(order, out=weight[begin:end])
     return ordered
 
 
@@ -110,10 +115,11 @@ def _fold(
     first: NDArray,
     start: NDArray,
     bits: NDArray,
+    weight: NDArray | None,
     staged: NDArray,
     sums: NDArray,
 ) -> None:
-    """sums[term] += r[first] x (the sum of r over an entry's partners)."""
+    """sums[term] += weight x r[first] x (the sum of r over an entry's partners)."""
     end = 0
     while end < len(bits):
         begin, base = end, start[end] - first_snp
@@ -137,6 +143,8 @@ def _fold(
                 while e < end and term[e] == current:
                     if 0 <= first[e] - first_snp < len(rows):
                         own = load(squares, rows[np.uint64(first[e] - first_snp)] + lane, LANES)
+                        if weight is not None:  # settled when the kernel is compiled
+                            own = own * np.float64(weight[e])
                         total += own * _sum_rows(staged, bits[e])
                     e += 1
                 store(sums, current * TILE + lane, total)

@@ -42,11 +42,12 @@ def shard_sums(
         flags = np.packbits(members, axis=1, bitorder="little").view(np.uint64)
         columns = own_pairs.pairs.columns
         for pairs, pair_r in own_pairs.with_r():
+            pair_r = pair_r if pairs.weight is None else pair_r * pairs.pair_weights()
             _sum_by_annotation(*pairs.columns, pair_r, flags, common, counts, r)
         _sum_by_distance(
             *columns, position.copy(), np.array(DISTANCE_EDGES), distances, distance_sum
         )
-        _count_shared(*columns, shared)
+        _count_shared(*columns, own_pairs.pairs.weight, shared)
     for total in (sizes, overlap, counts, r):  # so far ALL holds only what is not common
         total[ALL] += total[COMMON]
     return Sums(sizes, overlap, counts, r, shared, distances, distance_sum)
@@ -104,15 +105,24 @@ def _sum_by_distance(
 
 @kernel
 def _count_shared(
-    term: NDArray, first: NDArray, start: NDArray, bits: NDArray, out: NDArray
+    term: NDArray,
+    first: NDArray,
+    start: NDArray,
+    bits: NDArray,
+    weight: NDArray | None,
+    out: NDArray,
 ) -> None:
     """Entries for the same word of partners are adjacent, so their ANDs give the overlaps."""
     group = 0
     for e in range(len(bits)):
         if first[e] != first[group] or start[e] != start[group]:
             group = e
-        out[term[e], term[e]] += 2 * popcount(bits[e])
-        for other in range(group, e):
-            both = 2 * popcount(bits[e] & bits[other])
+        for other in range(group, e + 1):
+            if not (common := bits[e] & bits[other]):
+                continue
+            both = 2.0 * popcount(common)
+            if weight is not None:
+                both *= np.float64(weight[e]) * np.float64(weight[other])
             out[term[e], term[other]] += both
-            out[term[other], term[e]] += both
+            if other < e:
+                out[term[other], term[e]] += both
