@@ -118,9 +118,7 @@ def _count_shared(
         if first[e] != first[group] or start[e] != start[group]:
             group = e
         for other in range(group, e + 1):
-            if not (common := bits[e] & bits[other]):
-                continue
-            both = 2.0 * popcount(common)
+            both = 2.0 * popcount(bits[e] & bits[other])
             if weight is not None:
                 both *= np.float64(weight[e]) * np.float64(weight[other])
             out[term[e], term[other]] += both
