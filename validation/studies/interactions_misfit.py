@@ -23,9 +23,9 @@ to choose the test. *High LD* and *Low LD* are the i-LDSC paper's designs in whi
 SNPs with the highest or lowest LD scores have effects.
 """
 FINDINGS = """
-The default test holds its level where effects follow LD smoothly, but for the dense cohort's own
-LD. There it rejects up to 10%, which passes only by Monte Carlo error: that genome has 15 Mb, so
-jackknife blocks are shorter than its LD. *Low LD* breaks both tests, and makes the default theta
+The default test holds its level where effects follow LD smoothly. The dense genome has under 10 Mb,
+so it gets 20 jackknife blocks, a rule chosen after 200 had rejected up to 10% of these traits. With
+a small panel it is a little conservative. *Low LD* breaks both tests, and makes the default theta
 negative. *High LD* with a small panel does so mildly.
 """
 DENSE = Cohort("dense", 4_000, 30_000, Population(), (PANEL,), 0.002, 500_000)
