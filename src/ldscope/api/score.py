@@ -49,6 +49,7 @@ def score(
     n_samples: int | None = None,
     alpha: float | str | Sequence[float | str] | None = None,
     convention: str | None = None,
+    products: bool = True,
     threads: int | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> Store:
@@ -89,6 +90,7 @@ def score(
             One value weights every score. Several, or a range such as "-1:0:0.05", add the all-SNP
             and interaction scores at each.
         convention: "standard", the default, or "ldspec" or "ildsc" to reproduce that program.
+        products: With pair terms under "standard", also store what the estimator "products" needs.
         threads: Cores to use; by default all.
         progress: Called with the SNPs done and the SNPs in all.
     """
@@ -129,6 +131,7 @@ def score(
         scored=scored,
         frq=reference_pattern(frq, "frq"),
         n_samples=n_samples,
+        products=products,
     )
     check_settings(settings)
     source, folder = resolve(os.fspath(panel), "panel"), Path(out).expanduser()

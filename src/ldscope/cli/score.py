@@ -72,6 +72,11 @@ from ldscope.cli.terminal import progress_bar
     "several add the all-SNP and interaction scores at each.",
 )
 @option("--convention", metavar="standard|ldspec|ildsc", help="Whose definitions to follow.")
+@option(
+    "--products/--no-products",
+    default=True,
+    help="With pair terms, also store what --estimator products needs. Default: yes.",
+)
 @options.threads
 def score(**arguments: Any) -> None:
     """Compute a panel's scores, once, for any number of fits.

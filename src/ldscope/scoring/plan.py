@@ -35,12 +35,16 @@ USUAL_ALPHAS = (-1.2, 0.2)
 
 @dataclass(frozen=True)
 class Tuning:
-    """Sizes that change the time and memory of scoring, and never its results."""
+    """Sizes that change the time and memory of scoring, and never the scores.
+
+    The product moments take their chunks from `tile_snps`, and their precision from the sample.
+    """
 
     tile_snps: int = TILE
     shard_snps: int = 65_536  # at least `shard_windows` windows too, as edges are computed twice
     shard_windows: int = 4
     mirror_bytes: int = 3 << 29  # for tiles that wait to be used the other way round
+    product_sample: int = 384  # SNPs that stand for the rest of a chunk's window
 
 
 @dataclass(frozen=True)
@@ -71,6 +75,7 @@ class Settings:
     scored: SnpList | None = None
     frq: str | None = None
     n_samples: int | None = None
+    products: bool = True  # where the model has pair terms and the convention is `standard`
     tuning: Tuning = Tuning()
 
 
@@ -126,6 +131,8 @@ def plan(
                 (Shard(len(pieces) + 1, chromosome.name, start, stop, n_scored), index, run)
             )
 
+    products = settings.products and settings.convention.name == "standard"
+    products = products and bool(values[0].model.pair_terms)
     manifest = Manifest(
         ldscope_version=__version__,
         convention=settings.convention.name,
@@ -139,6 +146,7 @@ def plan(
         interaction_strata=_strata(model.interaction_strata, values[0].snp_terms),
         has_local_ld=bool(model.interaction_windows),
         alpha_grid=_alpha_grid(model, settings, genome),
+        product_chunk=settings.tuning.tile_snps if products else 0,
         shards=tuple(shard for shard, _, _ in pieces),
         snps_removed=panel.removed,
         options={

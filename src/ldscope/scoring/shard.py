@@ -18,6 +18,7 @@ from ldscope.scoring.pair_scores import PairScores
 from ldscope.scoring.pair_signs import settle
 from ldscope.scoring.panel import SNP_COLUMNS, turn_flipped
 from ldscope.scoring.plan import ShardJob
+from ldscope.scoring.product_moments import ProductMoments
 from ldscope.scoring.snp_scores import SnpScores
 from ldscope.scoring.strips import Folds, Walk
 from ldscope.scoring.sums import shard_sums
@@ -50,10 +51,14 @@ def score_shard(job: ShardJob, threads: int, advance: Callable[[int], None]) -> 
     settled = None
     if n_pair_terms:
         settled = settle(source, *job.candidate_pairs(snps), tuning.tile_snps, threads)
+    products = None
+    if settled and manifest.product_chunk:
+        products = ProductMoments(job, snps, settled, annotations, weights, windows)
     folds = Folds(
         SnpScores(slabs, windows, bias),
         PairScores(settled, n_pair_terms, windows, bias) if settled else None,
         _interactions(job, snps, moments, weights, at_nodes, windows),
+        products,
     )
     for done in Walk(source, windows, folds, tuning).run(threads):
         advance(done)
@@ -74,6 +79,7 @@ def score_shard(job: ShardJob, threads: int, advance: Callable[[int], None]) -> 
         snps=snps[own].cast(dict.fromkeys(continuous, pl.Float32)),
         pairs=own_pairs.pairs.shifted(job.run.start) if own_pairs else PairSet.concatenate([]),
         sums=replace(sums, weighted=weighted),
+        products=products.tables() if products else {},
     )
 
 

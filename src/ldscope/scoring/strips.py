@@ -20,6 +20,7 @@ from ldscope.scoring import squares as square_ops
 from ldscope.scoring.interaction_scores import InteractionScores
 from ldscope.scoring.pair_scores import PairScores
 from ldscope.scoring.plan import Tuning
+from ldscope.scoring.product_moments import ProductMoments
 from ldscope.scoring.snp_scores import SnpScores
 from ldscope.scoring.squares import Strip
 from ldscope.scoring.windows import ShardWindows
@@ -34,6 +35,7 @@ class Folds:
     singles: SnpScores
     pairs: PairScores | None
     interactions: InteractionScores | None
+    products: ProductMoments | None = None  # only beside `pairs`
 
 
 @dataclass
@@ -132,9 +134,10 @@ class Walk:
         if self._folds.pairs is not None:
             for earlier in task.inherited:
                 earlier.result()
-            self._folds.pairs.fold(
-                task.tile, self._strip(task.window, [task.slots[p] for p in task.window])
-            )
+            strip = self._strip(task.window, [task.slots[p] for p in task.window])
+            if self._folds.products is not None:
+                self._folds.products.fold(task.tile, strip)
+            self._folds.pairs.fold(task.tile, strip)  # last, as it spoils the strip
         return task
 
     def _fold_neighbours(self, task: _Task, targets: Targets, scores: InteractionScores) -> None:

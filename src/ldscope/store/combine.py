@@ -61,6 +61,7 @@ def combine(parts: Sequence[Store], weights: Store | None) -> Store:
         interaction_strata=model.strata,
         has_local_ld=model.has_local_ld,
         alpha_grid=model.alpha_grid,
+        product_chunk=0,
         shards=chromosome_shards(lead.manifest.chromosome_sizes, join.counts),
         source=next((m.source for m in manifests if m.source), None),
         has_weights=weigher is not None,

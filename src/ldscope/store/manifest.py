@@ -58,6 +58,7 @@ class Manifest:
     interaction_strata: tuple[str, ...] = ()  # single-SNP terms that weigh the partners
     has_local_ld: bool = False  # whether each interaction window has its `near:` score
     alpha_grid: AlphaGrid | None = None
+    product_chunk: int = 0  # SNPs in a chunk of the product moments; 0 if the store has none
 
     @property
     def chromosome_sizes(self) -> dict[str, int]:

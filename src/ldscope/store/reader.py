@@ -19,6 +19,7 @@ from ldscope.store.manifest import ALL, FORMAT, FORMAT_VERSION, Manifest, Shard,
 
 PLAN, MANIFEST, SUMS = "plan.json", "manifest.json", "sums.json"
 SCORES, SNPS, PAIRS = "scores.parquet", "snps.parquet", "pairs.parquet"
+PRODUCT_FILES = MOMENTS, PAIR_R, LOCAL_LD = "moments.parquet", "r.parquet", "local_ld.parquet"
 LD_TOTAL = "ld_total"  # the sum of a SNP's single-SNP scores, which saves a fit one pass
 
 Overlaps = list[tuple[list[int], NDArray[np.float64]]]
@@ -107,6 +108,10 @@ class Store:
     def pairs(self, shard: Shard) -> PairSet:
         """The pairs whose first SNP is in the shard. Partners may lie in later shards."""
         return PairSet.from_frame(self._read(shard, PAIRS, None))
+
+    def table(self, shard: Shard, name: str) -> pl.DataFrame:
+        """One of a shard's `PRODUCT_FILES`, which `store.products.read_products` interprets."""
+        return self._read(shard, name, None)
 
     def scored_ids(self) -> pl.Series:
         """The IDs of the SNPs that have scores, in genome order."""

@@ -4,7 +4,7 @@ import json
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from operator import add
 from pathlib import Path
@@ -21,8 +21,10 @@ from ldscope.store.manifest import Manifest, Shard, Sums
 from ldscope.store.reader import (
     LD_TOTAL,
     MANIFEST,
+    MOMENTS,
     PAIRS,
     PLAN,
+    PRODUCT_FILES,
     SCORES,
     SNPS,
     SUMS,
@@ -39,6 +41,7 @@ class ShardContents:
     snps: pl.DataFrame
     pairs: PairSet
     sums: Sums
+    products: dict[str, pl.DataFrame] = field(default_factory=dict)  # by file name
 
 
 @contextmanager
@@ -71,13 +74,17 @@ def begin(path: Path, manifest: Manifest) -> None:
 
 def missing_shards(path: Path, manifest: Manifest) -> list[Shard]:
     """The shards still to compute, among them any with a lost or cut-short file."""
-    return [shard for shard in manifest.shards if not _is_whole(path / shard.folder)]
+    return [shard for shard in manifest.shards if not _is_whole(path / shard.folder, manifest)]
 
 
-def _is_whole(folder: Path) -> bool:
+def _tables(manifest: Manifest) -> tuple[str, ...]:
+    return SCORES, SNPS, PAIRS, *(PRODUCT_FILES if manifest.product_chunk else ())
+
+
+def _is_whole(folder: Path, manifest: Manifest) -> bool:
     try:
         json.loads((folder / SUMS).read_bytes())
-        for name in (SCORES, SNPS, PAIRS):  # a Parquet file's schema is at its end
+        for name in _tables(manifest):  # a Parquet file's schema is at its end
             pl.scan_parquet(folder / name, glob=False, hive_partitioning=False).collect_schema()
     except (FileNotFoundError, ValueError, pl.exceptions.PolarsError):
         return False
@@ -86,10 +93,11 @@ def _is_whole(folder: Path) -> bool:
 
 def write_shard(path: Path, shard: Shard, contents: ShardContents) -> None:
     scores, pairs = _with_ld_total(contents.scores), contents.pairs.to_frame()
+    tables = {SCORES: scores, SNPS: contents.snps, PAIRS: pairs} | contents.products
     with whole(path / shard.folder) as draft:
         draft.mkdir()
-        for name, table in ((SCORES, scores), (SNPS, contents.snps), (PAIRS, pairs)):
-            compression: Any = "uncompressed" if name == SCORES else "lz4"  # floats do not shrink
+        for name, table in tables.items():
+            compression: Any = "uncompressed" if name in (SCORES, MOMENTS) else "lz4"  # floats
             table.write_parquet(draft / name, compression=compression, statistics=False)
         (draft / SUMS).write_text(json.dumps(contents.sums.to_json()))
         shutil.rmtree(path / shard.folder, ignore_errors=True)  # a damaged one
@@ -109,7 +117,7 @@ def finish(path: Path, manifest: Manifest) -> Store:
     """Add up the shards' totals and write the manifest, which makes the store usable."""
     folders = [path / shard.folder for shard in manifest.shards]
     sums = reduce(add, (Sums.from_json(json.loads((f / SUMS).read_bytes())) for f in folders))
-    files = [folder / name for folder in folders for name in (SCORES, SNPS, PAIRS)]
+    files = [folder / name for folder in folders for name in _tables(manifest)]
     sizes = {file.relative_to(path).as_posix(): file.stat().st_size for file in files}
     _write_json(path / MANIFEST, manifest.to_json() | {"file_sizes": sizes, "sums": sums.to_json()})
     return Store(path, manifest, sums)
@@ -117,7 +125,8 @@ def finish(path: Path, manifest: Manifest) -> Store:
 
 def save(scores: Store, path: Path) -> Store:
     """Write scores that were read from other files as a store, whole or not at all."""
-    manifest = replace(scores.manifest, options={}, inputs={str(scores.path): scores.digest()})
+    inputs = {str(scores.path): scores.digest()}
+    manifest = replace(scores.manifest, options={}, inputs=inputs, product_chunk=0)
     nothing = Sums(*(np.zeros_like(total) for total in vars(scores.sums).values()))
     with whole(path) as draft:
         draft.mkdir()

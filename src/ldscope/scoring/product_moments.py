@@ -1,0 +1,225 @@
+"""Expectations of the pair terms' moments z' A z, a chunk (one tile) at a time.
+
+    T(a, b) = (1 + b) tr(A_a R G_b R) - b tr(A_a R) sum of G_b(k, l) r_kl
+
+with b the convention's bias. G_b runs over the chunk's window: every SNP in the window of one of
+its SNPs. T is a sum over the first SNPs k of G_b's entries. The
+chunk's own SNPs all count. The others are sampled, with chances that follow their LD with the
+chunk, and weighted by the inverse: so T is unbiased, and its cost hardly grows with the window.
+"""
+
+import threading
+from dataclasses import dataclass
+from zlib import crc32
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from ldscope.ld.source import TILE
+from ldscope.model.products import R_UNIT, LocalPairs, entries
+from ldscope.model.terms import COMMON_MAF
+from ldscope.scoring import product_kernels as kernels
+from ldscope.scoring.pair_signs import SettledPairs
+from ldscope.scoring.plan import ShardJob
+from ldscope.scoring.product_kernels import GROUP, LANES, PLANE
+from ldscope.scoring.squares import Strip
+from ldscope.scoring.windows import ShardWindows
+from ldscope.simd import aligned
+from ldscope.store.products import local_pairs, product_tables
+
+LOCAL_SNPS = 256  # on each side of a chunk, for its SNPs' local LD scores
+_NEARBY = 64  # SNPs whose mean LD with the chunk stands for that of a SNP's partners
+
+
+@dataclass(frozen=True)
+class _Chunk:
+    term: NDArray
+    intercept: NDArray
+    expected: NDArray
+    r: NDArray
+    local_ld: NDArray
+
+
+@dataclass(frozen=True)
+class _Window:
+    """A chunk's window within a strip."""
+
+    squares: NDArray
+    rows: NDArray  # where each SNP's r with the chunk starts in the flattened squares
+    first_snp: int
+    chunk: slice  # of `rows`
+
+    @property
+    def n_targets(self) -> int:
+        return self.chunk.stop - self.chunk.start
+
+
+class ProductMoments:
+    """Folds strips into the store's tables. Any number of threads may fold at once."""
+
+    def __init__(
+        self,
+        job: ShardJob,
+        snps: pl.DataFrame,
+        settled: SettledPairs,
+        annotations: list[NDArray],
+        weights: NDArray,
+        windows: ShardWindows,
+    ) -> None:
+        self._job, self._windows, self._pairs = job, windows, settled.pairs
+        self._bias = job.settings.convention.bias(job.manifest.n_samples)
+        self._n_terms = len(job.manifest.pair_terms)
+        self._scored, self._maf = snps["scored"].to_numpy(), snps["MAF"].to_numpy()
+        self._annotations, self._weights = _by_snp(annotations), weights
+        numbers = np.arange(len(snps) + 1, dtype=np.int32)
+        self._starts = np.searchsorted(self._pairs.first, numbers)
+        term, _, start, bits = self._pairs.columns
+        self._g = (self._starts, term, start, bits, self._pairs.weights, _masses(settled))
+        self._chunks: dict[int, _Chunk] = {}
+        self._threads = threading.local()
+
+    def fold(self, tile: int, strip: Strip) -> None:
+        window = self._window(tile, strip)
+        own = slice(window.first_snp + window.chunk.start, window.first_snp + window.chunk.stop)
+        scored, local_ld = self._scored[own], self._local_ld(window)
+        places = np.where(scored, np.arange(len(scored)), -1).astype(np.int32)
+        starting = self._pairs[self._starts[own.start] : self._starts[own.stop]]
+        term, first, second, weight = local_pairs(starting, own.start, places, len(places))
+        r = window.squares.ravel()[window.rows[window.chunk][first] + second]
+        rounded = np.rint(r.clip(-1, 1) / R_UNIT).astype(np.int16)
+        pairs = LocalPairs(term, first, second, weight, rounded * R_UNIT)
+        a = entries(pairs, local_ld)
+
+        terms = np.flatnonzero(np.bincount(term))
+        intercept = np.bincount(term, 2 * r * a)[terms]
+        expected = np.empty((0, len(self._job.manifest.snp_terms) + self._n_terms), np.float32)
+        if len(terms):
+            matrices = _sparse(pairs, a, self._n_terms)
+            expected = self._expected(window, matrices, intercept, self._sample(window, local_ld))
+        self._chunks[tile] = _Chunk(terms, intercept, expected, rounded, local_ld[scored])
+
+    def tables(self) -> dict[str, pl.DataFrame]:
+        chunks = [self._chunks.pop(tile) for tile in self._windows.tiles]
+        numbers = np.repeat(np.arange(len(chunks)), [len(chunk.term) for chunk in chunks])
+        columns = zip(*(vars(chunk).values() for chunk in chunks), strict=True)
+        return product_tables(numbers, *map(np.concatenate, columns))
+
+    def _window(self, tile: int, strip: Strip) -> _Window:
+        targets, bounds, rows = self._windows.targets(tile), self._job.bounds, strip.rows()
+        first = max(int(bounds[0, targets[0]]), 0)
+        stop = min(int(bounds[1, targets[-1]]), self._windows.n_snps)
+        own = tile * strip.tile_snps - first
+        rows = rows[first - strip.first_snp : stop - strip.first_snp]
+        return _Window(strip.squares, rows, first, slice(own, own + len(targets)))
+
+    def _local_ld(self, window: _Window) -> NDArray[np.float32]:
+        """Each target's LD score over the chunk and the window's SNPs beside it, at least 1."""
+        chunk, sums = window.chunk, np.empty(TILE)
+        rows = window.rows[max(chunk.start - LOCAL_SNPS, 0) : chunk.stop + LOCAL_SNPS]
+        kernels.column_squares(window.squares, rows, sums)
+        adjusted = (1 + self._bias) * sums[: window.n_targets] - self._bias * len(rows)
+        return np.maximum(adjusted, 1).astype(np.float32)
+
+    def _sample(self, window: _Window, local_ld: NDArray) -> tuple[NDArray, NDArray]:
+        """The SNPs that stand for the window, and the inverse of each one's chance."""
+        size = self._job.settings.tuning.product_sample
+        chances = np.ones(len(window.rows))
+        if size < len(chances) - window.n_targets:
+            importance = _importance(window, local_ld)
+            importance[window.chunk] = 0
+            chances = _chances(importance, size)
+            chances[window.chunk] = 1
+        place = self._job.run.start + window.first_snp + window.chunk.start
+        seed = [crc32(self._job.shard.chromosome.encode()), place]
+        steps = np.floor(np.cumsum(chances) + np.random.default_rng(seed).random())
+        drawn = np.flatnonzero(np.diff(steps, prepend=0))
+        # SNPs of like MAF start pairs of the same terms, and so fill the same vectors.
+        drawn = drawn[np.argsort(self._maf[window.first_snp + drawn] < COMMON_MAF, kind="stable")]
+        return window.first_snp + drawn, 1 / chances[drawn]
+
+    def _expected(
+        self, window: _Window, matrices: tuple, intercept: NDArray, sample: tuple[NDArray, NDArray]
+    ) -> NDArray[np.float32]:
+        snps, scale = sample
+        forms = aligned((len(intercept), -(-len(snps) // LANES) * LANES), np.float32)
+        products = aligned((len(intercept), self._n_terms, LANES), np.float32)
+        products.fill(0)
+        masses = np.zeros(self._n_terms)
+        where = (window.squares, window.rows, window.first_snp, window.n_targets)
+        out = (forms, products, masses)
+        kernels.fold_sample(where, snps, scale, matrices, self._g, self._workspace(), out)
+
+        annotations = np.empty((len(snps), len(self._job.manifest.snp_terms)))
+        for columns, table in self._annotations:
+            annotations[:, columns] = table[snps]
+        annotations *= (scale * self._weights[snps])[:, None]
+        lanes = products @ np.ones(LANES, np.float32)
+        traces = np.hstack([forms[:, : len(snps)] @ annotations, 2 * lanes])
+        noise = np.outer(intercept, np.append(annotations.sum(axis=0), 2 * masses))
+        return ((1 + self._bias) * traces - self._bias * noise).astype(np.float32)
+
+    def _workspace(self) -> tuple:
+        if not hasattr(self._threads, "work"):
+            x, u = aligned((TILE, LANES), np.float32), aligned((TILE, LANES), np.float32)
+            v = aligned((self._n_terms + GROUP, PLANE), np.float32)
+            v.fill(0)
+            planes, terms, own, seen = np.zeros((4, self._n_terms), np.int64)
+            sums = aligned((self._n_terms, TILE), np.float64)
+            self._threads.work = (x, u, v, planes, terms, (own, sums, seen))
+        return self._threads.work
+
+
+def _by_snp(annotations: list[NDArray]) -> list[tuple[list[int], NDArray]]:
+    """The binary annotations and the others, each as (SNPs, terms) with the terms' numbers."""
+    tables = []
+    for binary, kind in ((True, np.bool_), (False, np.float32)):
+        if columns := [c for c, a in enumerate(annotations) if (a.dtype == np.bool_) == binary]:
+            tables.append((columns, np.array([annotations[c] for c in columns], kind).T.copy()))
+    return tables
+
+
+def _masses(settled: SettledPairs) -> NDArray[np.float32]:
+    """For each entry, the sum of G(k, l) r_kl over its pairs."""
+    parts = [np.empty(0, np.float32)]
+    for pairs, r in settled.with_r():
+        counts = np.bitwise_count(pairs.bits)
+        parts.append(np.add.reduceat(r, np.cumsum(counts, dtype=np.int64) - counts) * pairs.weights)
+    return np.concatenate(parts)
+
+
+def _sparse(pairs: LocalPairs, a: NDArray[np.float32], n_terms: int) -> tuple[NDArray, ...]:
+    """The filled rows of the terms' A: by term, their SNPs, their starts, and their entries."""
+    ends = np.zeros(n_terms * TILE, np.int64)
+    listed = np.empty(2 * len(a), np.uint8), np.empty(2 * len(a), np.float32)
+    kernels.sparse_rows(pairs.term, pairs.first, pairs.second, a, ends, listed)
+    filled = np.flatnonzero(np.diff(ends, prepend=0))
+    terms, snps = np.divmod(filled, TILE)
+    term_rows = np.flatnonzero(np.diff(terms, prepend=-1, append=n_terms))
+    return term_rows, snps, np.append(0, ends[filled]), *listed
+
+
+def _importance(window: _Window, local_ld: NDArray) -> NDArray[np.float64]:
+    """About how much each SNP can add to T: its LD with the chunk, times its own or partners'."""
+    weights, parts = np.zeros(TILE), np.empty((len(window.rows), 8))
+    weights[: len(local_ld)] = 1 / local_ld
+    kernels.row_squares(window.squares, window.rows, weights, parts)
+    own = parts @ np.ones(8)
+    nearby = np.add.reduceat(own, np.arange(0, len(own), _NEARBY)) / _NEARBY
+    return np.sqrt(own * (own + np.repeat(nearby, _NEARBY)[: len(own)]))
+
+
+def _chances(importance: NDArray, size: int) -> NDArray[np.float64]:
+    """Chances in proportion to importance, up to 1, that add up to nearly `size`.
+
+    >>> _chances(np.array([90.0, 2, 2, 0, 4]), 2).tolist()
+    [1.0, 0.25, 0.25, 0.0, 0.5]
+    """
+    certain = np.zeros(len(importance), np.bool_)
+    for _ in range(4):
+        rest = importance @ ~certain
+        if rest == 0 or certain.sum() >= size:
+            return 1.0 * (importance > 0)
+        chances = importance * ((size - certain.sum()) / rest)
+        certain = chances > 1
+    return np.minimum(chances, 1)
