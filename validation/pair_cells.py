@@ -37,7 +37,8 @@ class Estimates:
 
 
 def fit_pairs(sumstats: Mapping[str, Any], scores: Path, **options: Any) -> FitResult:
-    """`ldscope.pairs`, with the paper's jackknife-corrected xi as the column `xi_corrected`."""
+    """`ldscope.pairs`, by default by chi2, with the jackknife-corrected xi as `xi_corrected`."""
+    options = {"estimator": "chi2"} | options
     fit = ldscope.pairs(sumstats, scores=scores, threads=THREADS, **options)
     rows = fit.delete_values.filter(table="pair_terms", quantity="xi")
     corrected = [

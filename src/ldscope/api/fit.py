@@ -70,7 +70,7 @@ def pairs(
     sumstats: Sumstats,
     *,
     submodel: Submodel = "all",
-    estimator: Estimator = "chi2",
+    estimator: Estimator | None = None,
     format: Literal["table", "ldspec"] = "table",
     **arguments: Unpack[FitArguments],
 ) -> FitResult:
@@ -79,7 +79,8 @@ def pairs(
     Args:
         sumstats: A GWAS file or data frame, a list of them, or a mapping from trait names to them.
         submodel: Fit only this group of pair terms, or none for `baseline`.
-        estimator: What is regressed on the scores.
+        estimator: `chi2` is the paper's. `products` adds the products of nearby z-scores, and falls
+            back to `chi2` where it is not valid. It is the default, except with `format="ldspec"`.
         format: `ldspec` adds that program's two tables for each trait, in `ldspec_tables`.
         arguments: `scores`, `out` and the other `FitArguments`.
     """
@@ -87,6 +88,8 @@ def pairs(
         raise InputError(f"--format must be table or ldspec, not {format!r}.")
     traits = named(sumstats)
     names = table_names(traits) if format == "ldspec" else {}
+    if names and estimator is None:
+        estimator = "chi2"
 
     def method(sources: Mapping[str, Source], scores: ScoreSet, options: FitOptions) -> FitResult:
         options = replace(options, submodel=submodel, estimator=estimator)
@@ -118,6 +121,8 @@ def interactions(
 
 def fit(sumstats: Sumstats, **arguments: Unpack[FitArguments]) -> FitResult:
     """Fit single-SNP, pair and interaction terms together, and compare with each kind apart.
+
+    The estimator is always `chi2`.
 
     Args:
         sumstats: A GWAS file or data frame, a list of them, or a mapping from trait names to them.

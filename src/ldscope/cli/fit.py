@@ -77,7 +77,12 @@ def h2(no_intercept: bool, **arguments: Any) -> None:
     type=click.Choice(["baseline", "proximity", "gene", "functional", "all"]),
     help="Fit only this group of pair terms, or none for baseline. Default: all.",
 )
-@click.option("--estimator", type=click.Choice(["chi2"]), help="What is regressed on the scores.")
+@click.option(
+    "--estimator",
+    type=click.Choice(["chi2", "products"]),
+    help="chi2 is the paper's. products also uses products of nearby z-scores, and is more "
+    "precise. Default: products wherever it is valid.",
+)
 @click.option(
     "--format",
     type=click.Choice(["table", "ldspec"]),
@@ -118,7 +123,7 @@ def interactions(alpha: str | None, **arguments: Any) -> None:
 @click.command(no_args_is_help=True)
 @fit_options
 def fit(**arguments: Any) -> None:
-    """Fit single-SNP, pair and interaction terms together.
+    """Fit single-SNP, pair and interaction terms together, by the chi2 estimator.
 
     SUMSTATS are GWAS files, one a trait. The window is 50 SNPs, unless --terms names others.
     """
@@ -135,7 +140,8 @@ def _show(result: "FitResult") -> None:
         totals, key = ["h2", "h2_all"], "h2 sums over SNPs with MAF above 5%, and h2_all over all."
     totals += ["h2_liability"] * ("h2_liability" in result.summary)
     click.echo(f"{key}\n")
-    print_table(result.summary, ["trait", "n_snps", *totals, "intercept", "ratio", "ld"])
+    how = ["ld"] + ["estimator"] * ("estimator" in result.summary)
+    print_table(result.summary, ["trait", "n_snps", *totals, "intercept", "ratio", *how])
     if "interactions" in result.tables:
         _show_interactions(result)
         return

@@ -16,6 +16,7 @@ from ldscope.methods.maf_classes import MafClass, maf_classes
 from ldscope.methods.mhc import REGION, mhc_exclusion
 from ldscope.methods.observed import Observed, observe
 from ldscope.methods.options import FitOptions, H2Options
+from ldscope.methods.products import validity
 from ldscope.methods.proximity_cells import expected_overlap
 from ldscope.methods.record import (
     Failures,
@@ -52,6 +53,7 @@ class Job:
     withhold: bool
     sources: Mapping[str, Source]
     notes: list[str]
+    products: bool = False  # whether they are to be tried
 
     def withheld(self, trait: Observed) -> Withheld:
         if not (self.withhold and self.scores.manifest.convention == "standard"):
@@ -83,10 +85,13 @@ def analyse(
             f"--all-snps needs each score's number of SNPs, and {scores.name} has no .l2.M "
             "files. Give the numbers with --m, or leave --all-snps out."
         )
+    wanted = bool(design.fitted_pair_terms) and options.estimator != "chi2"
+    obstacle = validity.of_scores(scores) if wanted else ""
     job = plan(scores, design, sources, options, choices, withhold)
+    job = replace(job, products=wanted and not obstacle)
     fitted: list[Fitted] = []
-    for traits in batches(job):
-        fitted += _fit_batch(traits, job)
+    for traits in batches(job, more=job.products * len(design.pair_terms) // 2):
+        fitted += _fit_batch(traits, job, obstacle)
     return assemble(analysis, fitted, job, m=None if m is None else list(m))
 
 
@@ -170,9 +175,20 @@ def _has_pair_variances(scores: ScoreSet, design: Design) -> bool:
     return bool(design.pair_terms) and manifest.has_annotations and manifest.has_pairs
 
 
-def _fit_batch(traits: list[Observed], job: Job) -> list[Fitted]:
-    blocks, threads = job.options.blocks, job.options.threads
-    fits = regress(traits, job.scores, job.design, blocks, job.choices, job.failures, threads)
+def _fit_batch(traits: list[Observed], job: Job, obstacle: str) -> list[Fitted]:
+    """`obstacle` is what keeps these scores from products, if those were wanted."""
+    scores, design, options = job.scores, job.design, job.options
+    if job.products:
+        from ldscope.methods.products.regress import regress_products  # loads Numba
+
+        fits = regress_products(traits, scores, design, options, job.choices, job.failures)
+    else:
+        blocks, threads = options.blocks, options.threads
+        fits = regress(traits, scores, design, blocks, job.choices, job.failures, threads)
+    if obstacle:
+        fits = [
+            validity.fallen_back(fit, obstacle, options.estimator == "products") for fit in fits
+        ]
     tabulated = zip(fits, tabulate_fits(fits, job), strict=True)
     return [(tables, describe(fit, tables, job)) for fit, tables in tabulated]
 
@@ -199,7 +215,8 @@ def tabulate_fits(fits: Sequence[Regression], job: Job) -> list[TraitTables]:
 
 def _observe(name: str, source: Source, job: Job) -> Observed:
     """Read a trait, and settle its sample prevalence."""
-    trait, chosen = observe(name, source, job.scores, job.options), job.choices[name]
+    trait = observe(name, source, job.scores, job.options, signs=job.products)
+    chosen = job.choices[name]
     sample, notes = liability_scale(
         chosen.sample_prevalence, chosen.population_prevalence, trait.case_share, trait.effective_n
     )
@@ -208,11 +225,16 @@ def _observe(name: str, source: Source, job: Job) -> Observed:
 
 
 def describe(fit: Regression, tables: TraitTables, job: Job) -> dict[str, Any]:
-    """A trait's record, with its diagnoses. Its summary gains the kind of LD."""
+    """A trait's record, with its diagnoses. Its summary gains the kind of LD and the estimator."""
     scores, trait = job.scores, fit.trait
     source, withheld = job.sources[trait.trait], job.withheld(trait)
     ld = ld_kind(trait, scores, job.options)
     tables.tables["summary"] = tables.tables["summary"].with_columns(ld=pl.lit(ld))
+    estimator: dict[str, object] = {"estimator": fit.estimator}
+    if job.design.is_pair_analysis:
+        summary_table = tables.tables["summary"]
+        tables.tables["summary"] = summary_table.with_columns(estimator=pl.lit(fit.estimator))
+        estimator |= {"fallback": fit.fallback, "terms_without_products": fit.without_products}
     if job.design.pair_terms and ld == "external" and not withheld.reason:
         people = scores.manifest.n_samples
         size = f"{people:,} people in the panel" if people else "the panel's size is not known"
@@ -231,7 +253,7 @@ def describe(fit: Regression, tables: TraitTables, job: Job) -> dict[str, Any]:
     ]
     return trait_record(trait, source, scores, job.options, tables.notes, diagnoses) | {
         "options": {name: json_number(value) for name, value in asdict(fit.options).items()},
-        "estimator": fit.estimator,
+        **estimator,
         "jackknife": "weighted" if fit.jackknife.weighted else "equal",
         "block_sizes": fit.jackknife.sizes.tolist(),
         **tables.record,

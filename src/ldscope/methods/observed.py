@@ -35,6 +35,7 @@ class Observed:
     effective_n: bool = False
     case_share: float | None = None  # from the file's counts of cases and controls
     diagnoses: list[Diagnosis] = field(default_factory=list)
+    signs: NDArray[np.int8] | None = None  # of Z for A1, if asked for; 0 where it is in doubt
 
     @property
     def count(self) -> int:
@@ -72,7 +73,9 @@ class Observed:
         return kept if isinstance(limit, np.ndarray) else replace(kept, chisq_max=float(limit))
 
 
-def observe(name: str, source: Source, scores: ScoreSet, options: FitOptions) -> Observed:
+def observe(
+    name: str, source: Source, scores: ScoreSet, options: FitOptions, signs: bool = False
+) -> Observed:
     """Read a trait and match it to the scores."""
     reader = Reader(source, options.n, options.columns or {}, options.filters)
     sizes, unshared = [], []
@@ -83,7 +86,7 @@ def observe(name: str, source: Source, scores: ScoreSet, options: FitOptions) ->
             unshared.append(scores.unshared(batch["SNP"]))
             yield batch
 
-    matched = match_batches(batches(), scores.panel, reader.label, reader.losses)
+    matched = match_batches(batches(), scores.panel, reader.label, reader.losses, signs=signs)
     n_read = reader.n_read - reader.losses.total()
     z, n = matched.z, matched.n
     unused = np.isnan(z)
@@ -105,4 +108,5 @@ def observe(name: str, source: Source, scores: ScoreSet, options: FitOptions) ->
         effective_n=reader.effective_n,
         case_share=reader.case_share,
         diagnoses=frequency_misfit(*matched.frequencies),
+        signs=matched.signs if reader.signed else None,
     )

@@ -12,7 +12,7 @@ from ldscope.sumstats.reader import Filters
 
 LdKind = Literal["in-sample", "external"]
 Submodel = Literal["baseline", "proximity", "gene", "functional", "all"]
-Estimator = Literal["chi2"]
+Estimator = Literal["chi2", "products"]
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class FitOptions:
     columns: Mapping[str, str] | None = None
     filters: Filters = field(default_factory=Filters)
     submodel: Submodel | None = None  # these two are for `pairs` alone
-    estimator: Estimator | None = None
+    estimator: Estimator | None = None  # None for products where they are valid
 
     def __post_init__(self) -> None:
         if self.blocks is not None and self.blocks < 2:

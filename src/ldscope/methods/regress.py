@@ -1,9 +1,10 @@
 """Regress a batch of traits on the scores, in one shared pass, by their convention's rules."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,6 +40,14 @@ class Regression:
     solution: Solution
     options: H2Options  # with the two-step cutoff that was used, if any
     diagnoses: list[Diagnosis] = field(default_factory=list)
+    fallback: str | None = None  # why products were not used, if they were tried
+    without_products: list[str] = field(default_factory=list)  # terms left to z^2 among products
+
+
+class Sink(Protocol):
+    """What takes in a stream of scores, as `BlockSums` does."""
+
+    def add(self, first_row: int, x: NDArray, pool: Executor | None = None) -> None: ...
 
 
 def batch_size(scores: ScoreSet, design: Design, blocks: int | None, more: int = 0) -> int:
@@ -134,7 +143,7 @@ def ldsc_rows(
     return ldsc.one_step_rows(trait, ld, scores.total("weight_ld"), m, blocks, intercept)
 
 
-def gather(stream: Iterable[tuple[int, NDArray]], sums: Sequence[BlockSums], threads: int) -> None:
+def gather(stream: Iterable[tuple[int, NDArray]], sums: Sequence[Sink], threads: int) -> None:
     """Feed one pass over the scores to all of `sums`."""
     # BLAS shares out products this small badly, so each thread takes whole ones.
     with threadpool_limits(1), ThreadPoolExecutor(threads) as pool:
@@ -164,7 +173,8 @@ def solve_sums(
     free = slice(len(design.columns) + (options.intercept is None))
     diagnoses = near_singular(grams.sum(axis=0)[free, free], [*design.columns, "the intercept"])
     jackknife = Jackknife(sizes[filled], by_ldspec(scores, design))
-    estimator = "ldspec" if jackknife.weighted else "ldsc one-step"
+    by_rules = "ldspec" if jackknife.weighted else "ldsc one-step"
+    estimator = "chi2" if design.is_pair_analysis else by_rules
     return Regression(trait, estimator, jackknife, solution, options, diagnoses), filled
 
 

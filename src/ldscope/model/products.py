@@ -22,7 +22,12 @@ class LocalPairs:
     r: NDArray[np.float32]  # a multiple of R_UNIT
 
 
+def snp_weights(local_ld: NDArray[np.float32]) -> NDArray[np.float32]:
+    """w of A(i, j) = G(i, j) w_i w_j, which counts a cluster of SNPs in LD about once."""
+    return 1 / np.sqrt(local_ld)
+
+
 def entries(pairs: LocalPairs, local_ld: NDArray[np.float32]) -> NDArray[np.float32]:
     """A(i, j) = A(j, i) = G(i, j) / sqrt(local_ld(i) local_ld(j)) for each pair; A(i, i) = 0."""
-    w = 1 / np.sqrt(local_ld)
+    w = snp_weights(local_ld)
     return pairs.weight * w.take(pairs.first) * w.take(pairs.second)

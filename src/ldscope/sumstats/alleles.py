@@ -48,6 +48,15 @@ def is_strand_ambiguous(pairs: pl.DataFrame) -> NDArray[np.bool_]:
     return _cleaned(pairs).select(ambiguous | lone).to_series().to_numpy()
 
 
+def may_be_own_complement(snps: pl.DataFrame) -> NDArray[np.bool_]:
+    """Which rows of `A1 A2` are A/T or C/G, or lack an allele."""
+    listed = pl.concat_str("A1", "A2", separator="/").fill_null("").alias("listed")
+    kinds = snps.select("A1", "A2", listed)
+    distinct = kinds.unique("listed")
+    alike = _cleaned(distinct).select((_complement(pl.col("A1")) == pl.col("A2")).fill_null(True))
+    return kinds["listed"].is_in(distinct["listed"].filter(alike["A1"]).implode()).to_numpy()
+
+
 def is_on_other_strand(pairs: pl.DataFrame) -> NDArray[np.bool_]:
     """For rows that fit: whether they do so only as complements."""
     effect = pl.col("effect")

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ldscope.errors import InputError
 from ldscope.formats.chromosomes import chromosome_names
-from ldscope.sumstats.alleles import Fit, fit_alleles
+from ldscope.sumstats.alleles import Fit, fit_alleles, may_be_own_complement
 from ldscope.sumstats.keys import Indices, KeyIndex
 
 _RSID = r"(?i)\brs\d+"
@@ -124,6 +124,11 @@ class Lookup:
         if len(rest):
             fits[rest] = fit_alleles(self.alleles(table, rows[rest], snps[rest]))
         return fits
+
+    @cached_property
+    def strand_ambiguous(self) -> NDArray[np.bool_]:
+        """Which SNPs are A/T or C/G, or lack an allele."""
+        return np.concatenate([may_be_own_complement(p) for p in self._pieces("A1", "A2")])
 
     @cached_property
     def _codes(self) -> NDArray[np.uint64]:

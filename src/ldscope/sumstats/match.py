@@ -1,7 +1,7 @@
 """A trait's rows, set against a panel's SNPs."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -35,6 +35,8 @@ class Matched:
     """What matching found, such as another genome build."""
     frequencies: tuple[NDArray[np.float64], NDArray[np.float64]]
     """The trait's and the panel's, of either allele, for a sample of the matched SNPs."""
+    signs: NDArray[np.int8] | None = None
+    """If asked for, the sign of each Z with strands resolved, or 0 where it is in doubt."""
 
 
 def match(trait: Trait, snps: pl.DataFrame, *, signed: bool = False) -> Matched:
@@ -57,13 +59,19 @@ def match(trait: Trait, snps: pl.DataFrame, *, signed: bool = False) -> Matched:
 
 
 def match_batches(
-    batches: Iterable[pl.DataFrame], panel: Lookup, source: str, losses: dict[str, int]
+    batches: Iterable[pl.DataFrame],
+    panel: Lookup,
+    source: str,
+    losses: dict[str, int],
+    *,
+    signs: bool = False,
 ) -> Matched:
     """As `match` without `signed`, keeping only numbers, and only of the rows that are linked.
 
-    `losses` are those in reading, and need be whole only once the batches have ended.
+    `losses` are those in reading, and need be whole only once the batches have ended. Asking for
+    `signs` loses no row.
     """
-    search, ids, frequencies = Search(panel), list[str](), None
+    search, ids, frequencies = Search(panel), list[str](), None  # those of the panel's A1
     z, n = list[NDArray](), list[NDArray]()
     for table in (part for batch in batches for part in batch.iter_slices(_ROWS_AT_ONCE)):
         rows, snps, fits = search.add(table)
@@ -73,15 +81,34 @@ def match_batches(
         if table["FREQ"].count():
             frequencies = np.full(panel.height, np.nan) if frequencies is None else frequencies
             fitting = fits != Fit.NEITHER
-            frequencies[snps[fitting]] = table["FREQ"].to_numpy()[rows[fitting]]
+            listed = table["FREQ"].to_numpy()[rows[fitting]]
+            frequencies[snps[fitting]] = np.where(fits[fitting] == Fit.A2, 1 - listed, listed)
     found, kept = search.finish(source)
     links = Links(found, joined(z)[kept], joined(n)[kept], search.n_rows)
     tests = {_NO_FIT: found.fits != Fit.NEITHER}
+    unknown = found.snps[found.fits == Fit.UNKNOWN] if signs else None
     del found
     links.settle(tests, source, ids, panel)
     sample = links.snps[:: len(links.rows) // _SAMPLE + 1]
     ours = np.full(len(sample), np.nan) if frequencies is None else frequencies[sample]
-    return _matched(links, panel, losses, ours)
+    matched = _matched(links, panel, losses, ours)
+    if unknown is None:
+        return matched
+    return replace(matched, signs=_signs(matched, panel, unknown, frequencies))
+
+
+def _signs(
+    matched: Matched, panel: Lookup, unknown: NDArray, frequencies: NDArray | None
+) -> NDArray[np.int8]:
+    """`unknown` lists the SNPs whose rows have no alleles."""
+    signs = (matched.z >= 0).view(np.int8) - (matched.z < 0).view(np.int8)
+    signs[unknown] = 0
+    ambiguous = panel.strand_ambiguous & (signs != 0)
+    if frequencies is None or not ambiguous.any():
+        return signs * ~ambiguous
+    theirs, plain = panel.column("FREQ").to_numpy(), (signs != 0) & ~ambiguous
+    clear, opposite = _compare_frequencies(frequencies, theirs, plain, matched.notes)
+    return signs * np.where(ambiguous, clear * (1 - 2 * opposite.view(np.int8)), 1)
 
 
 def _matched(links: "Links", panel: Lookup, losses: dict[str, int], ours: NDArray) -> Matched:
@@ -123,22 +150,33 @@ def _settle_strands(
     ours = trait.table["FREQ"].to_numpy()[links.rows]
     ours = np.where(links.turned, 1 - ours, ours)
     theirs = panel.column("FREQ").to_numpy()[links.snps]
-    clear = np.minimum(np.abs(ours - 0.5), np.abs(theirs - 0.5)) > 0.5 - _CLEAR_MAF
-    opposite = (ours > 0.5) != (theirs > 0.5)
-    if len(controls := opposite[clear & plain]) >= _MIN_SNPS and controls.mean() > 0.1:
-        links.notes.append(
-            f"The common allele is not the panel's at {controls.mean():.0%} of SNPs. Check that "
-            "the frequency and the effect are for the allele that was taken as the effect allele."
-        )
-        clear[:] = False
+    clear, opposite = _compare_frequencies(ours, theirs, plain, links.notes)
     if palindromes == "keep on one strand" and n_flipped <= 0.01 * np.count_nonzero(plain):
         return np.ones(len(ambiguous), bool)
-    near = np.abs(np.where(opposite, 1 - ours, ours) - theirs) < _NEAR_FREQUENCY
-    settled = ambiguous & clear & near
+    settled = ambiguous & clear
     links.turned ^= settled & opposite
     if settled.any():
         links.notes.append(f"Frequency gave the strand of {settled.sum():,} A/T and C/G SNPs.")
     return ~ambiguous | settled
+
+
+def _compare_frequencies(
+    ours: NDArray, theirs: NDArray, plain: NDArray[np.bool_], notes: list[str]
+) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """Where frequency tells the strand, and where it tells the opposite one.
+
+    It tells nothing if it contradicts the alleles of the `plain` SNPs, whose strand is known.
+    """
+    clear = np.minimum(np.abs(ours - 0.5), np.abs(theirs - 0.5)) > 0.5 - _CLEAR_MAF
+    opposite = (ours > 0.5) != (theirs > 0.5)
+    if len(controls := opposite[clear & plain]) >= _MIN_SNPS and controls.mean() > 0.1:
+        notes.append(
+            f"The common allele is not the panel's at {controls.mean():.0%} of SNPs. Check that "
+            "the frequency and the effect are for the allele that was taken as the effect allele."
+        )
+        clear[:] = False
+    near = np.abs(np.where(opposite, 1 - ours, ours) - theirs) < _NEAR_FREQUENCY
+    return clear & near, opposite
 
 
 class Links:

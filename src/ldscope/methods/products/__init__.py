@@ -1,0 +1,1 @@
+"""The estimator of pair terms from products of nearby z-scores. See docs/products.md."""

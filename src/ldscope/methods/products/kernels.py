@@ -1,0 +1,77 @@
+"""Loops over the pairs of nearby SNPs. Rows count from `origin`."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ldscope.jit import kernel
+
+PRODUCT, NOISE, SHARE, COUNT = range(4)  # the last axis of `add_pairs`' sums
+LD_CLASSES = (0.3, 0.9, 0.99)  # the least |r| of each class in the check of signs
+TALLIES = 6
+_LEAST_SHARE = 0.05  # of a pair in perfect LD
+
+
+@kernel
+def add_pairs(
+    term: NDArray,
+    first: NDArray,
+    second: NDArray,
+    weight: NDArray,
+    r: NDArray,
+    origin: int,
+    w: NDArray,
+    z: NDArray,
+    piece: NDArray,
+    sums: NDArray,
+    tied: NDArray,
+) -> None:
+    """Sum over ordered pairs (i, j), with A_ij = G_ij w_i w_j. A SNP whose w is 0 is absent.
+
+    `sums[piece of i, term]` gains A z_i z_j, A r, A G (1.05 - r^2) and G^2.
+    `tied[i, term]` gains A r.
+    """
+    for p in range(len(term)):
+        i, j, k = np.uint32(first[p] - origin), np.uint32(second[p] - origin), np.uint32(term[p])
+        g, ld = weight[p], r[p]
+        entry = g * w[i] * w[j]
+        tied[i, k] += entry * ld
+        tied[j, k] += entry * ld
+        product, noise = entry * z[i] * z[j], np.float64(entry) * ld
+        share, count = entry * g * (1 + _LEAST_SHARE - ld * ld), g * g * np.float64(entry != 0)
+        at, times = np.uint32(piece[i]), 2.0
+        if piece[j] != piece[i]:
+            other, times = sums[piece[j], k], 1.0
+            other[PRODUCT] += product
+            other[NOISE] += noise
+            other[SHARE] += share
+            other[COUNT] += count
+        sums[at, k, PRODUCT] += times * product
+        sums[at, k, NOISE] += times * noise
+        sums[at, k, SHARE] += times * share
+        sums[at, k, COUNT] += times * count
+
+
+@kernel
+def add_agreement(
+    first: NDArray,
+    second: NDArray,
+    r: NDArray,
+    origin: int,
+    w: NDArray,
+    z: NDArray,
+    block: NDArray,
+    tallies: NDArray,
+) -> None:
+    """The sums that `validity.of_signs` reads, from pairs in at least the weakest class of LD."""
+    for p in range(len(r)):
+        i, j, size = first[p] - origin, second[p] - origin, abs(np.float64(r[p]))
+        if w[i] * w[j] == 0:
+            continue
+        square, loose = (z[i] ** 2 + z[j] ** 2) / 2, 1 - size**2
+        sums = tallies[block[i], int(size >= LD_CLASSES[1]) + int(size >= LD_CLASSES[2])]
+        sums[0] += 1
+        sums[1] += square
+        sums[2] += size * square
+        sums[3] += np.sign(r[p]) * z[i] * z[j]
+        sums[4] += loose
+        sums[5] += loose * square
