@@ -32,6 +32,8 @@ def figures(
 ) -> Gallery:
     """Draw LDSPEC's Figures 2 to 5 and i-LDSC's Figure 4, as far as the model has their terms.
 
+    A fit with the `distance-curve` terms also gives xi over distance, for each trait.
+
     Args:
         results: One result of `meta`, or results of `pairs`, `interactions` or `fit`. Pair terms
             are pooled over all traits. Interactions are compared between results, by trait name.
@@ -61,7 +63,8 @@ def figures(
             )
         with threadpool_limits(thread_count(threads), "blas"):
             tables = _describe(store)
-    gallery = draw(pooled, tables, _by_folder_name(by_trait))
+    curves = [result.xi_curve for result in loaded.values() if "xi_curve" in result.tables]
+    gallery = draw(pooled, tables, _by_folder_name(by_trait), curves)
     for note in gallery.notes:
         logger.info(note)
     if out is not None:

@@ -70,6 +70,7 @@ def pairs(
     sumstats: Sumstats,
     *,
     submodel: Submodel = "all",
+    crowding: bool = True,
     estimator: Estimator | None = None,
     format: Literal["table", "ldspec"] = "table",
     **arguments: Unpack[FitArguments],
@@ -79,6 +80,7 @@ def pairs(
     Args:
         sumstats: A GWAS file or data frame, a list of them, or a mapping from trait names to them.
         submodel: Fit only this group of pair terms, or none for `baseline`.
+        crowding: Whether to fit the store's crowding terms, if it has any.
         estimator: `chi2` is the paper's. `products` adds the products of nearby z-scores, and falls
             back to `chi2` where it is not valid. It is the default, except with `format="ldspec"`.
         format: `ldspec` adds that program's two tables for each trait, in `ldspec_tables`.
@@ -92,7 +94,7 @@ def pairs(
         estimator = "chi2"
 
     def method(sources: Mapping[str, Source], scores: ScoreSet, options: FitOptions) -> FitResult:
-        options = replace(options, submodel=submodel, estimator=estimator)
+        options = replace(options, submodel=submodel, crowding=crowding, estimator=estimator)
         result = analyse("pairs", sources, scores, options, withhold=not names)
         return replace(result, ldspec_tables=ldspec_tables(result, names)) if names else result
 

@@ -10,7 +10,7 @@ from ldscope.errors import InputError
 from ldscope.formats.files import PathLike, expand
 from ldscope.formats.id_list import read_snp_list
 from ldscope.model.annotations import MOST_ABSENT
-from ldscope.model.model import BASELINE_SP, Model, annotation_model, load_model
+from ldscope.model.model import BASELINE_SP, PRESETS, Model, annotation_model, load_model
 from ldscope.model.pairs import PairFile
 from ldscope.model.window import Window, interaction_windows
 from ldscope.scoring.conventions import CONVENTIONS, convention_named
@@ -31,6 +31,7 @@ def score(
     model: OneOrMore = (),
     annot: OneOrMore = (),
     pair_annot: OneOrMore = (),
+    crowding: bool = False,
     annot_dir: PathLike | None = None,
     min_pairs: int | None = None,
     skip_missing: bool = False,
@@ -60,11 +61,13 @@ def score(
     Args:
         panel: A `.bed`, `.pgen`, `.vcf.gz`, `.bcf` or `.bgen` file, or a folder of PolyFun's LD.
         out: The folder for the store.
-        model: Model files, or presets: "base", "maf", "proximity", "interactions", "baseline-sp".
-            With no model and no annotations: "maf", "interactions" and, given the derived allele,
-            "proximity".
+        model: Model files, or presets: "base", "maf", "proximity", "interactions", "baseline-sp",
+            "crowding", "distance-curve". With no model and no annotations: "maf", "interactions"
+            and, given the derived allele, "proximity".
         annot: Single-SNP annotations: `.annot` files, or intervals in BED format.
-        pair_annot: Pair annotations, as LDSPEC `.pannot_mat.npz` files.
+        pair_annot: Pair annotations, binary or weighted: sparse matrices such as LDSPEC's
+            `.pannot_mat.npz`, or tables with SNP1, SNP2 and WEIGHT.
+        crowding: Add the "crowding" preset to the model, or to the default one.
         annot_dir: The folder with the annotation files of "baseline-sp".
         min_pairs: Choose its functional pair classes by this least number of ordered pairs. By
             default they are the paper's 7 and 19.
@@ -118,10 +121,11 @@ def score(
         window=None if window is None else Window.parse(window),
         alpha=-1.0 if own_alpha is None else own_alpha,
         alphas=tuple(alphas),
-        interactions=Model(
+        extra=Model(
             interaction_windows=interaction_windows(_words(interaction_window)),
             interaction_strata=tuple(_listed(interaction_by)),
-        ),
+        )
+        + PRESETS["crowding" if crowding else "base"],
         derived=None if derived is None else derived.lower(),
         ancestral=reference_pattern(ancestral, "ancestral"),
         genetic_map=reference_pattern(genetic_map, "map"),

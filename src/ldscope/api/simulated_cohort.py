@@ -13,10 +13,10 @@ from ldscope.formats.genotypes import find_genotypes, open_genotypes
 from ldscope.ld.moments import Moments
 from ldscope.model.pairset import PairSet
 from ldscope.scoring.inputs import Run
-from ldscope.scoring.pair_signs import settle
 from ldscope.scoring.panel import turn_flipped
 from ldscope.scoring.plan import Settings, ShardJob
 from ldscope.scoring.run import prepare
+from ldscope.scoring.weighted_pairs import settle_terms
 from ldscope.scoring.workers import ordered_map
 from ldscope.simulate.cohort import Cohort, Stretch
 
@@ -43,7 +43,7 @@ def open_cohort(panel: PathLike, settings: Settings, scratch: Path, threads: int
         start = stop
     snps, manifest = pl.concat(map(_own_snps, jobs)), jobs[0].manifest
     annotations = pl.concat(job.annotations()[job.own] for job in jobs)
-    base, *terms = manifest.snp_terms
+    base, *terms = (term for term in manifest.snp_terms if not term.crowding)
     return Cohort(
         people=people,
         snps=snps.select("CHR", "SNP", "BP", "A1", "A2", "MAF"),
@@ -81,5 +81,5 @@ def _pairs(job: ShardJob, threads: int) -> PairSet:
     snps, tile = job.snps.collect(), job.settings.tuning.tile_snps
     moments, scale = Moments.from_frame(job.manifest.n_samples, snps), snps.select(_SCALE)
     run = Run(turn_flipped(snps), job.origin.rows(snps), moments, np.ravel(scale), tile)
-    settled = settle(job.origin.input.ld(run), *job.candidate_pairs(snps), tile, threads)
+    settled, _ = settle_terms(job, job.origin.input.ld(run), snps, threads)
     return settled.starting_in(job.own).pairs

@@ -78,6 +78,11 @@ def h2(no_intercept: bool, **arguments: Any) -> None:
     help="Fit only this group of pair terms, or none for baseline. Default: all.",
 )
 @click.option(
+    "--crowding/--no-crowding",
+    default=True,
+    help="Fit the store's crowding terms, if it has any. Default: yes.",
+)
+@click.option(
     "--estimator",
     type=click.Choice(["chi2", "products"]),
     help="chi2 is the paper's. products also uses products of nearby z-scores, and is more "

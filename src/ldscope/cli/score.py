@@ -17,11 +17,22 @@ from ldscope.cli.terminal import progress_bar
     "--model",
     multiple=True,
     metavar="PRESET|FILE.toml",
-    help="base, maf, proximity, interactions, baseline-sp, or a model file; may be repeated. "
-    "Default: maf, interactions and, if the derived allele is known, proximity.",
+    help="base, maf, proximity, interactions, baseline-sp, crowding, distance-curve, or a model "
+    "file; may be repeated. Default: maf, interactions and, if the derived allele is known, "
+    "proximity.",
 )
 @option("--annot", multiple=True, metavar="FILE", help="An .annot or BED file; may be repeated.")
-@option("--pair-annot", multiple=True, metavar="FILE", help="A .pannot_mat.npz; may be repeated.")
+@option(
+    "--pair-annot",
+    multiple=True,
+    metavar="FILE",
+    help="A .pannot_mat.npz, or a table with SNP1, SNP2 and WEIGHT; may be repeated.",
+)
+@option(
+    "--crowding",
+    is_flag=True,
+    help="Add the proximity terms, with terms that keep their xi from being underestimated.",
+)
 @option("--annot-dir", metavar="FOLDER", help="The annotation files of baseline-sp.")
 @option(
     "--min-pairs",

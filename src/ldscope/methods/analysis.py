@@ -77,7 +77,9 @@ def analyse(
 
     Without `withhold`, even the numbers that are no estimates are reported.
     """
-    design = choose_design(scores, analysis, options.terms, all_snps, options.submodel)
+    design = choose_design(
+        scores, analysis, options.terms, all_snps, options.submodel, crowding=options.crowding
+    )
     if m is not None:
         scores = scores.with_sizes(m, design.counted)
     if all_snps and np.isnan(scores.sums.overlap[ALL, 0, design.fitted_snp_terms]).any():

@@ -211,7 +211,7 @@ class Effects:
         return Quantity(values, exists, ~self.tau.fragile)
 
     def by_pair_term(self, scale: NDArray, expected_overlap: NDArray) -> dict[str, Quantity]:
-        """xi = cov / scale, where cov is the sum of Cov(b_i, b_j) over a term's pairs.
+        """xi = cov / scale, where cov is the sum of G_k(i,j) Cov(b_i, b_j) over a term's pairs.
 
         The excess is what is left of cov after the part that proximity explains.
         """

@@ -40,8 +40,12 @@ def choose_design(
     all_snps: bool = False,
     submodel: Submodel | None = None,
     base_only: bool = False,
+    crowding: bool = True,
 ) -> Design:
-    """`wanted` narrows each kind of term that it names. `base` always stays."""
+    """`wanted` narrows each kind of term that it names. `base` always stays.
+
+    Crowding terms are never reported. With `crowding`, they are fitted beside the terms they serve.
+    """
     manifest, sums = scores.manifest, scores.sums
     snp_names = [term.name for term in manifest.snp_terms]
     with_pairs = analysis == "pairs" or (analysis == "fit" and bool(manifest.pair_terms))
@@ -67,7 +71,9 @@ def choose_design(
             "--unadjusted fits `base` alone. Leave it out, or name only windows in --terms."
         )
     snp_terms = [0] if base_only else sorted({0, *(snp_terms or range(len(snp_names)))})
-    pair_terms = _of_submodel(scores, pair_terms or list(range(len(pair_names))), submodel)
+    snp_terms = [c for c in snp_terms if not manifest.snp_terms[c].crowding]
+    proper = [k for k in range(len(pair_names)) if not manifest.pair_terms[k].crowding]
+    pair_terms = _of_submodel(scores, [k for k in pair_terms if k in proper] or proper, submodel)
     by_default = [main_window(windows)] if analysis == "fit" else windows
     windows = [windows[i] for i in chosen_windows] or by_default
     binary = [term.binary for term in manifest.snp_terms]
@@ -85,9 +91,13 @@ def choose_design(
         )
     fitted_pairs, more = pair_terms, list[str]()
     if not np.isnan(sums.pair_overlap).any():
-        fitted_pairs, more = _independent(
-            pair_terms, sums.pair_overlap, pair_names, [True] * len(pair_names)
-        )
+        binary = [not term.weighted for term in manifest.pair_terms]
+        basis = [k for k in pair_terms if manifest.pair_terms[k].basis is not None]
+        fitted_pairs, more = _independent(pair_terms, sums.pair_overlap, pair_names, binary, basis)
+        if crowding:
+            fitted_snps, fitted_pairs = _with_crowding(
+                scores, fitted_snps, fitted_pairs, pair_terms
+            )
     if not (manifest.has_weights or with_pairs or manifest.convention == "ldspec"):
         stand_in = "the all-SNP score" if manifest.has_base else "the sum of the scores"
         more.append(
@@ -145,6 +155,33 @@ def _of_submodel(scores: ScoreSet, terms: list[int], submodel: Submodel | None) 
     return chosen
 
 
+def _with_crowding(
+    scores: ScoreSet, snps: list[int], pairs: list[int], reported: list[int]
+) -> tuple[list[int], list[int]]:
+    """The fitted terms, then the crowding terms that serve a reported one and add something."""
+    manifest, sums = scores.manifest, scores.sums
+    kinds = [(term.group, term.feature) for term in manifest.pair_terms]
+    served = [
+        k
+        for k, term in enumerate(manifest.pair_terms)
+        if term.crowding and any(kinds[k] == kinds[j] and sums.pair_overlap[k, j] for j in reported)
+    ]
+    names = {manifest.pair_terms[k].name for k in served}
+    counts = [
+        c for c, term in enumerate(manifest.snp_terms) if term.crowding and term.name in names
+    ]
+    return _extended(snps, counts, sums.overlap[ALL]), _extended(pairs, served, sums.pair_overlap)
+
+
+def _extended(terms: list[int], more: list[int], overlap: NDArray[np.float64]) -> list[int]:
+    """`terms`, then those of `more` that are not implied."""
+    if not more:
+        return terms
+    among = overlap[np.ix_(terms + more, terms + more)]
+    implied = {} if np.isnan(among).any() else dependencies(among)
+    return terms + [t for i, t in enumerate(more, len(terms)) if i not in implied]
+
+
 def _select(wanted: Sequence[str], *kinds: list[list[str]]) -> list[list[int]]:
     """The terms named of each kind, where a term is given as its spellings."""
     known = {spelling for kind in kinds for term in kind for spelling in term}
@@ -160,9 +197,16 @@ def _select(wanted: Sequence[str], *kinds: list[list[str]]) -> list[list[int]]:
 
 
 def _independent(
-    terms: list[int], overlap: NDArray[np.float64], names: list[str], binary: list[bool]
+    terms: list[int],
+    overlap: NDArray[np.float64],
+    names: list[str],
+    binary: list[bool],
+    basis: Sequence[int] = (),
 ) -> tuple[list[int], list[str]]:
-    """The terms left once the empty and the implied are out, and notes on those."""
+    """The terms left once the empty and the implied are out, and notes on those.
+
+    The terms of a `basis` sum to a set of pairs, as bins do.
+    """
     if not terms:
         return [], []
     empty: list[int] = []
@@ -172,7 +216,9 @@ def _independent(
         twins = [t for t in terms[:i] if _same(overlap, t, terms[i])]
         if not combination:
             empty.append(terms[i])
-        elif not twins and all(binary[t] for t in relation) and _is_partition(relation, overlap):
+        elif set(basis) & set(relation) or (
+            not twins and all(binary[t] for t in relation) and _is_partition(relation, overlap)
+        ):
             implied.append(terms[i])
         else:
             raise collinear([names[t] for t in ([*twins, terms[i]] if twins else relation)])

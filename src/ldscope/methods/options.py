@@ -29,6 +29,7 @@ class FitOptions:
     filters: Filters = field(default_factory=Filters)
     submodel: Submodel | None = None  # these two are for `pairs` alone
     estimator: Estimator | None = None  # None for products where they are valid
+    crowding: bool = True  # whether to fit a store's crowding terms
 
     def __post_init__(self) -> None:
         if self.blocks is not None and self.blocks < 2:

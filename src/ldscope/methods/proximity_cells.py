@@ -4,6 +4,8 @@ The proximity terms cut the pairs into disjoint cells q: a cell's pairs are in t
 terms. Giving each pair of G_k the mean covariance of its cell makes
 
     expected cov(k) = sum_q cov(q) n(q and G_k) / n(q),   cov(q) = sum_k' n(q and G_k') omega_k'
+
+For a weighted term, n(q and G_k) is the sum of its weights in the cell.
 """
 
 from collections import defaultdict
@@ -50,7 +52,7 @@ def _cell_overlaps(scores: ScoreSet, classes: list[int]) -> dict[Cell, NDArray[n
         pairs, word = pairs[near], word[near]
         for cell, bits in _split(pairs, word, len(words), classes).items():
             cells[cell] += 2 * np.bincount(
-                pairs.term, np.bitwise_count(pairs.bits & bits[word]), count
+                pairs.term, np.bitwise_count(pairs.bits & bits[word]) * pairs.weights, count
             )
     return cells
 

@@ -57,7 +57,7 @@ def term_record(scores: ScoreSet, design: Design, classes: Sequence[MafClass]) -
         }
         for c in design.snp_terms
     ]
-    counts = np.diag(sums.pair_overlap)
+    counts = sums.n_pairs(manifest.pair_terms)
     divisors = np.where(counts > 0, counts, np.nan)
     pair_terms = [
         asdict(manifest.pair_terms[k])

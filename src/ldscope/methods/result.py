@@ -20,7 +20,7 @@ FORMAT = "ldscope-result"
 FORMAT_VERSION = 1
 RECORD, DELETE_VALUES = "result.json", "delete_values.parquet"
 _FOLDER = OutputFolder(RECORD, FORMAT)
-TABLES = ("summary", "snp_terms", "pair_terms", "interactions")
+TABLES = ("summary", "snp_terms", "pair_terms", "xi_curve", "interactions")
 INTERACTION_TABLES = (*TABLES, "partner_terms", "comparison")
 _TYPES = {"number": pl.Float64, "integer": pl.Int64}
 _GUARDED = r"^'(\s*[=+\-@][\s\S])"  # text that `write_tsv` kept from being a formula

@@ -7,6 +7,7 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from ldscope.errors import some
+from ldscope.methods.curve import xi_curve
 from ldscope.methods.derived import Effects, Quantity
 from ldscope.methods.design import Design
 from ldscope.methods.diagnoses import CLEAR_Z
@@ -19,6 +20,7 @@ from ldscope.regression.tails import two_sided_p
 from ldscope.store.manifest import ALL, COMMON
 
 _FEW_BLOCKS = 10
+_Z95 = 1.959964
 _NULL_MEDIAN = 0.4549  # of chi-square, rounded as in ldsc
 _NO_VARIANCE = "no pair has a positive fitted variance at both SNPs"
 
@@ -148,15 +150,14 @@ def tabulate(
         lead: dict[str, list] = {
             "term": [scores.manifest.pair_terms[k].name for k in terms],
             "n_pairs": [
-                None if np.isnan(n) else round(n) for n in scores.sums.pair_overlap[terms, terms]
+                None if np.isnan(n) else round(n)
+                for n in scores.sums.n_pairs(scores.manifest.pair_terms)[terms]
             ],
         }
         quantities = withheld.of_pair_terms(effects.by_pair_term(scale, expected_overlap))
-        if withheld.unclear_xi:
-            clear = scale[0] > CLEAR_Z * fit.jackknife.se(scale)
-            for name in ("xi", "xi_excess"):
-                quantities[name] = replace(quantities[name], shown=clear)
-        out.add("pair_terms", lead, quantities, terms)
+        out.add("pair_terms", lead, _where_clear(quantities, fit, withheld), terms)
+        if curve := xi_curve(scores, design, quantities):
+            _add_curve(out, curve[0], _where_clear(curve[1], fit, withheld))
         out.flag("pair_terms", [k in withheld.pair_terms for k in terms])
         for name in ("summary", "snp_terms"):
             out.flag(name, [withheld.totals] * len(out.tables[name]))
@@ -168,6 +169,27 @@ def tabulate(
             "these SNPs and terms, or the panel's LD does not fit the GWAS."
         )
     return out
+
+
+def _where_clear(
+    quantities: dict[str, Quantity], fit: Regression, withheld: Withheld
+) -> dict[str, Quantity]:
+    """Show xi only where its denominator can be told from 0."""
+    if not withheld.unclear_xi:
+        return quantities
+    scale = quantities["xi_denominator"].values
+    clear = scale[0] > CLEAR_Z * fit.jackknife.se(scale)
+    ratios = ("xi", "xi_excess")
+    return {n: replace(q, shown=clear) if n in ratios else q for n, q in quantities.items()}
+
+
+def _add_curve(out: TraitTables, lead: dict[str, list], quantities: dict[str, Quantity]) -> None:
+    """Its blanks need no notes beyond those on its terms."""
+    said = len(out.notes)
+    out.add("xi_curve", lead, quantities, list(range(len(lead["term"]))))
+    del out.notes[said:]
+    xi, se = (out.tables["xi_curve"][name].to_numpy() for name in ("xi", "xi_se"))
+    out.extend("xi_curve", xi_low=xi - _Z95 * se, xi_high=xi + _Z95 * se)
 
 
 def _summarise(out: TraitTables, fit: Regression, effects: Effects, withheld: Withheld) -> None:

@@ -11,6 +11,7 @@ from ldscope.formats.files import PathLike, expand
 from ldscope.formats.intervals import interval_term_name
 from ldscope.model.annotations import MOST_ABSENT, AnnotationSource, AnnotFile, MafBins
 from ldscope.model.derived_terms import MafSplit
+from ldscope.model.pair_weights import CURVE_BP, CURVE_TERMS, Spline
 from ldscope.model.pairs import PairFile, PairRule
 from ldscope.model.regions import BedFile, RegionTerm
 from ldscope.model.spelling import nearest
@@ -32,6 +33,7 @@ class Model:
     model_files: tuple[Path, ...] = ()
     aliases: tuple[tuple[str, str], ...] = ()  # terms' names, and those in published files
     interaction_strata: tuple[str, ...] = ()  # annotations that weigh interaction partners
+    crowding: bool = False  # its terms join the rules once those are settled
 
     def __add__(self, other: "Model") -> "Model":
         return Model(
@@ -42,15 +44,22 @@ class Model:
             tuple(dict.fromkeys(self.model_files + other.model_files)),
             tuple(dict.fromkeys(self.aliases + other.aliases)),
             tuple(dict.fromkeys(self.interaction_strata + other.interaction_strata)),
+            self.crowding or other.crowding,
         )
 
     @property
     def paths(self) -> list[Path]:
         """Every file on which the terms depend."""
         groups = dict.fromkeys(rule.same for rule in self.pair_rules if rule.same)
-        sources = (*self.annotations, *self.pair_files, *groups)
+        sources = (*self.annotations, *self.listed_files, *groups)
         files = [path for source in sources for path in source.paths]
         return list(dict.fromkeys([*self.model_files, *files]))
+
+    @property
+    def listed_files(self) -> list[PairFile]:
+        """The files of pairs, whether they are terms or rules choose from them."""
+        of_rules = (rule.listed for rule in self.pair_rules if rule.listed)
+        return list(dict.fromkeys([*self.pair_files, *of_rules]))
 
     @property
     def pair_terms(self) -> tuple[PairTerm, ...]:
@@ -80,7 +89,17 @@ PRESETS = {
         )
     ),
     "interactions": Model(interaction_windows=(5, 10, 25, 50)),
+    "distance-curve": Model(
+        pair_rules=tuple(
+            rule
+            for b in range(CURVE_TERMS)
+            for rule in PairRule(f"curve{b + 1}", (0, CURVE_BP[1]), factors=(Spline(b),)).split(
+                by_maf=True, by_sign=True
+            )
+        )
+    ),
 }
+PRESETS["crowding"] = replace(PRESETS["proximity"], crowding=True)
 
 
 def _no_folder() -> Model:

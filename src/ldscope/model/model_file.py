@@ -15,7 +15,8 @@ from ldscope.model.derived_terms import Chosen, MafSplit, NormalQuantiles, Thres
 from ldscope.model.gene_sets import MOST_UNMATCHED, GeneSet
 from ldscope.model.groups import GENE_PARTS, BedGroups, GeneParts, Groups, LabelGroups, SharedGroups
 from ldscope.model.labels import LabelTable, LabelTerms
-from ldscope.model.pairs import NO_LIMIT, PairRule
+from ldscope.model.pair_weights import Decay, Factor, Product, Similarity
+from ldscope.model.pairs import NO_LIMIT, PairFile, PairRule
 from ldscope.model.panel_terms import REACH, Diversity, RecombinationRate
 from ldscope.model.regions import BedFile, Regions, RegionTerm
 from ldscope.model.snp_tables import SnpTable
@@ -33,7 +34,8 @@ _SOURCE_KEYS = {
 }
 _ANY_SOURCE_KEYS = ("name", "split", "maf_classes", "at_least", "quantiles")
 _SNP_KEYS = {*_ANY_SOURCE_KEYS, *_SOURCE_KEYS, *(k for keys in _SOURCE_KEYS.values() for k in keys)}
-_PAIR_KEYS = ("name", "distance", "both_in", "same", "split", "min_pairs")
+_WEIGHT_KEYS = ("decay", "product", "similarity", "scale", "weights")
+_PAIR_KEYS = ("name", "distance", "both_in", "same", "split", "min_pairs", *_WEIGHT_KEYS)
 _PANEL_TERMS: dict[str, Callable[[str, int], AnnotationSource]] = {
     "diversity": Diversity,
     "recombination": RecombinationRate,
@@ -254,28 +256,50 @@ def _regions(section: Section) -> Regions:
 
 def _pair_rules(section: Section) -> list[PairRule]:
     section.allow(_PAIR_KEYS)
-    if not {"distance", "same"} & set(section.values):
-        raise section.error("give `distance`, `same` or both.")
+    bounded = [key for key in ("same", "weights") if key in section.values]
+    if not (bounded or "distance" in section.values):
+        raise section.error("give `distance`, `same` or both, or a file of `weights`.")
+    if len(bounded) > 1:
+        raise section.error("`same` does not go with `weights`. Remove one.")
     limits = section.values.get("distance", [0, NO_LIMIT])
     lower, upper = map(
         _base_pairs, limits if isinstance(limits, list) and len(limits) == 2 else "--"
     )
     if lower is None or upper is None or lower >= upper:
         raise section.wrong("distance", "[lower, upper] in base pairs, such as [0, 1000]")
-    if upper == NO_LIMIT and "same" not in section.values:
-        raise section.wrong("distance", "finite, unless `same` is given")
+    if upper == NO_LIMIT and not bounded:
+        raise section.wrong("distance", "finite, unless `same` or `weights` is given")
     min_pairs = section.number("min_pairs", 0)
-    if min_pairs and "same" in section.values:
-        raise section.error("`min_pairs` does not go with `same`. Remove it.")
+    if min_pairs and bounded:
+        raise section.error(f"`min_pairs` does not go with `{bounded[0]}`. Remove it.")
     rule = PairRule(
         section.text("name"),
         (lower, upper),
         both_in=section.optional_text("both_in"),
         same=_groups(section) if "same" in section.values else None,
         min_pairs=math.ceil(min_pairs),
+        factors=_factors(section),
+        listed=PairFile(section.path("weights")) if "weights" in section.values else None,
     )
     split = section.texts("split", ("maf", "ld_sign"))
     return rule.split(by_maf="maf" in split, by_sign="ld_sign" in split)
+
+
+def _factors(section: Section) -> tuple[Factor, ...]:
+    factors: list[Factor] = []
+    if "decay" in section.values:
+        if not 0 < (length := section.length("decay")) < NO_LIMIT:
+            raise section.wrong("decay", "a finite length above 0")
+        factors.append(Decay(length))
+    if "product" in section.values:
+        factors.append(Product(section.text("product")))
+    if "similarity" in section.values:
+        if (scale := section.number("scale", 1)) <= 0:
+            raise section.wrong("scale", "above 0")
+        factors.append(Similarity(section.text("similarity"), scale))
+    elif "scale" in section.values:
+        raise section.error("`scale` goes with `similarity`. Remove it.")
+    return tuple(factors)
 
 
 def _groups(section: Section) -> Groups:

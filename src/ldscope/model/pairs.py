@@ -1,23 +1,29 @@
-"""Sources of pair terms: rules, and LDSPEC's pair files."""
+"""Sources of pair terms: rules, and files of pairs."""
 
+import logging
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from ldscope.errors import InputError
 from ldscope.formats.files import expand, for_chromosome
-from ldscope.formats.pair_matrix import pair_term_name, read_pair_matrix
+from ldscope.formats.pair_matrix import pair_term_name, read_weighted_matrix
+from ldscope.formats.pair_table import read_pair_table
 from ldscope.model.chromosome import Chromosome
 from ldscope.model.groups import Groups
+from ldscope.model.pair_weights import Crowding, Factor, Product, Similarity, Spline
 from ldscope.model.pairset import PairSet
 from ldscope.model.terms import BASE, MAF_CLASSES, PairTerm
 
 LdSign = Literal[-1, 0, 1]  # a term keeps pairs with r < 0, all pairs, or pairs with r > 0
 LD_SIGNS: dict[str, LdSign] = {"pos": 1, "neg": -1}
 NO_LIMIT = 1 << 40  # base pairs
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -32,13 +38,26 @@ class PairRule:
     same: Groups | None = None  # one of which holds both SNPs
     min_pairs: int = 0  # ordered pairs of its whole family, below which the family is left out
     family: str = ""  # the name before a split
+    factors: tuple[Factor, ...] = ()  # of each pair's weight
+    listed: "PairFile | None" = None  # which holds the pair, and gives one more factor
+
+    @property
+    def factor_annotations(self) -> list[str]:
+        return [f.annotation for f in self.factors if isinstance(f, Product | Similarity)]
 
     @property
     def term(self) -> PairTerm:
         feature = None if self.both_in == BASE else self.both_in
         group = "gene" if self.same else "functional" if feature else "proximity"
         distance = None if self.distance == (0, NO_LIMIT) else self.distance
-        return PairTerm(self.name, group, feature, distance, self.maf_class, self.ld_sign)
+        if self.listed or (group == "proximity" and self.factor_annotations):
+            group = ""
+        return replace(
+            PairTerm(self.name, group, feature, distance, self.maf_class, self.ld_sign),
+            weighted=bool(self.factors),
+            basis=next((f.number for f in self.factors if isinstance(f, Spline)), None),
+            crowding=any(isinstance(f, Crowding) for f in self.factors),
+        )
 
     def split(self, *, by_maf: bool, by_sign: bool) -> list["PairRule"]:
         whole = replace(self, family=self.name)
@@ -55,10 +74,19 @@ class PairRule:
         begin, end = (np.searchsorted(position, position[snp] + bp) for bp in self.distance)
         return PairSet.within_groups(number, group, snp, np.maximum(begin, snp + 1), end)
 
+    def among(self, listed: PairSet, number: int, position: NDArray, eligible: NDArray) -> PairSet:
+        """Those of a file's pairs that are at the rule's distance, with both SNPs eligible."""
+        _, first, second = listed.unpack()
+        apart, (lower, upper) = position[second] - position[first], self.distance
+        keep = eligible[first] & eligible[second] & (lower <= apart) & (apart < upper)
+        if listed.weight is None:
+            return PairSet.pack(number, first[keep], second[keep])
+        return PairSet.weighted(number, first[keep], second[keep], listed.pair_weights()[keep])
+
 
 @dataclass(frozen=True)
 class PairFile:
-    """An LDSPEC `.pannot_mat.npz` for each chromosome: a square matrix in the panel's order."""
+    """Pairs and their weights: a table of IDs, or a sparse matrix in the panel's order."""
 
     pattern: str
 
@@ -72,15 +100,52 @@ class PairFile:
 
     def pairs(self, number: int, chromosome: Chromosome) -> PairSet:
         path = for_chromosome(self.pattern, chromosome.name)
-        size, first, second = read_pair_matrix(path)
-        if size != chromosome.n_listed:
-            raise InputError(
-                f"{path} is a pair annotation for other SNPs: it is for {size:,}, and the panel "
-                f"lists {chromosome.n_listed:,} on chromosome {chromosome.name}. Give the file "
-                "made for this panel, with @ in the path if there is one for each chromosome."
-            )
-        renumbered = np.full(size, -1, np.int32)
-        renumbered[chromosome.kept] = np.arange(len(chromosome))
-        first, second = renumbered[first], renumbered[second]
+        read = _from_matrix if path.suffix.lower() == ".npz" else _from_table
+        first, second, weight = read(path, chromosome)
         in_use = (first >= 0) & (second >= 0)
-        return PairSet.pack(number, first[in_use], second[in_use])
+        first, second = first[in_use], second[in_use]
+        first, second = np.minimum(first, second), np.maximum(first, second)
+        if weight is None or np.isin(weight[in_use], (0, 1)).all():
+            marked = slice(None) if weight is None else weight[in_use] == 1
+            return PairSet.pack(number, first[marked], second[marked])
+        return PairSet.weighted(number, first, second, weight[in_use], str(path))
+
+
+_Listed = tuple[NDArray, NDArray, NDArray | None]  # two SNPs, -1 if not in use, and the weights
+
+
+def _from_matrix(path: Path, chromosome: Chromosome) -> _Listed:
+    size, first, second, weight = read_weighted_matrix(path)
+    if size != chromosome.n_listed:
+        raise InputError(
+            f"{path} is a pair annotation for other SNPs: it is for {size:,}, and the panel "
+            f"lists {chromosome.n_listed:,} on chromosome {chromosome.name}. Give the file "
+            "made for this panel, with @ in the path if there is one for each chromosome."
+        )
+    renumbered = np.full(size, -1, np.int32)
+    renumbered[chromosome.kept] = np.arange(len(chromosome))
+    return renumbered[first], renumbered[second], weight
+
+
+def _from_table(path: Path, chromosome: Chromosome) -> _Listed:
+    rows, ids = read_pair_table(path), chromosome["SNP"]
+    named = pl.concat([rows["first"], rows["second"]]).implode()
+    if len(repeated := ids.filter(ids.is_duplicated() & ids.is_in(named))):
+        raise InputError(
+            f"{path} names {repeated[0]}, which is the ID of several of the panel's SNPs. Give "
+            "them distinct IDs, or give the pairs as a matrix."
+        )
+    distinct = ids.is_first_distinct()
+    known, numbers = ids.filter(distinct), distinct.arg_true().cast(pl.Int32)
+    first, second = (
+        rows[end].replace_strict(known, numbers, default=-1).cast(pl.Int32).to_numpy()
+        for end in ("first", "second")
+    )
+    if lone := np.count_nonzero((first < 0) != (second < 0)):
+        logger.warning(
+            "%s pairs of %s are left out: only one SNP is in use on chromosome %s.",
+            f"{lone:,}",
+            path,
+            chromosome.name,
+        )
+    return first, second, rows["weight"].to_numpy()

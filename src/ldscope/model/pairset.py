@@ -7,7 +7,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from ldscope.errors import InputError
+
 WORD = 64
+_LARGEST_WEIGHT = 1e15  # so that scores stay within float32
 _BATCH_WORDS = 1 << 17  # built at a time, which bounds the working memory
 
 
@@ -69,8 +72,15 @@ class PairSet:
         return replace(whole, weight=np.concatenate([part.weights for part in parts]))
 
     @classmethod
-    def weighted(cls, term: int, first: NDArray, second: NDArray, weight: NDArray) -> "PairSet":
+    def weighted(
+        cls, term: int, first: NDArray, second: NDArray, weight: NDArray, name: str = "a term"
+    ) -> "PairSet":
         """An entry for each pair whose weight is not 0. Pairs are distinct, with first < second."""
+        if not (np.abs(weight) <= _LARGEST_WEIGHT).all():
+            raise InputError(
+                f"Some pairs of {name} have a weight that is no number, or is beyond "
+                f"{_LARGEST_WEIGHT:g}. Correct or rescale the values."
+            )
         weight = weight.astype(np.float32)
         first, second, weight = (column[weight != 0] for column in (first, second, weight))
         terms, start = np.full(len(first), term, np.int32), second - second % WORD

@@ -41,7 +41,9 @@ Rows = list[tuple[str, list[PairTerm]]]  # each row's label and terms
 
 def proximity_and_genes(result: FitResult, sizes: pl.DataFrame | None) -> Figure:
     """Figure 2. `sizes` is Table 1, for a panel of the pairs' distances."""
-    classes = pair_classes(term for term in pair_terms(result) if term.group != "functional")
+    classes = pair_classes(
+        term for term in pair_terms(result) if term.group != "functional" and term.basis is None
+    )
     if not classes:
         raise NothingToDraw("the model has no proximity or gene-based pair terms")
     rows = [(_GENE_NAMES.get(name, name), terms) for name, terms in classes.items()]
@@ -55,8 +57,10 @@ def proximity_and_genes(result: FitResult, sizes: pl.DataFrame | None) -> Figure
 def functional(result: FitResult) -> Figure:
     """Figure 3."""
     panels: dict[str, Rows] = defaultdict(list)
-    for terms in pair_classes(t for t in pair_terms(result) if t.group == "functional").values():
-        panels[distance_name(terms[0].distance)].append((str(terms[0].feature), terms))
+    classes = pair_classes(t for t in pair_terms(result) if t.group == "functional")
+    for name, terms in classes.items():
+        label = name if terms[0].weighted else str(terms[0].feature)
+        panels[distance_name(terms[0].distance)].append((label, terms))
     if not panels:
         raise NothingToDraw("the model has no functional pair terms")
     title = f"Excess SNP-pair effect correlation {subject(result)}"

@@ -15,6 +15,7 @@ from ldscope.formats.tsv import write_tsv
 from ldscope.methods.meta.traits import pair_terms
 from ldscope.methods.result import FitResult
 from ldscope.report import forests, interactions, scatters
+from ldscope.report.curves import distance_curves
 from ldscope.report.heat_map import correlation_map
 from ldscope.report.style import NothingToDraw, styled
 
@@ -48,8 +49,12 @@ def draw(
     pooled: FitResult | None,
     tables: dict[str, pl.DataFrame],
     with_interactions: Mapping[str, FitResult],
+    curves: Sequence[pl.DataFrame] = (),
 ) -> Gallery:
-    """`pooled` is a result of `meta` with pair terms, and `tables` describe a store."""
+    """`pooled` is a result of `meta` with pair terms, and `tables` describe a store.
+
+    `curves` are fits' `xi_curve` tables.
+    """
     plans: dict[str, Callable[[], Figure]] = {}
     notes, sizes = [], tables.get("table1")
     if sizes is not None and sizes["mean_distance"].is_null().all():
@@ -62,9 +67,11 @@ def draw(
             "figure4": partial(scatters.on_enrichment, pooled),
             "figure5": partial(scatters.on_scv, pooled),
         }
-        groups = {term.group for term in pair_terms(pooled)}
+        groups = {term.group for term in pair_terms(pooled) if term.basis is None}
         if len(lacking := {"proximity", "gene"} - groups) == 1:
             notes.append(f"figure2 has no {lacking.pop()}-based rows: the model has no such terms.")
+    if curves:
+        plans["xi_curve"] = partial(distance_curves, pl.concat(curves))
     if with_interactions:
         plans["ildsc_figure4"] = partial(interactions.comparisons, with_interactions)
     if pooled is not None and not tables:

@@ -11,11 +11,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ldscope.errors import InputError, some
+from ldscope.model import crowding
 from ldscope.model.chromosome import Chromosome, Genome
 from ldscope.model.derived_terms import MafSplit, maf_masks, split_by_maf
 from ldscope.model.groups import Groups, group_stops, memberships
 from ldscope.model.model import Model, require_distinct
-from ldscope.model.pairs import PairRule
+from ldscope.model.pairs import PairFile, PairRule
 from ldscope.model.pairset import PairSet
 from ldscope.model.spelling import nearest
 from ldscope.model.terms import BASE, SnpTerm, in_maf_class
@@ -37,24 +38,44 @@ class ModelValues:
         """The range of SNPs that each SNP needs: those within `bounds`, and its pairs."""
         model, snp, position = self.model, np.arange(len(chromosome)), chromosome["BP"].to_numpy()
         first, stop = bounds.astype(np.int64)
-        for file in dict.fromkeys(rule.same for rule in model.pair_rules):
-            farthest = max(rule.distance[1] for rule in model.pair_rules if rule.same == file)
+        rules = [rule for rule in model.pair_rules if not rule.listed]
+        for file in dict.fromkeys(rule.same for rule in rules):
+            farthest = max(rule.distance[1] for rule in rules if rule.same == file)
             limit = np.searchsorted(position, position.astype(np.int64) + farthest)
             if file is not None:
                 limit = np.minimum(limit, group_stops(self._groups(file), len(snp)))
             stop = np.maximum(stop, limit)
-        if model.pair_files:
-            numbered = enumerate(model.pair_files, len(model.pair_rules))
-            pairs = PairSet.concatenate([file.pairs(n, chromosome) for n, file in numbered])
-            pairs.to_frame().write_ipc(self.scratch / f"pairs-{self.index}")
+        for number, listed in enumerate(model.listed_files):
+            pairs = listed.pairs(0, chromosome)
+            pairs.to_frame().write_ipc(self.scratch / f"pairs{number}-{self.index}")
             np.maximum.at(stop, pairs.first, pairs.partner_span()[1] + 1)
-        return np.array([first, stop]).clip(0, len(chromosome))
+        first, stop = np.array([first, stop]).clip(0, len(chromosome))
+        if model.crowding:  # each of those SNPs' partners are counted too
+            bp = position.astype(np.int64)
+            first = np.searchsorted(bp, bp[first] - crowding.REACH)
+            stop = np.searchsorted(bp, bp[stop - 1] + crowding.REACH)
+        return np.array([first, stop])
+
+    def weighted_lists(self) -> set[str]:
+        """The terms whose files, read by `needs`, give weights other than 1 here."""
+        model = self.model
+        files = [f for f in model.listed_files if "weight" in self._list(f).collect_schema()]
+        names = {rule.name for rule in model.pair_rules if rule.listed in files}
+        return names | {file.term.name for file in model.pair_files if file in files}
+
+    def factor_values(self, run: slice) -> dict[str, NDArray[np.float64]]:
+        """A run's values of the annotations that weigh pairs."""
+        table = self._scan("annotations").select(pl.col("^of:.*$"))[run].collect()
+        return {column.name.removeprefix("of:"): column.to_numpy() for column in table}
 
     def annotations(self, run: slice) -> pl.DataFrame:
-        """A run's `scored` and `annot:` columns, as `Store.snps` has them but in float64."""
+        """A run's `scored` and `annot:` columns, as `Store.snps` has them but in float64.
+
+        Those of crowding terms are missing, as they depend on LD.
+        """
         table = self._scan("annotations")[run].collect()
         columns = [table["scored"]]
-        for term in self.snp_terms:
+        for term in (term for term in self.snp_terms if not term.crowding):
             name, kind = f"annot:{term.name}", pl.Boolean if term.binary else pl.Float64
             ones = pl.Series(name, np.ones(len(table), np.bool_))
             columns.append(ones if term.name == BASE else table[name].cast(kind))
@@ -64,7 +85,8 @@ class ModelValues:
         """A run's pairs whatever their LD, and the sign of LD that each term asks for."""
         model = self.model
         signs = [rule.ld_sign for rule in model.pair_rules] + [0] * len(model.pair_files)
-        parts = [*self._by_rule(run, snps), self._listed_pairs(run)]
+        files = enumerate(model.pair_files, len(model.pair_rules))
+        parts = [*self._by_rule(run, snps), *(self._listed(file, n, run) for n, file in files)]
         return PairSet.concatenate(parts), np.array(signs)
 
     def _by_rule(self, run: slice, snps: pl.DataFrame) -> Iterator[PairSet]:
@@ -74,12 +96,17 @@ class ModelValues:
             file: memberships(self._groups(file), run) for file in _group_files(self.model)
         }
         groups[None] = np.zeros(len(snps), np.int64), np.arange(len(snps))
-        made: dict[PairRule, PairSet] = {}  # the two LD signs of a rule share their candidates
+        made: dict[PairRule, PairSet] = {}  # rules that differ in sign or weight share candidates
+
+        def make(number: int, rule: PairRule) -> PairSet:
+            eligible, (group, snp) = _eligible(rule, maf, members), groups[rule.same]
+            if rule.listed:
+                return rule.among(self._listed(rule.listed, 0, run), number, position, eligible)
+            return rule.candidates(number, position, group[eligible[snp]], snp[eligible[snp]])
+
         for number, rule in enumerate(self.model.pair_rules):
-            if (key := replace(rule, name="", ld_sign=0)) not in made:
-                group, snp = groups[rule.same]
-                keep = _eligible(rule, maf, members)[snp]
-                made[key] = rule.candidates(number, position, group[keep], snp[keep])
+            if (key := replace(rule, name="", family="", ld_sign=0, factors=())) not in made:
+                made[key] = make(number, rule)
             yield replace(made[key], term=np.full(len(made[key]), number, np.int32))
 
     def family_sizes(self, chromosome: Chromosome) -> Counter[str]:
@@ -101,12 +128,14 @@ class ModelValues:
     def _groups(self, file: Groups) -> pl.DataFrame:
         return self._scan(f"groups{_group_files(self.model).index(file)}").collect()
 
-    def _listed_pairs(self, run: slice) -> PairSet:
-        """The pair files' pairs that lie within a run, numbered within it."""
-        if not self.model.pair_files:
-            return PairSet.concatenate([])
+    def _list(self, file: PairFile) -> pl.LazyFrame:
+        return self._scan(f"pairs{self.model.listed_files.index(file)}")
+
+    def _listed(self, file: PairFile, number: int, run: slice) -> PairSet:
+        """A file's pairs that lie within a run, numbered within it."""
         inside = (pl.col("first") >= run.start) & (pl.col("start") < run.stop)
-        return PairSet.from_frame(self._scan("pairs").filter(inside).collect()).shifted(-run.start)
+        pairs = PairSet.from_frame(self._list(file).filter(inside).collect()).shifted(-run.start)
+        return replace(pairs, term=pairs.term + np.int32(number))
 
     def _scan(self, name: str) -> pl.LazyFrame:
         return pl.scan_ipc(self.scratch / f"{name}-{self.index}", glob=False)
@@ -130,7 +159,11 @@ def evaluate(
     if any(rule.min_pairs for rule in model.pair_rules):
         sizes = sum(map(ModelValues.family_sizes, values, genome.chromosomes), Counter[str]())
         model = _without_small_families(model, sizes)
-    return [replace(of_chromosome, model=model) for of_chromosome in values]
+    if model.crowding:
+        rules = model.pair_rules + crowding.crowding_rules(model.pair_rules)
+        model, terms = replace(model, pair_rules=rules), terms + crowding.SNP_TERMS
+        require_distinct([term.name for term in terms])
+    return [replace(of_chromosome, model=model, snp_terms=terms) for of_chromosome in values]
 
 
 def _without_small_families(model: Model, sizes: Counter[str]) -> Model:
@@ -152,10 +185,11 @@ def _group_files(model: Model) -> list[Groups]:
 
 
 def _columns(genome: Genome, model: Model) -> Iterator[tuple[list[pl.Series], list[pl.Series]]]:
-    """For each chromosome, the terms' values, and who is in each annotation that pairs name."""
+    """For each chromosome, the terms' values, and those of the annotations that pairs name."""
     wholes = [s.whole if isinstance(s, MafSplit) else s for s in model.annotations]
     streams = [source.evaluate(genome) for source in wholes]
     wanted = sorted({rule.both_in for rule in model.pair_rules if rule.both_in})
+    factors = sorted({name for rule in model.pair_rules for name in rule.factor_annotations})
     for chromosome in genome.chromosomes:
         masks, terms = maf_masks(chromosome["MAF"].to_numpy()), []
         named = {BASE: pl.repeat(True, len(chromosome), eager=True)}
@@ -167,12 +201,14 @@ def _columns(genome: Genome, model: Model) -> Iterator[tuple[list[pl.Series], li
                 named[column.name] = column
                 terms += split_by_maf(column, wanted_masks) if wanted_masks else [column]
         named |= {term.name: term for term in terms}
-        if unknown := [name for name in wanted if name not in named]:
-            raise InputError(
-                f"`both_in` names {unknown[0]!r}, and the model has no such annotation. "
-                + nearest(unknown[0], named)
-            )
-        yield terms, [named[name].cast(pl.Boolean).alias(f"in:{name}") for name in wanted]
+        for key, names in (("`both_in`", wanted), ("`product` or `similarity`", factors)):
+            if unknown := [name for name in names if name not in named]:
+                raise InputError(
+                    f"{key} names {unknown[0]!r}, and the model has no such annotation. "
+                    + nearest(unknown[0], named)
+                )
+        members = [named[name].cast(pl.Boolean).alias(f"in:{name}") for name in wanted]
+        yield terms, members + [named[n].cast(pl.Float64).alias(f"of:{n}") for n in factors]
 
 
 def _narrowed(column: pl.Series) -> pl.Series:

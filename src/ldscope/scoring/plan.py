@@ -1,7 +1,7 @@
 """Plan a store: evaluate the model on the panel and cut the genome into shards."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from math import lcm
 from pathlib import Path
@@ -37,14 +37,14 @@ USUAL_ALPHAS = (-1.2, 0.2)
 class Tuning:
     """Sizes that change the time and memory of scoring, and never the scores.
 
-    The product moments take their chunks from `tile_snps`, and their precision from the sample.
+    The product moments take `tile_snps`, if it is whole words, for their chunks.
     """
 
     tile_snps: int = TILE
     shard_snps: int = 65_536  # at least `shard_windows` windows too, as edges are computed twice
     shard_windows: int = 4
     mirror_bytes: int = 3 << 29  # for tiles that wait to be used the other way round
-    product_sample: int = 384  # SNPs that stand for the rest of a chunk's window
+    product_sample: int = 320  # the fewest SNPs that stand for the rest of a chunk's window
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Settings:
     window: Window | None = None
     alpha: float = -1.0
     alphas: tuple[float, ...] = ()  # further values, for the all-SNP and interaction scores
-    interactions: Model = PRESETS["base"]  # windows and strata, beside the model's
+    extra: Model = PRESETS["base"]  # what switches add to the model, or to the default one
     derived: str | None = None
     ancestral: str | None = None
     genetic_map: str | None = None
@@ -132,7 +132,8 @@ def plan(
             )
 
     products = settings.products and settings.convention.name == "standard"
-    products = products and bool(values[0].model.pair_terms)
+    products &= bool(values[0].model.pair_terms) and settings.tuning.tile_snps % WORD == 0
+    weighted = {name for of_chromosome in values for name in of_chromosome.weighted_lists()}
     manifest = Manifest(
         ldscope_version=__version__,
         convention=settings.convention.name,
@@ -141,7 +142,10 @@ def plan(
         derived=settings.derived,
         n_samples=panel.n_samples,
         snp_terms=values[0].snp_terms,
-        pair_terms=values[0].model.pair_terms,
+        pair_terms=tuple(
+            replace(term, weighted=True) if term.name in weighted else term
+            for term in values[0].model.pair_terms
+        ),
         interaction_windows=model.interaction_windows,
         interaction_strata=_strata(model.interaction_strata, values[0].snp_terms),
         has_local_ld=bool(model.interaction_windows),
@@ -184,7 +188,7 @@ def _widest(bounds: Bounds, model: Model, chromosome: Chromosome, origin: Origin
 
 def _strata(names: tuple[str, ...], terms: tuple[SnpTerm, ...]) -> tuple[str, ...]:
     """The terms that each name stands for: itself, its split by MAF or, for `maf`, the bins."""
-    known, found = [term.name for term in terms], []
+    known, found = [term.name for term in terms if not term.crowding], []
     for name in names:
         split = [f"{name}_{maf_class}" for maf_class in MAF_CLASSES]
         parts = [n for n in known if n in split or (name == "maf" and n.startswith("mbin"))]

@@ -93,7 +93,7 @@ def _open_inputs(pattern: PathLike, settings: Settings, scratch: Path) -> list[P
 
 def _chosen_model(settings: Settings, source: PanelInput, derived: str | None) -> Model:
     """The model asked for, if the panel can give it, or else the default for this panel."""
-    model, extra = settings.model, settings.interactions
+    model, extra = settings.model, settings.extra
     if model is None:
         names = ["maf", "interactions", *(["proximity"] if derived else [])]
         model = sum((PRESETS[name] for name in names if source.has_frequencies), Model())

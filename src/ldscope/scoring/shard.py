@@ -15,13 +15,13 @@ from ldscope.model.window import Window
 from ldscope.scoring.inputs import Run
 from ldscope.scoring.interaction_scores import InteractionScores
 from ldscope.scoring.pair_scores import PairScores
-from ldscope.scoring.pair_signs import settle
 from ldscope.scoring.panel import SNP_COLUMNS, turn_flipped
 from ldscope.scoring.plan import ShardJob
 from ldscope.scoring.product_moments import ProductMoments
 from ldscope.scoring.snp_scores import SnpScores
 from ldscope.scoring.strips import Folds, Walk
 from ldscope.scoring.sums import shard_sums
+from ldscope.scoring.weighted_pairs import settle_terms
 from ldscope.scoring.windows import ShardWindows
 from ldscope.store.manifest import Manifest
 from ldscope.store.writer import ShardContents
@@ -35,7 +35,10 @@ def score_shard(job: ShardJob, threads: int, advance: Callable[[int], None]) -> 
     snps, own = job.snps.collect(), job.own
     moments = Moments.from_frame(manifest.n_samples, snps)
     source, self_ld = _open_source(job, snps, moments)
-    snps = snps.select(SNP_COLUMNS).hstack(job.annotations())
+    settled, crowding = None, list[pl.Series]()
+    if manifest.pair_terms:
+        settled, crowding = settle_terms(job, source, snps, threads)
+    snps = snps.select(SNP_COLUMNS).hstack(job.annotations()).hstack(crowding)
     windows = ShardWindows(job.bounds, own, len(snps), tuning.tile_snps)
     bias = convention.bias(manifest.n_samples)
     weights = moments.heterozygosity ** (1 + manifest.alpha)
@@ -48,9 +51,6 @@ def score_shard(job: ShardJob, threads: int, advance: Callable[[int], None]) -> 
     slabs = weighted_slabs(annotations + scored, weights, tuning.tile_snps, at_nodes)
 
     n_pair_terms = len(manifest.pair_terms)
-    settled = None
-    if n_pair_terms:
-        settled = settle(source, *job.candidate_pairs(snps), tuning.tile_snps, threads)
     products = None
     if settled and manifest.product_chunk:
         products = ProductMoments(job, snps, settled, annotations, weights, windows)

@@ -119,6 +119,8 @@ def _count_shared(
             group = e
         for other in range(group, e + 1):
             both = 2.0 * popcount(bits[e] & bits[other])
+            if both == 0:
+                continue
             if weight is not None:
                 both *= np.float64(weight[e]) * np.float64(weight[other])
             out[term[e], term[other]] += both

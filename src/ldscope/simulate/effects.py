@@ -18,7 +18,7 @@ class Architecture:
 
     A chromosome is cut into blocks, each wholly causal or not. In a causal one the covariance is
     S C S, less its negative eigenvalues: S holds the SDs, and C the pair terms' correlations,
-    summed and clipped to +-1.
+    times their weights, summed and clipped to +-1.
     """
 
     def __init__(self, effects: Effects, cohort: Cohort, scratch: Path) -> None:
@@ -65,9 +65,11 @@ class Architecture:
         def root(block: int) -> NDArray[np.float64]:
             start, stop = self._edges[block : block + 2]
             pairs = cohort.pairs[entries[block] : entries[block + 1]]
-            term, first, second = pairs[(by_term[pairs.term] != 0) & (pairs.start < stop)].unpack()
+            pairs = pairs[(by_term[pairs.term] != 0) & (pairs.start < stop)]
+            term, first, second = pairs.unpack()
+            weighted = by_term[term] * pairs.pair_weights()
             inside, upper = second < stop, np.zeros((stop - start, stop - start))
-            np.add.at(upper, (first[inside] - start, second[inside] - start), by_term[term[inside]])
+            np.add.at(upper, (first[inside] - start, second[inside] - start), weighted[inside])
             correlation = (upper + upper.T).clip(-1, 1) + np.eye(stop - start)
             sd = self._sd[start:stop].astype(np.float64)
             values, vectors = np.linalg.eigh(correlation * np.outer(sd, sd))

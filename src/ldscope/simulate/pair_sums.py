@@ -1,6 +1,7 @@
-"""Sums of v_i v_j over each pair term's ordered pairs, and their excess over proximity."""
+"""Sums of G_k(i,j) v_i v_j over each pair term's ordered pairs, and their excess over proximity."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +29,16 @@ class PairSums:
     def totals(self, values: Floats) -> Floats:
         return _sums(self._pairs, len(self._shares), values)
 
+    def counts(self) -> Floats:
+        pairs = self._pairs
+        return 2.0 * np.bincount(pairs.term, np.bitwise_count(pairs.bits), len(self._shares))
+
+    def scales(self, sd: Floats) -> Floats:
+        """xi's denominators, in which weights lose their sign."""
+        weight = self._pairs.weight
+        pairs = self._pairs if weight is None else replace(self._pairs, weight=np.abs(weight))
+        return _sums(pairs, len(self._shares), sd)
+
     def excess(self, values: Floats, totals: Floats) -> Floats:
         expected = self._shares @ _sums(self._cells, self._shares.shape[1], values)
         return np.where(self._is_proximity, 0, totals - expected)
@@ -49,35 +60,42 @@ def _cells(pairs: PairSet, is_proximity: NDArray[np.bool_]) -> tuple[PairSet, Fl
         parts.append((np.arange(len(keys)), own & ~covered))
         cells = [(at[bits != 0], bits[bits != 0]) for at, bits in parts if bits.any()]
         covered |= own
-    shares = [
-        [
-            np.bitwise_count(bits & own[at]).sum() / np.bitwise_count(bits).sum()
-            for at, bits in cells
-        ]
-        for own in map(words, range(len(is_proximity)))
-    ]
+    shares = np.zeros((len(is_proximity), len(cells)))
+    for share, (at, bits) in zip(shares.T, cells, strict=True):
+        inside = np.zeros(len(keys), np.uint64)
+        inside[at] = bits
+        shared = np.bitwise_count(pairs.bits & inside[place]) * pairs.weights
+        share[:] = np.bincount(pairs.term, shared, len(share)) / np.bitwise_count(bits).sum()
     first, start = (keys >> 32).astype(np.int32), keys.astype(np.int32)
     numbered = [
         PairSet(np.full(len(at), number, np.int32), first[at], start[at], bits)
         for number, (at, bits) in enumerate(cells)
     ]
-    return PairSet.concatenate(numbered), np.array(shares)
+    return PairSet.concatenate(numbered), shares
 
 
 def _sums(pairs: PairSet, n_terms: int, values: Floats) -> Floats:
     sums = np.zeros(n_terms)
     if len(pairs):
-        _add_products(*pairs.columns, values, sums)
+        _add_products(*pairs.columns, pairs.weight, values, sums)
     return 2 * sums
 
 
 @kernel
 def _add_products(
-    term: NDArray, first: NDArray, start: NDArray, bits: NDArray, values: NDArray, sums: NDArray
+    term: NDArray,
+    first: NDArray,
+    start: NDArray,
+    bits: NDArray,
+    weight: NDArray | None,
+    values: NDArray,
+    sums: NDArray,
 ) -> None:
     for entry in range(len(bits)):
         word, partners = bits[entry], 0.0
         while word and values[first[entry]]:
             partners += values[start[entry] + lowest_bit(word)]
             word &= word - np.uint64(1)
+        if weight is not None:
+            partners *= weight[entry]
         sums[term[entry]] += values[first[entry]] * partners

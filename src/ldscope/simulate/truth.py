@@ -64,8 +64,8 @@ class Measurer:
         self._binary = {k: v for k, v in cohort.annotations.items() if v.dtype == np.bool_}
         self._common = cohort.maf > COMMON_MAF
         self._pairs = PairSums(cohort.pairs, cohort.pair_terms)
-        self._n_pairs = self._pairs.totals(np.ones(cohort.n_snps))
-        self._unit_products = self._pairs.totals(np.sqrt(expected_variance(simulator, 1)))
+        self._n_pairs = self._pairs.counts()
+        self._unit_products = self._pairs.scales(np.sqrt(expected_variance(simulator, 1)))
 
     def measure(self, traits: list[Trait], replicates: range) -> Truth:
         cohort = self._simulator.cohort

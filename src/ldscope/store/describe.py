@@ -19,11 +19,11 @@ def pair_sizes(store: Store, classes: Mapping[str, Sequence[int]]) -> pl.DataFra
     LDSPEC's files put a pair with r = 0 in the terms of both signs. The total counts it once.
     """
     sums = store.sums
-    rows = []
+    rows, sizes = [], sums.n_pairs(store.manifest.pair_terms)
     for name, terms in classes.items():
         members = list(terms)
         overlap = sums.pair_overlap[np.ix_(members, members)]
-        ordered, twice = overlap.trace(), np.triu(overlap, 1).sum()
+        ordered, twice = sizes[members].sum(), np.triu(overlap, 1).sum()
         mean = sums.pair_distance_sum[members].sum() / ordered if ordered else np.nan
         rows.append(
             [name, (ordered - twice) / 2, mean, *sums.pair_distances[members].sum(axis=0) / 2]

@@ -82,6 +82,8 @@ def _m(store: Store, chromosome: str, side: int) -> np.ndarray:
 def export_ldspec(store: Store, out: PathLike) -> None:
     """Scores, annotations, pair matrices and mean r."""
     manifest, first = store.manifest, int(not store.manifest.has_base)
+    if any(term.weighted for term in manifest.pair_terms):
+        raise InputError("LDSPEC's files cannot hold weighted pair terms. Export a table instead.")
     if manifest.alpha != -1:
         raise InputError("LDSPEC's files cannot say that alpha is not -1. Use --format ldsc.")
     if manifest.convention != "ldspec":

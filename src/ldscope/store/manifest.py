@@ -142,8 +142,8 @@ class Sums:
     sizes: NDArray[np.float64]  # (2, C): sum of a_c
     overlap: NDArray[np.float64]  # (2, C, C): sum of a_c a_c' w; row 0 is LDSC's M
     pair_counts: NDArray[np.float64]  # (2, C, K): pairs of G_k with a_c != 0 at both SNPs
-    pair_r: NDArray[np.float64]  # (2, C, K): the sum of r over those pairs
-    pair_overlap: NDArray[np.float64]  # (K, K): pairs in both G_k and G_k'
+    pair_r: NDArray[np.float64]  # (2, C, K): the sum of G_k r over those pairs
+    pair_overlap: NDArray[np.float64]  # (K, K): sum of G_k G_k'; if binary, the pairs in both
     pair_distances: NDArray[np.float64]  # (K, bins): pairs by DISTANCE_EDGES
     pair_distance_sum: NDArray[np.float64]  # (K,): bp
     # (2, `Manifest.weighted_columns`), or empty: the sum of w over SNPs, or over ordered pairs
@@ -153,6 +153,11 @@ class Sums:
     def unknown(cls, c: int, k: int) -> "Sums":
         shapes = [(2, c), (2, c, c), (2, c, k), (2, c, k), (k, k), (k, len(DISTANCE_EDGES)), (k,)]
         return cls(*(np.full(shape, np.nan) for shape in shapes))
+
+    def n_pairs(self, terms: tuple[PairTerm, ...]) -> NDArray[np.float64]:
+        """Each term's ordered pairs, whatever their weights."""
+        weighted = [term.weighted for term in terms]
+        return np.where(weighted, self.pair_counts[ALL, 0], np.diag(self.pair_overlap))
 
     def of_terms(self, terms: list[int]) -> "Sums":
         """The totals of these single-SNP terms, in this order."""

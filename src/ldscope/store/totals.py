@@ -46,8 +46,20 @@ def pair_counts(pairs: PairSet, n_terms: int, annotations: Sequence[NDArray], ma
     return counts
 
 
+def _weighted_overlaps(pairs: PairSet, n_terms: int) -> Array:
+    from scipy import sparse
+
+    term, first, second = pairs.unpack()
+    keys, pair = np.unique(first.astype(np.int64) << 32 | second, return_inverse=True)
+    weights = pairs.pair_weights().astype(np.float64)
+    values = sparse.csr_array((weights, (term, pair)), (n_terms, len(keys)))
+    return 2 * (values @ values.T).toarray()
+
+
 def pair_overlaps(pairs: PairSet, n_terms: int) -> Array:
-    """Ordered pairs in both of two pair terms."""
+    """The sum of G_k G_k' over ordered pairs: for binary terms, the pairs in both."""
+    if pairs.weight is not None:
+        return _weighted_overlaps(pairs, n_terms)
     keys, word = np.unique(pairs.first.astype(np.int64) << 32 | pairs.start, return_inverse=True)
     shared = np.zeros((n_terms, n_terms))
     for k in range(n_terms):

@@ -9,9 +9,9 @@ GROUPS = ("proximity", "gene", "functional", "")
 
 def class_name(term: PairTerm) -> str:
     """What a term shares with its other strata, such as "0-100 bp" or "enhancer, 0-1 kb"."""
-    if term.distance and term.group == "proximity":
+    if term.distance and term.proximity:
         return distance_name(term.distance)
-    if term.distance and term.group == "functional":
+    if term.distance and term.group == "functional" and not term.weighted:
         return f"{term.feature}, {distance_name(term.distance)}"
     # Nothing but the name tells one kind of gene from another.
     endings = []
