@@ -62,4 +62,4 @@ def xi_curve(
 def _where_all(mask: NDArray[np.bool_] | bool, terms: list[int], basis: NDArray) -> NDArray:
     """The distances at which `mask` holds for every term that reaches them."""
     holds = np.full(len(terms), mask) if isinstance(mask, bool) else mask[terms]
-    return ~(basis[~holds] > 0).any(axis=0)
+    return basis[~holds].sum(axis=0) == 0

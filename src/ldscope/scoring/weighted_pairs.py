@@ -37,9 +37,10 @@ def settle_terms(
     for k, rule in rules.items():
         own = pairs[pairs.term == k]
         _, first, second = own.unpack()
-        ends, weight = Ends(first, second, position, annotations, partners), own.pair_weights()
+        ends = Ends(first, second, position, annotations, partners)
+        weight = own.pair_weights().astype(np.float64)
         for factor in rule.factors:
-            weight = weight * factor(ends)
+            weight *= factor(ends)
         parts.append(PairSet.weighted(k, first, second, weight, rule.name))
     columns = [pl.Series(f"annot:{name}", np.sqrt(count)) for name, count in partners.items()]
     return settle(source, PairSet.concatenate(parts), 0 * signs, size, threads), columns

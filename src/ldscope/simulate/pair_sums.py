@@ -31,7 +31,8 @@ class PairSums:
 
     def counts(self) -> Floats:
         pairs = self._pairs
-        return 2.0 * np.bincount(pairs.term, np.bitwise_count(pairs.bits), len(self._shares))
+        counts = np.bincount(pairs.term, np.bitwise_count(pairs.bits), len(self._shares))
+        return 2 * counts.astype(np.float64)
 
     def scales(self, sd: Floats) -> Floats:
         """xi's denominators, in which weights lose their sign."""
