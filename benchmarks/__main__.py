@@ -6,7 +6,16 @@ Inputs and the peers' environments are made once, in benchmarks/work/. Delete it
 import argparse
 import sys
 
-from benchmarks import baseline_sp, formats, munging, pairs, regression, scoring, simulation
+from benchmarks import (
+    baseline_sp,
+    formats,
+    munging,
+    pairs,
+    products,
+    regression,
+    scoring,
+    simulation,
+)
 from benchmarks.harness import Bench, BenchmarkError, Row
 
 # A module a topic.
@@ -18,11 +27,11 @@ ROWS: dict[str, Row] = {
     **regression.ROWS,
     **simulation.ROWS,
 }
-ROWS |= pairs.ROWS | pairs.LONG_ROWS
+ROWS |= pairs.ROWS | products.ROWS | pairs.LONG_ROWS
 
 
 def main() -> int:
-    listing = "\n".join(f"  {name:14}{row.__doc__}" for name, row in ROWS.items())
+    listing = "\n".join(f"  {name:16}{row.__doc__}" for name, row in ROWS.items())
     parser = argparse.ArgumentParser(
         prog="python -m benchmarks",
         description=__doc__,

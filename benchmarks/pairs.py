@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 
 from benchmarks.harness import LDSCOPE, PROGRAMS, Bench, Cost, Figure, run
 from benchmarks.pairs_inputs import Inputs
@@ -13,7 +14,7 @@ _LINKED = "repeated pair files are hard links"
 
 
 def pairs(bench: Bench) -> Iterator[Figure]:
-    """pairs with 301 terms and every derived quantity, 1.48 million SNPs"""
+    """pairs by chi2 with 301 terms and every derived quantity, 1.48 million SNPs"""
     return _against_dsyrk(bench, TENTH)
 
 
@@ -24,7 +25,7 @@ def pairs_full(bench: Bench) -> Iterator[Figure]:
 
 def pairs_70(bench: Bench) -> Iterator[Figure]:
     """70 traits at 14.8 million SNPs, on two threads (only by name)"""
-    cost = _time(bench, FULL, TRAITS, threads=2)
+    cost, _ = time_fit(bench, FULL, TRAITS, "chi2", threads=2)
     reused = f"{cost.wall:.0f} s on the clock; {_DISTINCT[FULL]} GWAS files, used in turn"
     yield Figure("peak memory", cost.peak_mb, " MB", at_most=8_000, detail=reused)
 
@@ -35,7 +36,7 @@ LONG_ROWS = {"pairs-full": pairs_full, "pairs-70": pairs_70}
 
 def _against_dsyrk(bench: Bench, shards: int) -> Iterator[Figure]:
     count = _DISTINCT[shards]
-    one, several = _time(bench, shards, 1), _time(bench, shards, count)
+    one, several = (time_fit(bench, shards, traits, "chi2")[0] for traits in (1, count))
     rate = float(run([sys.executable, PROGRAMS / "dsyrk.py", TERMS]))
     bare, further = Inputs(bench, shards).n_snps / rate, (several.cpu - one.cpu) / (count - 1)
     detail = f"{one.cpu:.2f} s; dsyrk {bare:.2f} s; {_LINKED}"
@@ -45,8 +46,20 @@ def _against_dsyrk(bench: Bench, shards: int) -> Iterator[Figure]:
     yield Figure("each further trait, time over dsyrk's", further / bare, at_most=3, detail=detail)
 
 
-def _time(bench: Bench, shards: int, count: int, threads: int = 1) -> Cost:
+def time_fit(
+    bench: Bench, shards: int, count: int, estimator: str, threads: int = 1
+) -> tuple[Cost, Path]:
+    """The cost of fitting `count` traits, and the folder of results."""
     inputs, out = Inputs(bench, shards), bench.output(f"pairs-{shards}-{count}")
     files = [*inputs.traits(count, _DISTINCT[shards]), "--scores", inputs.store(), "--out", out]
-    command = [LDSCOPE, "pairs", *files, "--threads", threads, "--no-report"]
-    return bench.time(command, outputs=[out], threads=threads)
+    command = [
+        LDSCOPE,
+        "pairs",
+        *files,
+        "--estimator",
+        estimator,
+        "--threads",
+        threads,
+        "--no-report",
+    ]
+    return bench.time(command, outputs=[out], threads=threads), out

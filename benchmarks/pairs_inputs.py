@@ -1,11 +1,12 @@
 """A seeded store of baseline-SP's shape and density, and traits for it.
 
 A chromosome repeats one of a few stretches of annotations and pairs, a shard each time, and the
-shards' equal pair files are hard links. Every shard has its own IDs and its own scores. No
-genotypes stand behind those.
+shards' equal files of pairs and products are hard links. Every shard has its own IDs and its own
+scores. No genotypes stand behind those: the products' r, and the z-scores', halves with each SNP.
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from itertools import product
 from pathlib import Path
@@ -13,22 +14,28 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+from scipy.signal import lfilter
+from scipy.sparse import coo_array
 from xopen import xopen
 
 from benchmarks.harness import Bench, note
 from ldscope import __version__
 from ldscope.formats.files import whole
+from ldscope.ld.source import TILE
 from ldscope.model.pairset import WORD, PairSet
+from ldscope.model.products import R_UNIT, LocalPairs, entries
 from ldscope.model.terms import BASE, COMMON_MAF, MAF_CLASSES, PairTerm, SnpTerm, in_maf_class
 from ldscope.store import writer
 from ldscope.store.manifest import Manifest, Shard, Sums
-from ldscope.store.reader import PAIRS
+from ldscope.store.products import local_pairs, product_tables
+from ldscope.store.reader import PAIRS, PRODUCT_FILES
 from ldscope.store.totals import overlaps, pair_counts, pair_overlaps
 
 CHROMOSOMES, STRETCHES = 22, 2
 SHARD_SNPS, QUICK_SHARD_SNPS = 1051 * WORD, 32 * WORD
 _SPACING = 212  # bp from SNP to SNP
 _GENE, _GENE_EVERY = 1040, 1700  # SNPs
+_NEXT_R = 0.5  # between neighbours
 _BINARY, _CONTINUOUS = 68, 7
 _PROXIMITY = ((0, 100), (100, 1_000), (1_000, 10_000))
 _FUNCTIONAL = [(f, 100) for f in range(7)] + [(f, 1_000) for f in range(19)]
@@ -140,6 +147,20 @@ class Stretch:
     def inner(self) -> tuple[PairSet, Sums]:
         return self.pairs, self.last[1] + self._pair_sums(self.pairs[self.pairs.start >= self.size])
 
+    @cached_property
+    def products(self) -> dict[str, pl.DataFrame]:
+        """Each moment follows its SNPs' scores, and answers to its own term as without LD."""
+        listed = local_pairs(self.last[0], 0, np.arange(self.size, dtype=np.int32), TILE)
+        r = np.rint(_NEXT_R ** (listed[2] - listed[1]) / R_UNIT).astype(np.int16)
+        pairs, ld = LocalPairs(*listed, r * R_UNIT), self.scores[0]
+        a, key = 2 * entries(pairs, ld), pairs.first // TILE * len(PAIR_TERMS) + pairs.term
+        keys, moment = np.unique(key, return_inverse=True)
+        chunk, term = np.divmod(keys, len(PAIR_TERMS))
+        shares = coo_array((a * pairs.r, (moment, pairs.first)), (len(keys), self.size)).tocsr()
+        expected = shares @ self.scores.T
+        expected[np.arange(len(keys)), len(self.annotations) + term] += np.bincount(moment, a)
+        return product_tables(chunk, term, shares.sum(axis=1), expected, r, ld)
+
     def _pair_sums(self, pairs: PairSet) -> Sums:
         twice, k = [np.tile(a, 2) for a in self.annotations.values()], len(PAIR_TERMS)
         sums = Sums.unknown(len(twice), k)
@@ -161,7 +182,7 @@ class Inputs:
             for number, (c, i) in enumerate(places, start=1)
         )
         self.n_snps = size * len(self._shards)
-        self.home = bench.work / "pairs" / str(self.n_snps)
+        self.home = bench.work / "pair-fits" / str(self.n_snps)
         self._stretches = [Stretch(seed, size) for seed in range(STRETCHES)]
 
     def store(self) -> Path:
@@ -202,6 +223,7 @@ class Inputs:
         manifest = Manifest(
             __version__, "standard", "1Mb", -1.0, "alt", 400_000, *model, {}, {}, {}
         )
+        manifest = replace(manifest, product_chunk=TILE)
         folder.mkdir()
         writer.begin(folder, manifest)
         written: dict[tuple[int, int], Path] = {}
@@ -210,8 +232,12 @@ class Inputs:
             pairs, sums = stretch.last if shard.stop == self._shards[-1].stop else stretch.inner
             twin = written.setdefault((stretch.seed, shard.start), file)
             pairs = pairs.shifted(shard.start) if twin == file else pairs[:0]
-            contents = writer.ShardContents(*self._tables(shard, manifest), pairs, sums)
+            first = written.setdefault((stretch.seed, 0), file).parent
+            products = stretch.products if first == file.parent else {}
+            contents = writer.ShardContents(*self._tables(shard, manifest), pairs, sums, products)
             writer.write_shard(folder, shard, contents)
+            for name in () if products else PRODUCT_FILES:
+                (file.parent / name).hardlink_to(first / name)
             if twin != file:
                 file.unlink()
                 file.hardlink_to(twin)
@@ -238,7 +264,8 @@ class Inputs:
                 stretch = self._stretch(shard)
                 ld = stretch.scores[0] * self._factor(shard) * (1 + (stretch.maf > COMMON_MAF))
                 each_n = (n * rng.uniform(0.9, 1, size)).astype(np.int64)
-                z = rng.normal(size=size) * np.sqrt(1 + each_n * 0.2 / self.n_snps * ld)
+                z = lfilter([np.sqrt(1 - _NEXT_R**2)], [1, -_NEXT_R], rng.normal(size=size))
+                z *= np.sqrt(1 + each_n * 0.2 / self.n_snps * ld)
                 swapped, (a1, a2) = pl.Series(rng.random(size) < 0.2), stretch.alleles.values()
                 alleles = {"A1": a2.zip_with(swapped, a1), "A2": a1.zip_with(swapped, a2)}
                 table = pl.DataFrame({"SNP": self._ids(shard), **alleles, "Z": z, "N": each_n})

@@ -6,7 +6,6 @@ from numpy.typing import NDArray
 from ldscope.jit import inline, kernel
 from ldscope.ld.source import TILE, Squares
 from ldscope.simd import load, lowest_bit, store, zeros
-from ldscope.store.products import below
 
 LANES = 32
 GROUP = 4  # pair terms that share each row of A r as it is loaded
@@ -112,8 +111,7 @@ def _partner_sums(
         n_own = 0
         for e in range(entry_starts[snps[lane]], entry_starts[snps[lane] + 1]):
             base = start[e] - first_snp
-            word = below(bits[e], len(rows) - base)
-            if not word:
+            if base >= len(rows):
                 continue
             b = term[e]
             masses[b] += scale[lane] * mass[e]
@@ -122,7 +120,7 @@ def _partner_sums(
                 n_own += 1
                 sums[b, :] = 0
             for part in range(0, TILE, _PART):
-                total, rest = zeros(np.float64, _PART), word
+                total, rest = zeros(np.float64, _PART), bits[e]
                 while rest:
                     total += load(squares, rows[np.uint64(base + lowest_bit(rest))] + part, _PART)
                     rest &= rest - np.uint64(1)

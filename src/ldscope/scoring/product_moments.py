@@ -3,9 +3,9 @@
     T(a, b) = (1 + b) tr(A_a R G_b R) - b tr(A_a R) sum of G_b(k, l) r_kl
 
 with b the convention's bias. G_b runs over the chunk's window: every SNP in the window of one of
-its SNPs. T is a sum over the first SNPs k of G_b's entries. The
+its SNPs, and on to the end of a word of 64. T is a sum over the first SNPs k of G_b's entries. The
 chunk's own SNPs all count. The others are sampled, with chances that follow their LD with the
-chunk, and weighted by the inverse: so T is unbiased, and its cost hardly grows with the window.
+chunk, and weighted by the inverse, so T is unbiased.
 """
 
 import threading
@@ -17,6 +17,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ldscope.ld.source import TILE
+from ldscope.model.pairset import WORD
 from ldscope.model.products import R_UNIT, LocalPairs, entries
 from ldscope.model.terms import COMMON_MAF
 from ldscope.scoring import product_kernels as kernels
@@ -29,6 +30,7 @@ from ldscope.simd import aligned
 from ldscope.store.products import local_pairs, product_tables
 
 LOCAL_SNPS = 256  # on each side of a chunk, for its SNPs' local LD scores
+_ONE_IN = 24  # of a wide window's SNPs is drawn, as a small panel's noise adds up over them
 _NEARBY = 64  # SNPs whose mean LD with the chunk stands for that of a SNP's partners
 
 
@@ -108,7 +110,8 @@ class ProductMoments:
     def _window(self, tile: int, strip: Strip) -> _Window:
         targets, bounds, rows = self._windows.targets(tile), self._job.bounds, strip.rows()
         first = max(int(bounds[0, targets[0]]), 0)
-        stop = min(int(bounds[1, targets[-1]]), self._windows.n_snps)
+        stop = -(-int(bounds[1, targets[-1]]) // WORD) * WORD  # no entry of G is cut in two
+        stop = min(stop, self._windows.n_snps)
         own = tile * strip.tile_snps - first
         rows = rows[first - strip.first_snp : stop - strip.first_snp]
         return _Window(strip.squares, rows, first, slice(own, own + len(targets)))
@@ -123,7 +126,7 @@ class ProductMoments:
 
     def _sample(self, window: _Window, local_ld: NDArray) -> tuple[NDArray, NDArray]:
         """The SNPs that stand for the window, and the inverse of each one's chance."""
-        size = self._job.settings.tuning.product_sample
+        size = max(self._job.settings.tuning.product_sample, len(window.rows) // _ONE_IN)
         chances = np.ones(len(window.rows))
         if size < len(chances) - window.n_targets:
             importance = _importance(window, local_ld)

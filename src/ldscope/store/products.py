@@ -92,7 +92,7 @@ def _within_chunks(
     for e in range(len(bits)):
         if not stop - size <= first[e] - origin < stop:
             stop = ((first[e] - origin) // size + 1) * size
-        word = below(bits[e], min(stop, n) + origin - start[e])
+        word = _below(bits[e], min(stop, n) + origin - start[e])
         kept[e] = word
         count += popcount(word)
     return count
@@ -123,7 +123,7 @@ def _unpack(
 
 
 @inline
-def below(word: np.uint64, bit: int) -> np.uint64:
+def _below(word: np.uint64, bit: int) -> np.uint64:
     """The word's bits below `bit`, which may be any number."""
     if bit >= WORD:
         return word
