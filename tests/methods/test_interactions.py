@@ -268,7 +268,10 @@ def test_strata_are_fitted_together(real, height, tmp_path):
 
 def test_fit_sets_each_kind_of_term_beside_the_other(store, height):
     arguments = {"scores": store, "ld": "in-sample", "blocks": BLOCKS}
-    result, pairs = ldscope.fit(height, **arguments), ldscope.pairs(height, **arguments)
+    result, pairs = (
+        ldscope.fit(height, **arguments),
+        ldscope.pairs(height, estimator="chi2", **arguments),
+    )
     assert result.interactions["window"].to_list() == ["50"]
     *xi, theta = result.comparison.to_dicts()
     for name, table in (("apart", pairs.pair_terms), ("joint", result.pair_terms)):

@@ -51,7 +51,7 @@ def run(tier: Tier) -> list[Cell]:
         done = replicate(
             cohort,
             design,
-            {"own": partial(ldscope.pairs, scores=scores, threads=THREADS)},
+            {"own": partial(ldscope.pairs, scores=scores, estimator="chi2", threads=THREADS)},
             replicates=tier.pick(quick=20, full=500),
             seed=tier.seed(design),
         )

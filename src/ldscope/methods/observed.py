@@ -65,7 +65,11 @@ class Observed:
 
     def without_outliers(self, n: NDArray[np.float64] | float) -> "Observed":
         """Keep chi-square below max(80, N / 1000), as both LDSC and LDSPEC do."""
-        return self.below(np.maximum(80, 0.001 * n), "max(80, N/1000)")
+        return self.below(self.outlier_limit(n), "max(80, N/1000)")
+
+    @staticmethod
+    def outlier_limit(n: NDArray[np.float64] | float) -> NDArray[np.float64]:
+        return np.maximum(80, 0.001 * n)
 
     def below(self, limit: NDArray[np.float64] | float, name: str | None = None) -> "Observed":
         """Keep chi-square below a limit, which needs a name if it differs by SNP."""

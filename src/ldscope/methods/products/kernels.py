@@ -5,10 +5,10 @@ from numpy.typing import NDArray
 
 from ldscope.jit import kernel
 
-PRODUCT, NOISE, SHARE, COUNT = range(4)  # the last axis of `add_pairs`' sums
+PRODUCT, NOISE, DIRECT, SHARE, COUNT = range(5)  # the last axis of `add_pairs`' sums
 LD_CLASSES = (0.3, 0.9, 0.99)  # the least |r| of each class in the check of signs
 TALLIES = 6
-_LEAST_SHARE = 0.05  # of a pair in perfect LD
+_LEAST_SHARE = 1e-3  # of a pair in perfect LD, or in none
 
 
 @kernel
@@ -27,7 +27,7 @@ def add_pairs(
 ) -> None:
     """Sum over ordered pairs (i, j), with A_ij = G_ij w_i w_j. A SNP whose w is 0 is absent.
 
-    `sums[piece of i, term]` gains A z_i z_j, A r, A G (1.05 - r^2) and G^2.
+    `sums[piece of i, term]` gains A z_i z_j, A r, A G (1 - r^2), the pair's share and G^2.
     `tied[i, term]` gains A r.
     """
     for p in range(len(term)):
@@ -37,16 +37,20 @@ def add_pairs(
         tied[i, k] += entry * ld
         tied[j, k] += entry * ld
         product, noise = entry * z[i] * z[j], np.float64(entry) * ld
-        share, count = entry * g * (1 + _LEAST_SHARE - ld * ld), g * g * np.float64(entry != 0)
+        direct, count = entry * g * (1 - np.float64(ld) ** 2), g * g * np.float64(entry != 0)
+        lesser_ld = np.float32(1) / max(w[i], w[j], np.float32(1e-6)) ** 2
+        share = direct * abs(ld) * lesser_ld + entry * g * _LEAST_SHARE
         at, times = np.uint32(piece[i]), 2.0
         if piece[j] != piece[i]:
             other, times = sums[piece[j], k], 1.0
             other[PRODUCT] += product
             other[NOISE] += noise
+            other[DIRECT] += direct
             other[SHARE] += share
             other[COUNT] += count
         sums[at, k, PRODUCT] += times * product
         sums[at, k, NOISE] += times * noise
+        sums[at, k, DIRECT] += times * direct
         sums[at, k, SHARE] += times * share
         sums[at, k, COUNT] += times * count
 
@@ -62,10 +66,13 @@ def add_agreement(
     block: NDArray,
     tallies: NDArray,
 ) -> None:
-    """The sums that `validity.of_signs` reads, from pairs in at least the weakest class of LD."""
+    """The sums that `validity` reads, from pairs in some class of LD. An absent SNP's z is 0."""
     for p in range(len(r)):
         i, j, size = first[p] - origin, second[p] - origin, abs(np.float64(r[p]))
         if w[i] * w[j] == 0:
+            if w[i] + w[j] > 0 and size < LD_CLASSES[1]:
+                tallies[block[i], len(LD_CLASSES), 0] += 1
+                tallies[block[i], len(LD_CLASSES), 1] += z[i] ** 2 + z[j] ** 2
             continue
         square, loose = (z[i] ** 2 + z[j] ** 2) / 2, 1 - size**2
         sums = tallies[block[i], int(size >= LD_CLASSES[1]) + int(size >= LD_CLASSES[2])]

@@ -1,4 +1,4 @@
-"""Fit by products where they are valid, and else by z^2 alone, in one pass for all traits.
+"""Fit by products where they are valid, and else by z^2 alone. Traits share the passes.
 
 The equations are those of the weighted regression of z^2, with each pair term's own replaced by
 the sum of its pairs' products. They are as many as the unknowns, so no weighting of them is needed.
@@ -14,10 +14,11 @@ from ldscope.methods.design import Design
 from ldscope.methods.observed import Observed
 from ldscope.methods.options import FitOptions, H2Options
 from ldscope.methods.products import validity
+from ldscope.methods.products.outliers import without_large_loci
 from ldscope.methods.products.sums import Moments, ProductPass
 from ldscope.methods.products.validity import fallen_back, noted
 from ldscope.methods.record import Failures
-from ldscope.methods.regress import Regression, gather, prepare, solve_sums
+from ldscope.methods.regress import Regression, gather, prepare, regress, solve_sums
 from ldscope.methods.scores import ScoreSet
 from ldscope.regression.moments import solve_moments
 from ldscope.regression.sums import BlockSums
@@ -34,28 +35,44 @@ def regress_products(
     failures: Failures,
 ) -> list[Regression]:
     """As `regress`. A fit that falls back is exactly that of `regress`, with the reason."""
-    prepared, products = [], ProductPass(scores, design)
+    outcomes: dict[str, Regression | str] = {
+        trait.trait: validity.of_trait(trait, scores, options) for trait in traits
+    }
+    hopeful = [trait for trait in traits if not outcomes[trait.trait]]
+    outcomes |= _attempt(hopeful, scores, design, options)
+    rest = [trait for trait in traits if isinstance(outcomes[trait.trait], str)]
+    for fit in regress(rest, scores, design, options.blocks, choices, failures, options.threads):
+        reason = str(outcomes[fit.trait.trait])
+        warn = options.estimator == "products" or reason != validity.EXTERNAL
+        outcomes[fit.trait.trait] = fallen_back(fit, reason, warn)
+    return [fit for fit in outcomes.values() if isinstance(fit, Regression)]
+
+
+def _attempt(
+    traits: Sequence[Observed], scores: ScoreSet, design: Design, options: FitOptions
+) -> dict[str, Regression | str]:
+    """Each trait's fit by products, or the reason why it has none."""
+    fits: dict[str, Regression | str] = {}
+    prepared, products, failures = [], ProductPass(scores, design), Failures()
     for trait in traits:
         with failures.of(trait.trait):
-            kept, rows = prepare(trait, scores, design, options.blocks, choices[trait.trait])
-            reason = validity.of_trait(kept, scores, options)
-            own = None if reason else products.include(kept, validity.usable(kept), rows.edges)
+            kept = without_large_loci(trait, scores)
+            rows = prepare(kept, scores, design, options.blocks, H2Options(chisq_max=np.inf))[1]
+            usable = validity.usable(kept)
+            if reason := validity.of_usable(kept, usable):
+                fits[trait.trait] = reason
+                continue
             squares = BlockSums(rows, range(len(design.columns)))
-            prepared.append((kept, rows.edges, squares, own, reason))
+            prepared.append((kept, rows.edges, squares, products.include(kept, usable, rows.edges)))
     if prepared:
         stream = scores.stream(design.columns, ahead=options.threads > 1)
-        gather(stream, [*(entry[2] for entry in prepared), products], options.threads)
-    fits = []
-    for trait, edges, squares, own, reason in prepared:
+        gather(stream, [*(squares for _, _, squares, _ in prepared), products], options.threads)
+    for trait, edges, squares, own in prepared:
         with failures.of(trait.trait):
-            grams = squares.grams
-            fit, filled = solve_sums(trait, grams, edges, scores, design, choices[trait.trait])
-            if own is None:
-                fits.append(fallen_back(fit, reason, warn=options.estimator == "products"))
-            else:
-                stored = products.stored_pairs
-                fits.append(_with_products(fit, grams, filled, own, stored, scores, design))
-    return fits
+            grams, stored = squares.grams, products.stored_pairs
+            fit, filled = solve_sums(trait, grams, edges, scores, design, H2Options())
+            fits[trait.trait] = _with_products(fit, grams, filled, own, stored, scores, design)
+    return fits | dict.fromkeys(failures, "too little is left without the large-effect loci")
 
 
 def _with_products(
@@ -66,12 +83,13 @@ def _with_products(
     stored: np.ndarray,
     scores: ScoreSet,
     design: Design,
-) -> Regression:
+) -> Regression | str:
     """`stored` is each term's pairs with no SNP absent. `grams` is overwritten."""
     held = products.pairs.sum(axis=0)
     coverage = held.sum() / stored.sum() if stored.any() else 1
-    if reason := validity.of_signs(products.tallies) or validity.of_coverage(fit.trait, coverage):
-        return fallen_back(fit, reason)
+    reason = validity.of_signs(products.tallies) or validity.of_coverage(fit.trait, coverage)
+    if reason := reason or validity.of_gaps(products.tallies):
+        return reason
     terms, first = design.fitted_pair_terms, len(design.fitted_snp_terms)
     replaced = (
         (held >= validity.LEAST_COVERAGE * stored)
@@ -80,7 +98,7 @@ def _with_products(
         & ~fit.solution.empty[first:-1]
     )
     if not replaced.any():
-        return fallen_back(fit, "too few of any term's pairs are near, with both SNPs scored")
+        return "too few of any term's pairs are near, with both SNPs scored"
     norms = np.sqrt(np.einsum("bii->i", grams))[:-1]
     grams[:, first + np.flatnonzero(replaced)] = products.equations[:, replaced]
     equations = grams[:, :-1] if filled.all() else grams[filled, :-1]

@@ -5,8 +5,9 @@ trait may have only some of them, and a block may hold only part of a chunk. So 
 
     z_i z_j = r_ij (z_i^2 + z_j^2) / 2 + rest_ij
 
-The first part's expectation comes from the scores, exactly, for any set of pairs. The rest's is
-what that leaves of T, and is shared out among the pairs as A_ij G_ij (1.05 - r_ij^2).
+The first part's expectation comes from the scores, exactly, for any set of pairs. So does what the
+pair's own covariance adds to the rest: N omega G_ij (1 - r_ij^2). What these leave of T comes from
+other SNPs in LD with both, and is shared out as A_ij G_ij |r_ij| (1 - r_ij^2) min(l_i, l_j).
 """
 
 from collections.abc import Iterator
@@ -22,6 +23,7 @@ from ldscope.methods.design import Design
 from ldscope.methods.observed import Observed
 from ldscope.methods.products.kernels import (
     COUNT,
+    DIRECT,
     LD_CLASSES,
     NOISE,
     PRODUCT,
@@ -44,11 +46,11 @@ class Moments:
 
     equations: NDArray[np.float64]  # (blocks, terms, the design's columns + intercept + moment)
     pairs: NDArray[np.float64]  # (blocks, terms): the sum of G^2 over the ordered pairs in use
-    tallies: NDArray[np.float64]  # (blocks, classes of LD, sums), for the check of signs
+    tallies: NDArray[np.float64]  # (blocks, classes of LD, sums), for the checks in `validity`
 
     @classmethod
     def zeros(cls, blocks: int, terms: int, columns: int) -> "Moments":
-        shapes = (terms, columns + 2), (terms,), (len(LD_CLASSES), TALLIES)
+        shapes = (terms, columns + 2), (terms,), (len(LD_CLASSES) + 1, TALLIES)
         return cls(*(np.zeros((blocks, *shape)) for shape in shapes))
 
     def add(self, first_block: int, part: "Moments") -> None:
@@ -119,6 +121,11 @@ class ProductPass:
         return run.first_block, pairs, parts
 
 
+def _own_columns(slopes: NDArray) -> NDArray:
+    """A view of each pair term's slope on its own omega, in an array (any, terms, columns)."""
+    return np.einsum("akk->ak", slopes[..., -slopes.shape[1] :])
+
+
 class _Run:
     """Some of a shard's chunks, cut into pieces that each lie in one chunk and one block."""
 
@@ -173,8 +180,10 @@ class _Run:
         rest = rest if len(self._terms) == self._n_terms else rest[:, self._terms]
         for of_chunk, (start, stop) in zip(rest, pairwise(self._chunk_rows), strict=True):
             of_chunk -= tied[start:stop].T @ self._x[:, start:stop].T
-        shares = np.zeros(rest.shape[:2])
-        np.add.at(shares, self._piece_chunk, sums[..., SHARE])
+        by_chunk = np.zeros((len(chunks), *sums.shape[1:]))
+        np.add.at(by_chunk, self._piece_chunk, sums)
+        _own_columns(rest)[...] -= by_chunk[..., DIRECT]
+        shares = by_chunk[..., SHARE]
         rest /= np.where(shares > 0, shares, 1).astype(np.float32)[..., None]
         return rest, sums[..., COUNT].sum(axis=0)
 
@@ -192,8 +201,9 @@ class _Run:
             chunks = self._piece_chunk[pieces]
             slopes += tied[rows].T @ self._x[:, rows].T
             slopes += np.einsum("pk,pkc->kc", shares[pieces], rest[chunks])
-            slopes *= n
         by_block = np.add.reduceat(sums, self._block_pieces[:-1])
+        _own_columns(found.equations[..., :-2])[...] += by_block[..., DIRECT]
+        found.equations[..., :-2] *= n
         found.equations[..., -2:] = by_block[..., [NOISE, PRODUCT]]
         found.pairs[:] = by_block[..., COUNT]
         add_agreement(*self._linked, self.rows.start, w, z, self._block, found.tallies)

@@ -16,10 +16,16 @@ from ldscope.store.held import HeldStore
 SAME_N = 0.005  # of the median N
 LEAST_COVERAGE = 0.6  # of the pairs that the store has products for
 LEAST_REACH = 0.25  # of all a term's pairs: with fewer, products gain nothing over z^2
+_LEAST_SNPS = 0.7
 _MOST_SAMPLED = 100_000
 _MOST_SHORTFALL = 0.001  # of z^2
 _FEWEST_PAIRS, _CLEAR_Z = 100, 4
 _NO_AGREEMENT = 0.5
+_MOST_BESIDE_GAPS = 0.005  # of all z^2, beyond twice the usual
+EXTERNAL = (
+    "LD is external, and its errors would bias products. If the panel is the GWAS's own sample, "
+    "give --ld in-sample"
+)
 
 
 def fallen_back(fit: Regression, reason: str, warn: bool = True) -> Regression:
@@ -63,19 +69,26 @@ def _has_usual_n(trait: Observed) -> NDArray[np.bool_]:
 
 def of_trait(trait: Observed, scores: ScoreSet, options: FitOptions) -> str:
     if ld_kind(trait, scores, options) == "external":
-        return (
-            "LD is external, and its errors would bias products. If the panel is the GWAS's own "
-            "sample, give --ld in-sample"
-        )
+        return EXTERNAL
     if trait.signs is None or not trait.signs.any(where=trait.used):
         return "the statistics have no signs that alleles tie to the panel's"
     return ""
+
+
+def of_usable(trait: Observed, snps: NDArray[np.bool_]) -> str:
+    """Spares a pass where so few SNPs are usable that their pairs will be too few."""
+    share = float(snps.mean())
+    return _shortage(trait, f"{share:.0%} of SNPs are usable") if share < _LEAST_SNPS else ""
 
 
 def of_coverage(trait: Observed, coverage: float) -> str:
     """`coverage` is the share of the store's products that the trait has."""
     if coverage >= LEAST_COVERAGE:
         return ""
+    return _shortage(trait, f"{coverage:.0%} of nearby pairs have two usable SNPs")
+
+
+def _shortage(trait: Observed, what: str) -> str:
     assert trait.signs is not None
     causes = {
         "are absent or filtered out": ~trait.used,
@@ -84,9 +97,20 @@ def of_coverage(trait: Observed, coverage: float) -> str:
     }
     shares = {cause: snps.mean() for cause, snps in causes.items()}
     listed = ", ".join(f"{share:.0%} {cause}" for cause, share in shares.items() if share >= 0.005)
+    return f"only {what}. Of the scored SNPs, {listed or 'few are lost, but in dense places'}"
+
+
+def of_gaps(tallies: NDArray[np.float64]) -> str:
+    """Whether absent SNPs are in LD with large z-scores, as if the file was filtered by P value.
+
+    `tallies` are as for `of_signs`. Their last class has the first's pairs that lack one SNP.
+    """
+    (count, squares), (gaps, beside) = tallies.sum(axis=0)[[0, -1], :2]
+    if count < _FEWEST_PAIRS or beside - 2 * gaps * squares / count <= _MOST_BESIDE_GAPS * squares:
+        return ""
     return (
-        f"only {coverage:.0%} of nearby pairs have two usable SNPs, and products need "
-        f"{LEAST_COVERAGE:.0%}. Of the scored SNPs, {listed or 'few are lost, but in dense places'}"
+        "the absent SNPs lie beside large z-scores, as if the peaks had been removed. Give the "
+        "unfiltered statistics"
     )
 
 
@@ -97,6 +121,7 @@ def of_signs(tallies: NDArray[np.float64]) -> str:
     sums over pairs are of 1, v, |r| v, s z_i z_j, 1 - r^2 and (1 - r^2) v. Noise gives
     E[s z_i z_j] = |r| E[v], and signal moves that by about (1 - r^2) (E[v] - 1) at most.
     """
+    tallies = tallies[:, :-1]
     count, squares, expected, found, loose, loose_squares = tallies.sum(axis=0).T
     shortfalls = tallies[..., 2] - tallies[..., 3]
     error = np.sqrt(len(tallies)) * shortfalls.std(axis=0)
