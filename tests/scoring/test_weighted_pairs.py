@@ -85,6 +85,8 @@ def dense_terms(twin, singles, table):
             g[f"flagged_{end}"] = within(0, 500) * stratum * flagged
             for b in range(5):
                 g[f"curve{b + 1}_{end}"] = within(0, 10_000) * stratum * splines[..., b]
+            partners = (nearest := g[f"0_100bp_{end}"]).sum(axis=1)
+            g[f"crowding_0_100bp_{end}"] = nearest / np.sqrt(np.outer(1 + partners, 1 + partners))
             for band, limits in (("0_1kb", (0, 1000)), ("1_10kb", (1000, 10_000))):
                 inside, name = within(*limits) & stratum, f"crowding_{band}_{end}"
                 singles[name] = np.sqrt(partners := inside.sum(axis=1))
@@ -179,7 +181,27 @@ def test_a_fit_can_leave_crowding_out(exact):
 
     assert crowding(crowding=False) == crowding(submodel="baseline") == []
     one = "crowding_0_1kb_common_pos"
-    assert crowding(terms=["0_100bp_common_pos"]) == [f"ld:{one}", f"dld:{one}"]
+    assert crowding(terms=["0_100bp_common_pos"]) == [
+        f"ld:{one}",
+        "dld:crowding_0_100bp_common_pos",
+        f"dld:{one}",
+    ]
+
+
+def test_simulated_effects_follow_signed_weights(tmp_path):
+    panel = random_panel(3, 60, 2000, spacing=5)
+    ids, weight = [line.split()[1] for line in panel.bim_lines()], np.tile([1, -0.5], 500)
+    pl.DataFrame({"SNP1": ids[::2], "SNP2": ids[1::2], "WEIGHT": weight}).write_csv(
+        tmp_path / "w.csv"
+    )
+    (design := tmp_path / "design.toml").write_text(
+        'pair = [{ name = "w", weights = "w.csv" }]\n'
+        "[effects]\nscv = 0.3\nblock = 1000\ncorrelation = { w = 0.6 }\n"
+    )
+    bed = write_bed(tmp_path / "panel", panel)
+    made = ldscope.simulate(bed, design=design, replicates=20, seed=1, derived="alt", threads=1)
+    expected = 0.6 * (weight**2).sum() / np.abs(weight).sum()
+    assert made.truth.pair_terms["xi"].mean() == pytest.approx(expected, abs=0.03)
 
 
 def test_a_table_gives_each_pair_once(tmp_path):

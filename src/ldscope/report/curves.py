@@ -40,6 +40,7 @@ def _panel(axes: Axes, curves: pl.DataFrame) -> None:
     axes.axhline(0, color=GREY, linewidth=0.6)
     for (maf_class,), curve in curves.partition_by("maf_class", as_dict=True).items():
         label, colour, _ = STRATA[maf_class]
+        label += " (blank)" * curve["xi"].is_null().all()
         bp, xi, low, high = (curve[c].to_numpy() for c in ("distance", "xi", "xi_low", "xi_high"))
         axes.fill_between(bp, low, high, color=colour, alpha=0.18, linewidth=0)
         axes.plot(

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from ldscope.errors import InputError, some
 from ldscope.ld.source import LDSource
-from ldscope.model.pair_weights import Ends
+from ldscope.model.pair_weights import Crowding, Ends
 from ldscope.model.pairs import PairRule
 from ldscope.model.pairset import PairSet
 from ldscope.scoring.pair_signs import SettledPairs, settle
@@ -26,11 +26,11 @@ def settle_terms(
     settled = settle(source, candidates, signs, size, threads)
     if not rules:
         return settled, []
-    pairs, counted = settled.pairs, {t.name for t in job.manifest.snp_terms if t.crowding}
+    pairs = settled.pairs
     partners = {
         rule.name: _partners(pairs[pairs.term == k], len(snps))
         for k, rule in rules.items()
-        if rule.name in counted
+        if Crowding(rule.name) in rule.factors
     }
     position, annotations = snps["BP"].cast(pl.Int64).to_numpy(), job.values.factor_values(job.run)
     parts = [pairs[~np.isin(pairs.term, list(rules))]]
@@ -42,7 +42,8 @@ def settle_terms(
         for factor in rule.factors:
             weight *= factor(ends)
         parts.append(PairSet.weighted(k, first, second, weight, rule.name))
-    columns = [pl.Series(f"annot:{name}", np.sqrt(count)) for name, count in partners.items()]
+    names = [term.name for term in job.manifest.snp_terms if term.crowding]
+    columns = [pl.Series(f"annot:{name}", np.sqrt(partners[name])) for name in names]
     return settle(source, PairSet.concatenate(parts), 0 * signs, size, threads), columns
 
 
