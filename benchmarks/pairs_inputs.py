@@ -256,14 +256,14 @@ class Inputs:
         return scores.hstack(pl.DataFrame(columns)), panel
 
     def _write_trait(self, path: Path, number: int) -> None:
-        """N varies by SNP, 2 to 6% of SNPs are missing, and a fifth have their alleles swapped."""
+        """2 to 6% of SNPs are missing, a tenth have a lower N, and a fifth swapped alleles."""
         rng, size = np.random.default_rng([number, 0]), self._size
         n, missing = rng.integers(200_000, 400_000), rng.uniform(0.02, 0.06)
         with path.open("wb") as raw, xopen(raw, "wb", 1, threads=0, format="gz") as file:
             for shard in self._shards:
                 stretch = self._stretch(shard)
                 ld = stretch.scores[0] * self._factor(shard) * (1 + (stretch.maf > COMMON_MAF))
-                each_n = (n * rng.uniform(0.9, 1, size)).astype(np.int64)
+                each_n = (n * rng.uniform(0.9, 1.9, size).clip(max=1)).astype(np.int64)
                 z = lfilter([np.sqrt(1 - _NEXT_R**2)], [1, -_NEXT_R], rng.normal(size=size))
                 z *= np.sqrt(1 + each_n * 0.2 / self.n_snps * ld)
                 swapped, (a1, a2) = pl.Series(rng.random(size) < 0.2), stretch.alleles.values()

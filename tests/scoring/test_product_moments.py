@@ -1,10 +1,12 @@
 """The stored expectations of z-score products, against dense matrices."""
 
+import gzip
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 import pytest
+import scipy.sparse
 from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 from naive_scores import Naive
@@ -176,6 +178,25 @@ def correlations(bed):
     packed = np.fromfile(bed, np.uint8, offset=3).reshape(-1, n_people // 4, 1)
     calls = packed >> np.array([0, 2, 4, 6], np.uint8) & 3
     return np.corrcoef(np.array([2, 0, 1, 0])[calls].reshape(len(packed), -1))
+
+
+def test_ld_files_give_the_expectations_of_their_genotypes(tmp_path):
+    panel, stem = random_panel(5, 200, 300), tmp_path / "ld" / "chr1_1_3000001"
+    twin = Naive(panel)
+    stem.parent.mkdir()
+    scipy.sparse.save_npz(stem, scipy.sparse.coo_matrix(np.tril(twin.r) - np.eye(len(twin.r)) / 2))
+    rows = "".join(f"{panel.ids[i]} 1 {panel.bp[i]} G A\n" for i in twin.kept)
+    header = "rsid chromosome position allele1 allele2\n"
+    stem.with_suffix(".gz").write_bytes(gzip.compress((header + rows).encode()))
+    (model := tmp_path / "near.toml").write_text('[[pair]]\nname = "near"\ndistance = [0, 2000]\n')
+    options = {"model": model, "derived": "alt", "window": "20kb"}
+    table = {"#CHROM": 1, "ID": panel.ids, "REF": "A", "ALT": "G"}
+    frq, frequency = tmp_path / "panel.afreq", panel.calls.mean(axis=1) / 2
+    pl.DataFrame(table | {"ALT_FREQS": frequency}).write_csv(frq, separator="\t")
+    ours = ldscope.score(stem.parent, tmp_path / "a", frq=frq, n_samples=200, **options)
+    theirs = ldscope.score(write_bed(tmp_path / "panel", panel), tmp_path / "b", **options)
+    assert all_expected(ours).shape == (2, 2)
+    np.testing.assert_allclose(all_expected(ours), all_expected(theirs), rtol=1e-4)
 
 
 @pytest.mark.parametrize(
