@@ -21,7 +21,8 @@ _MOST_SAMPLED = 100_000
 _MOST_SHORTFALL = 0.001  # of z^2
 _FEWEST_PAIRS, _CLEAR_Z = 100, 4
 _NO_AGREEMENT = 0.5
-_MOST_BESIDE_GAPS = 0.005  # of all z^2, beyond twice the usual
+_GAP_RATIO = 1.5  # of the usual z^2: SNPs that are absent for their LD stay under it
+_MOST_BESIDE_GAPS = 0.005  # of all z^2, beyond that ratio
 EXTERNAL = (
     "LD is external, and its errors would bias products. If the panel is the GWAS's own sample, "
     "give --ld in-sample"
@@ -106,7 +107,7 @@ def of_gaps(tallies: NDArray[np.float64]) -> str:
     `tallies` are as for `of_signs`. Their last class has the first's pairs that lack one SNP.
     """
     (count, squares), (gaps, beside) = tallies.sum(axis=0)[[0, -1], :2]
-    if count < _FEWEST_PAIRS or beside - 2 * gaps * squares / count <= _MOST_BESIDE_GAPS * squares:
+    if count < _FEWEST_PAIRS or beside <= (_GAP_RATIO * gaps / count + _MOST_BESIDE_GAPS) * squares:
         return ""
     return (
         "the absent SNPs lie beside large z-scores, as if the peaks had been removed. Give the "
