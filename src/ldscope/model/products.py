@@ -22,7 +22,7 @@ class LocalPairs:
     r: NDArray[np.float32]  # a multiple of R_UNIT
 
 
-def snp_weights(local_ld: NDArray[np.float32]) -> NDArray[np.float32]:
+def snp_weights(local_ld: NDArray[np.float32]) -> NDArray:
     """w of A(i, j) = G(i, j) w_i w_j, which counts a cluster of SNPs in LD about once."""
     return 1 / np.sqrt(local_ld)
 

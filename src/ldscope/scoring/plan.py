@@ -183,6 +183,8 @@ def _widest(bounds: Bounds, model: Model, chromosome: Chromosome, origin: Origin
             origin.input.check_windows(chromosome, limits)
         np.minimum(widest[0], first, out=widest[0])
         np.maximum(widest[1], stop, out=widest[1])
+    if model.crowding:  # the product moments' windows end on whole words
+        widest[1] += -widest[1] % WORD
     return widest
 
 

@@ -212,7 +212,7 @@ def _importance(window: _Window, local_ld: NDArray) -> NDArray[np.float64]:
     return np.sqrt(own * (own + np.repeat(nearby, _NEARBY)[: len(own)]))
 
 
-def _chances(importance: NDArray, size: int) -> NDArray[np.float64]:
+def _chances(importance: NDArray, size: int) -> NDArray:
     """Chances in proportion to importance, up to 1, that add up to nearly `size`.
 
     >>> _chances(np.array([90.0, 2, 2, 0, 4]), 2).tolist()

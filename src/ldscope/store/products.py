@@ -55,7 +55,7 @@ def product_tables(
     chunk: NDArray, term: NDArray, intercept: NDArray, expected: NDArray, r: NDArray, ld: NDArray
 ) -> dict[str, pl.DataFrame]:
     """The files that `read_products` reads, by name. `r` is in multiples of R_UNIT."""
-    moments = {
+    moments: dict[str, NDArray] = {
         "chunk": np.asarray(chunk, np.int32),
         "term": np.asarray(term, np.int32),
         "intercept": np.asarray(intercept, np.float64),
