@@ -30,7 +30,8 @@ def study(tmp_path_factory):
     }
 
     def fit(store, traits=run.sumstats, **options):
-        return ldscope.pairs(traits, scores=stores[store].path, threads=1, **options)
+        path = stores[store].path
+        return ldscope.pairs(traits, scores=path, estimator="chi2", threads=1, **options)
 
     fit.stores, fit.sumstats = stores, run.sumstats
     return fit

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from ldscope.jit import kernel
 
 PRODUCT, NOISE, DIRECT, SHARE, COUNT = range(5)  # the last axis of `add_pairs`' sums
-LD_CLASSES = (0.3, 0.9, 0.99)  # the least |r| of each class in the check of signs
+LD_CLASSES = (0.3, 0.9, 0.99, 0.99998)  # the least |r| of each class in the check of signs
 TALLIES = 6
 _LEAST_SHARE = 1e-3  # of a pair in perfect LD, or in none
 
@@ -75,7 +75,10 @@ def add_agreement(
                 tallies[block[i], len(LD_CLASSES), 1] += z[i] ** 2 + z[j] ** 2
             continue
         square, loose = (z[i] ** 2 + z[j] ** 2) / 2, 1 - size**2
-        sums = tallies[block[i], int(size >= LD_CLASSES[1]) + int(size >= LD_CLASSES[2])]
+        rank = -1
+        for least in LD_CLASSES:
+            rank += size >= least
+        sums = tallies[block[i], max(rank, 0)]
         sums[0] += 1
         sums[1] += square
         sums[2] += size * square

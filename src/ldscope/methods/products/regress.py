@@ -23,6 +23,7 @@ from ldscope.methods.scores import ScoreSet
 from ldscope.regression.moments import solve_moments
 from ldscope.regression.sums import BlockSums
 
+_USUAL = validity.EXTERNAL, validity.SMALL_PANEL  # causes that are no fault of the statistics
 _FEWEST_BLOCKS = 3  # that hold a term's products, so that no deletion leaves them in one
 
 
@@ -43,7 +44,7 @@ def regress_products(
     rest = [trait for trait in traits if isinstance(outcomes[trait.trait], str)]
     for fit in regress(rest, scores, design, options.blocks, choices, failures, options.threads):
         reason = str(outcomes[fit.trait.trait])
-        warn = options.estimator == "products" or reason != validity.EXTERNAL
+        warn = options.estimator == "products" or reason not in _USUAL
         outcomes[fit.trait.trait] = fallen_back(fit, reason, warn)
     return [fit for fit in outcomes.values() if isinstance(fit, Regression)]
 

@@ -176,7 +176,8 @@ class _Run:
         sums, tied = self._sums(self._w, np.zeros(len(self._w)))
         own = slice(*np.searchsorted(stored.chunk, [chunks.start, chunks.stop]))
         rest = np.zeros((len(chunks), self._n_terms, len(columns)), np.float32)
-        rest[stored.chunk[own] - chunks.start, stored.term[own]] = stored.expected[own][:, columns]
+        expected = stored.expected[own].take(columns, axis=1)
+        rest[stored.chunk[own] - chunks.start, stored.term[own]] = expected
         rest = rest if len(self._terms) == self._n_terms else rest[:, self._terms]
         for of_chunk, (start, stop) in zip(rest, pairwise(self._chunk_rows), strict=True):
             of_chunk -= tied[start:stop].T @ self._x[:, start:stop].T

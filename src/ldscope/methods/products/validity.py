@@ -18,14 +18,16 @@ LEAST_COVERAGE = 0.6  # of the pairs that the store has products for
 LEAST_REACH = 0.25  # of all a term's pairs: with fewer, products gain nothing over z^2
 _LEAST_SNPS = 0.7
 _MOST_SAMPLED = 100_000
-_MOST_SHORTFALL = 0.001  # of z^2
+_MOST_SHORTFALL = np.array([1e-3, 1e-3, 1e-3, 1e-4])  # of z^2, by class of LD
+_LEAST_PANEL = 0.9  # of N
 _FEWEST_PAIRS, _CLEAR_Z = 100, 4
 _NO_AGREEMENT = 0.5
 _GAP_RATIO = 1.5  # of the usual z^2: SNPs that are absent for their LD stay under it
 _MOST_BESIDE_GAPS = 0.005  # of all z^2, beyond that ratio
-EXTERNAL = (
-    "LD is external, and its errors would bias products. If the panel is the GWAS's own sample, "
-    "give --ld in-sample"
+EXTERNAL = "LD is external, and its errors would bias products"
+SMALL_PANEL = (
+    "the panel has fewer people than the GWAS, and errors in its LD would bias products. If its LD "
+    "is exactly the GWAS's, give --estimator products"
 )
 
 
@@ -71,6 +73,8 @@ def _has_usual_n(trait: Observed) -> NDArray[np.bool_]:
 def of_trait(trait: Observed, scores: ScoreSet, options: FitOptions) -> str:
     if ld_kind(trait, scores, options) == "external":
         return EXTERNAL
+    if options.estimator is None and scores.manifest.n_samples < _LEAST_PANEL * trait.max_n:
+        return SMALL_PANEL
     if trait.signs is None or not trait.signs.any(where=trait.used):
         return "the statistics have no signs that alleles tie to the panel's"
     return ""
@@ -131,6 +135,11 @@ def of_signs(tallies: NDArray[np.float64]) -> str:
     failed = (count >= _FEWEST_PAIRS) & (expected - found > allowed)
     if not failed.any():
         return ""
+    if not failed[:-1].any():
+        return (
+            "SNPs in perfect LD in the panel have z-scores that disagree, so some signs are wrong, "
+            "or the panel does not have the GWAS's own people and genotypes"
+        )
     agreement = found[failed].sum() / expected[failed].sum()
     if agreement < _NO_AGREEMENT:
         cause = "Z may have lost its sign, or the effect allele may be wrongly named at many SNPs"
