@@ -7,7 +7,8 @@ from ldscope.jit import kernel
 
 PRODUCT, NOISE, DIRECT, SHARE, COUNT = range(5)  # the last axis of `add_pairs`' sums
 LD_CLASSES = (0.3, 0.9, 0.99, 0.99998)  # the least |r| of each class in the check of signs
-TALLIES = 6
+TALLIES = 7
+_APART = 0.03  # five SDs of z_i - z_j in the last class, with no signal
 _LEAST_SHARE = 1e-3  # of a pair in perfect LD, or in none
 
 
@@ -85,3 +86,4 @@ def add_agreement(
         sums[3] += np.sign(r[p]) * z[i] * z[j]
         sums[4] += loose
         sums[5] += loose * square
+        sums[6] += (z[i] - np.sign(r[p]) * z[j]) ** 2 > _APART**2 * (1 + square)

@@ -18,7 +18,8 @@ LEAST_COVERAGE = 0.6  # of the pairs that the store has products for
 LEAST_REACH = 0.25  # of all a term's pairs: with fewer, products gain nothing over z^2
 _LEAST_SNPS = 0.7
 _MOST_SAMPLED = 100_000
-_MOST_SHORTFALL = np.array([1e-3, 1e-3, 1e-3, 1e-4])  # of z^2, by class of LD
+_MOST_SHORTFALL = 0.001  # of z^2
+_MOST_APART = 0.002  # of the pairs in perfect LD
 _LEAST_PANEL = 0.9  # of N
 _FEWEST_PAIRS, _CLEAR_Z = 100, 4
 _NO_AGREEMENT = 0.5
@@ -123,16 +124,18 @@ def of_signs(tallies: NDArray[np.float64]) -> str:
     """Whether z-scores agree less than the panel's LD says, by more than any signal explains.
 
     `tallies` is (blocks, classes of r, sums). With s the sign of r and v = (z_i^2 + z_j^2) / 2, the
-    sums over pairs are of 1, v, |r| v, s z_i z_j, 1 - r^2 and (1 - r^2) v. Noise gives
+    sums over pairs are of 1, v, |r| v, s z_i z_j, 1 - r^2 and (1 - r^2) v. The last counts
+    the pairs whose z-scores differ, which in perfect LD they cannot. Noise gives
     E[s z_i z_j] = |r| E[v], and signal moves that by about (1 - r^2) (E[v] - 1) at most.
     """
     tallies = tallies[:, :-1]
-    count, squares, expected, found, loose, loose_squares = tallies.sum(axis=0).T
+    count, squares, expected, found, loose, loose_squares, apart = tallies.sum(axis=0).T
     shortfalls = tallies[..., 2] - tallies[..., 3]
     error = np.sqrt(len(tallies)) * shortfalls.std(axis=0)
     allowed = _MOST_SHORTFALL * squares + np.maximum(loose_squares - loose, 0)
     allowed += np.minimum(_CLEAR_Z * error, loose_squares)
     failed = (count >= _FEWEST_PAIRS) & (expected - found > allowed)
+    failed[-1] |= count[-1] >= _FEWEST_PAIRS and apart[-1] > _MOST_APART * count[-1]
     if not failed.any():
         return ""
     if not failed[:-1].any():
