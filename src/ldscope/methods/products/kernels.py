@@ -78,7 +78,7 @@ def add_agreement(
         square, loose = (z[i] ** 2 + z[j] ** 2) / 2, 1 - size**2
         rank = -1
         for least in LD_CLASSES:
-            rank += size >= least
+            rank += int(size >= least)
         sums = tallies[block[i], max(rank, 0)]
         sums[0] += 1
         sums[1] += square

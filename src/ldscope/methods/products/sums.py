@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
+from itertools import pairwise, starmap
 
 import numpy as np
 from numpy.typing import NDArray
@@ -121,6 +121,20 @@ class ProductPass:
         return run.first_block, pairs, parts
 
 
+@dataclass(frozen=True)
+class _Rest:
+    """What is left of T for each chunk's pairs to share.
+
+    In a chunk that no block cuts, the scores' part is still in. It comes off in the product with
+    the scores that each trait needs anyway.
+    """
+
+    expected: NDArray[np.float32]  # (chunks, terms, columns)
+    shares: NDArray[np.float64]  # (pieces, terms): the total of each piece's whole chunk
+    tied: NDArray[np.float32]  # (SNPs, terms): the sum of A r over all of a SNP's pairs
+    uncut: dict[int, slice]  # the rows of each piece that is a whole chunk
+
+
 def _own_columns(slopes: NDArray) -> NDArray:
     """A view of each pair term's slope on its own omega, in an array (any, terms, columns)."""
     return np.einsum("akk->ak", slopes[..., -slopes.shape[1] :])
@@ -170,8 +184,8 @@ class _Run:
             return sums, tied
         return sums[:, self._terms], tied[:, self._terms]
 
-    def rest(self, columns: NDArray) -> tuple[NDArray[np.float32], NDArray[np.float64]]:
-        """E[rest] for a unit of share, as (chunks, terms, columns), and each term's sum of G^2."""
+    def rest(self, columns: NDArray) -> tuple[_Rest, NDArray[np.float64]]:
+        """What the pairs share, and each term's sum of G^2."""
         stored, chunks = self._stored, self._chunks
         sums, tied = self._sums(self._w, np.zeros(len(self._w)))
         own = slice(*np.searchsorted(stored.chunk, [chunks.start, chunks.stop]))
@@ -179,21 +193,27 @@ class _Run:
         expected = stored.expected[own].take(columns, axis=1)
         rest[stored.chunk[own] - chunks.start, stored.term[own]] = expected
         rest = rest if len(self._terms) == self._n_terms else rest[:, self._terms]
-        for of_chunk, (start, stop) in zip(rest, pairwise(self._chunk_rows), strict=True):
-            of_chunk -= tied[start:stop].T @ self._x[:, start:stop].T
         by_chunk = np.zeros((len(chunks), *sums.shape[1:]))
         np.add.at(by_chunk, self._piece_chunk, sums)
         _own_columns(rest)[...] -= by_chunk[..., DIRECT]
-        shares = by_chunk[..., SHARE]
-        rest /= np.where(shares > 0, shares, 1).astype(np.float32)[..., None]
-        return rest, sums[..., COUNT].sum(axis=0)
+        uncut = {}
+        for chunk, rows in enumerate(starmap(slice, pairwise(self._chunk_rows))):
+            if len(pieces := np.flatnonzero(self._piece_chunk == chunk)) == 1:
+                uncut[int(pieces[0])] = rows
+            else:
+                rest[chunk] -= tied[rows].T @ self._x[:, rows].T
+        shares = by_chunk[self._piece_chunk, :, SHARE]
+        whole = _Rest(rest, np.where(shares > 0, shares, 1), tied, uncut)
+        return whole, sums[..., COUNT].sum(axis=0)
 
-    def moments(self, z: NDArray, usable: NDArray[np.bool_], n: float, rest: NDArray) -> Moments:
+    def moments(self, z: NDArray, usable: NDArray[np.bool_], n: float, rest: _Rest) -> Moments:
         """A trait's sums for the blocks from `first_block` on."""
         w = self._w * usable
         sums, tied = self._sums(w, z)
-        found = Moments.zeros(len(self._block_rows) - 1, *rest.shape[1:])
-        shares = sums[..., SHARE].astype(np.float32)
+        found = Moments.zeros(len(self._block_rows) - 1, *rest.expected.shape[1:])
+        shares = (sums[..., SHARE] / rest.shares).astype(np.float32)
+        for piece, rows in rest.uncut.items():
+            tied[rows] -= shares[piece] * rest.tied[rows]
         for b, slopes in enumerate(found.equations[..., :-2]):
             rows, pieces = (
                 slice(*self._block_rows[b : b + 2]),
@@ -201,7 +221,7 @@ class _Run:
             )
             chunks = self._piece_chunk[pieces]
             slopes += tied[rows].T @ self._x[:, rows].T
-            slopes += np.einsum("pk,pkc->kc", shares[pieces], rest[chunks])
+            slopes += np.einsum("pk,pkc->kc", shares[pieces], rest.expected[chunks])
         by_block = np.add.reduceat(sums, self._block_pieces[:-1])
         _own_columns(found.equations[..., :-2])[...] += by_block[..., DIRECT]
         found.equations[..., :-2] *= n
