@@ -22,6 +22,7 @@ def test_the_demo_recovers_the_truth_and_leaves_nothing_behind(tmp_path, monkeyp
     assert [message.split()[0] for message in caplog.messages] == ["Simulating", "Scoring"]
     assert not list(tmp_path.iterdir())
 
+    assert result.pairs.summary["estimator"][0] == "products"
     table = result.comparison
     assert len(table) == 3 + 12 + 4
     assert ((table["estimate"] - table["truth"]).abs() < 4 * table["se"]).all()

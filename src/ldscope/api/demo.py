@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -25,6 +26,7 @@ _PANEL, _STORE = "cohort.bed", "scores"
 _TRAIT, _CONTROL = "trait.sumstats.gz", "control.sumstats.gz"
 _NAMES = (_PANEL, "cohort.bim", "cohort.fam", _TRAIT, _CONTROL, _STORE, "pairs", "interactions")
 _WINDOW = f"{example.REGION_BP // 1000}kb"
+_EXACT_LD = ("--ld", "in-sample", "--estimator", "products")  # though the panel is the smaller
 
 
 @dataclass(frozen=True)
@@ -58,8 +60,11 @@ def demo(out: PathLike | None = None, *, seed: int = 1, threads: int | None = No
         logger.info("Scoring the cohort. The first run also compiles the kernels.")
         score(panel, out=store, derived="alt", window=_WINDOW, threads=threads)
         pair_fit, interaction_fit = (
-            fit(gwas, scores=store, out=folder / fit.__name__, ld="in-sample", threads=threads)
-            for fit, gwas in ((pairs, trait), (interactions, control))
+            fit(gwas, scores=store, out=folder / name, ld="in-sample", threads=threads)
+            for name, fit, gwas in (
+                ("pairs", partial(pairs, estimator="products"), trait),
+                ("interactions", partial(interactions), control),
+            )
         )
     return DemoResult(
         comparison=_compare(truth, pair_fit, interaction_fit),
@@ -70,17 +75,7 @@ def demo(out: PathLike | None = None, *, seed: int = 1, threads: int | None = No
         n_gwas=example.N_GWAS,
         commands=(
             ("ldscope", "score", _PANEL, "--out", _STORE, "--derived", "alt", "--window", _WINDOW),
-            (
-                "ldscope",
-                "pairs",
-                _TRAIT,
-                "--scores",
-                _STORE,
-                "--out",
-                "pairs",
-                "--ld",
-                "in-sample",
-            ),
+            ("ldscope", "pairs", _TRAIT, "--scores", _STORE, "--out", "pairs", *_EXACT_LD),
         ),
     )
 

@@ -79,5 +79,5 @@ def _how_to_repeat(result: "DemoResult", out: Path | None) -> str:
     commands = "".join(f"    {shlex.join(command)}\n" for command in result.commands)
     return (
         f"{where} In that folder, two commands repeat the analysis:\n\n{commands}\n"
-        "`ldscope interactions` and `ldscope h2` take the same arguments as `ldscope pairs`."
+        "`ldscope interactions` and `ldscope h2` take the same arguments, without --estimator."
     )
