@@ -237,6 +237,46 @@ def test_a_smaller_panel_declared_in_sample_needs_the_estimator_named(study):
     assert [fit.summary["estimator"][0] for fit in fits] == ["chi2", "products"]
 
 
+def test_a_panel_without_perfect_pairs_must_be_declared_in_sample(study, tmp_path):
+    for suffix in (".bim", ".fam"):
+        (tmp_path / f"p{suffix}").write_bytes(study.run.panel.with_suffix(suffix).read_bytes())
+    raw = np.fromfile(study.run.panel.with_suffix(".bed"), np.uint8)
+    calls = raw[3:]
+    calls[np.random.default_rng(4).random(len(calls)) < 0.015] = 0b01010101  # missing
+    raw.tofile(tmp_path / "p.bed")
+    store = ldscope.score(tmp_path / "p.bed", tmp_path / "store", **study.options).path
+    record = study(study.trait, store).record["traits"]["trait"]
+    assert "too few SNPs are in perfect LD" in record["fallback"]
+    for said in ({"ld": "in-sample"}, {"estimator": "products"}):
+        assert study(study.trait, store, **said).summary["estimator"][0] == "products"
+
+
+def test_a_gwas_of_most_of_the_panel_keeps_products(study):
+    raw = np.fromfile(study.run.panel.with_suffix(".bed"), np.uint8)[3:].reshape(4000, -1)
+    codes = ((raw[..., None] >> np.array([0, 2, 4, 6], np.uint8)) & 3).reshape(4000, -1)
+    x = np.array([2.0, 0, 1, 0])[codes[:, :1800]]
+    x = (x - x.mean(1)[:, None]) / x.std(1)[:, None]
+    rng = np.random.default_rng(3)
+    y = rng.normal(size=4000) @ x / 100 + rng.normal(size=1800)
+    trait = study.trait.with_columns(Z=x @ y / y.std() / np.sqrt(1800), N=1800)
+    assert study(trait).summary["estimator"][0] == "products"
+
+
+def test_crowding_can_be_left_out_of_fit_and_is_not_pooled_with_its_absence(study, tmp_path):
+    options = {"derived": "alt", "crowding": True, "window": "100kb", "threads": 1}
+    store = ldscope.score(study.run.panel, tmp_path / "store", **options).path
+    for crowding in (True, False):
+        record = ldscope.fit(study.trait, scores=store, blocks=20, crowding=crowding).record
+        assert any("crowding" in name for name in record["fitted_scores"]) == crowding
+    assert "chi2 and products" in str(ldscope.inspect(store))
+    first, second = sorted((study.folder / "run").glob("*.sumstats.gz"))[:2]
+    crowded = study(first, store)
+    assert crowded.summary["estimator"][0] == "products"
+    assert len(ldscope.meta([crowded, study(second, store, estimator="chi2")]).pair_terms) == 12
+    with pytest.raises(ldscope.InputError, match="differ in their crowding terms"):
+        ldscope.meta([crowded, study(second, store, crowding=False)])
+
+
 def test_snps_of_another_n_stay_out_of_products(study):
     odd = some_of(study.trait, 0.05)
     trait = study.trait.with_columns(N=pl.when(odd).then(900).otherwise("N"))

@@ -121,15 +121,22 @@ def interactions(
     return run_fit(method, sumstats, arguments, INTERACTION_TABLES)
 
 
-def fit(sumstats: Sumstats, **arguments: Unpack[FitArguments]) -> FitResult:
+def fit(
+    sumstats: Sumstats, *, crowding: bool = True, **arguments: Unpack[FitArguments]
+) -> FitResult:
     """Fit single-SNP, pair and interaction terms together, and compare with each kind apart.
 
     The estimator is always `chi2`.
 
     Args:
         sumstats: A GWAS file or data frame, a list of them, or a mapping from trait names to them.
+        crowding: Whether to fit the store's crowding terms, if it has any.
         arguments: `scores`, `out` and the other `FitArguments`. The window is 50 SNPs unless
             `terms` names others.
     """
-    method = partial(analyse_interactions, "fit", InteractionOptions())
+
+    def method(sources: Mapping[str, Source], scores: ScoreSet, options: FitOptions) -> FitResult:
+        options = replace(options, crowding=crowding)
+        return analyse_interactions("fit", InteractionOptions(), sources, scores, options)
+
     return run_fit(method, sumstats, arguments, INTERACTION_TABLES)

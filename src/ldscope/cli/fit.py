@@ -10,6 +10,12 @@ from ldscope.cli.fitting import MOST_ROWS, Numbers, fit_and_show, fit_options, p
 if TYPE_CHECKING:
     from ldscope.methods.result import FitResult
 
+_crowding = click.option(
+    "--crowding/--no-crowding",
+    default=True,
+    help="Fit the store's crowding terms, if it has any. Default: yes.",
+)
+
 
 @click.command(no_args_is_help=True)
 @fit_options
@@ -77,11 +83,7 @@ def h2(no_intercept: bool, **arguments: Any) -> None:
     type=click.Choice(["baseline", "proximity", "gene", "functional", "all"]),
     help="Fit only this group of pair terms, or none for baseline. Default: all.",
 )
-@click.option(
-    "--crowding/--no-crowding",
-    default=True,
-    help="Fit the store's crowding terms, if it has any. Default: yes.",
-)
+@_crowding
 @click.option(
     "--estimator",
     type=click.Choice(["chi2", "products"]),
@@ -127,6 +129,7 @@ def interactions(alpha: str | None, **arguments: Any) -> None:
 
 @click.command(no_args_is_help=True)
 @fit_options
+@_crowding
 def fit(**arguments: Any) -> None:
     """Fit single-SNP, pair and interaction terms together, by the chi2 estimator.
 

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from ldscope.errors import some
-from ldscope.store.manifest import ALL, COMMON, FORMAT_VERSION
+from ldscope.store.manifest import ALL, COMMON, FORMAT_VERSION, Manifest
 from ldscope.store.reader import Store
 
 
@@ -46,9 +46,16 @@ def overview(store: Store) -> str:
         "Derived allele": manifest.derived or "not known",
         "Terms": f"{len(manifest.snp_terms)} single-SNP, {len(manifest.pair_terms)} pair, "
         f"{len(manifest.interaction_columns)} interaction",
+        "Estimators": _estimators(manifest),
     }
     lines = [*facts.items(), *(("Note", note) for note in manifest.notes)]
     return "\n".join(f"{label:15} {fact}" for label, fact in lines if fact)
+
+
+def _estimators(manifest: Manifest) -> str:
+    if not manifest.pair_terms:
+        return ""
+    return "chi2 and products" if manifest.product_chunk else "chi2"
 
 
 def summarise(store: Store) -> StoreSummary:

@@ -39,7 +39,9 @@ def analyse_interactions(
     scores.panel  # noqa: B018  (built now, so that every view shares it)
 
     def design_of(view: ScoreSet) -> Design:
-        return choose_design(view, analysis, options.terms, base_only=choices.unadjusted)
+        return choose_design(
+            view, analysis, options.terms, base_only=choices.unadjusted, crowding=options.crowding
+        )
 
     view = choices.view(scores, given)
     job = plan(view, design_of(view), sources, options)

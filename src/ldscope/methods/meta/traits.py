@@ -156,6 +156,7 @@ def _model(result: FitResult) -> dict[str, set[str]]:
         "the test of interactions": {record.get("test", "none")},
         "their terms": set(names),
         "the terms' definitions": set(map(str, pair_terms(result))),
+        "their crowding terms": {s for s in record.get("fitted_scores", ()) if ":crowding_" in s},
         "their windows": set(map(str, record["windows"])),
         "the partners' strata": set(result.tables.get("partner_terms", _NO_STRATA)["partners"]),
         "the SNPs that h2 counts": {record["counted_snps"]},

@@ -23,7 +23,7 @@ from ldscope.methods.scores import ScoreSet
 from ldscope.regression.moments import solve_moments
 from ldscope.regression.sums import BlockSums
 
-_USUAL = validity.EXTERNAL, validity.SMALL_PANEL  # causes that are no fault of the statistics
+_USUAL = validity.EXTERNAL, validity.SMALL_PANEL, validity.UNCONFIRMED  # not the trait's fault
 _FEWEST_BLOCKS = 3  # that hold a term's products, so that no deletion leaves them in one
 
 
@@ -72,7 +72,10 @@ def _attempt(
         with failures.of(trait.trait):
             grams, stored = squares.grams, products.stored_pairs
             fit, filled = solve_sums(trait, grams, edges, scores, design, H2Options())
-            fits[trait.trait] = _with_products(fit, grams, filled, own, stored, scores, design)
+            outcome = _with_products(fit, grams, filled, own, stored, scores, design)
+            if isinstance(outcome, Regression):
+                outcome = validity.of_people(own.tallies, options) or outcome
+            fits[trait.trait] = outcome
     return fits | dict.fromkeys(failures, "too little is left without the large-effect loci")
 
 

@@ -30,6 +30,10 @@ SMALL_PANEL = (
     "the panel has fewer people than the GWAS, and errors in its LD would bias products. If its LD "
     "is exactly the GWAS's, give --estimator products"
 )
+UNCONFIRMED = (
+    "too few SNPs are in perfect LD to confirm that the panel has the GWAS's own people. If it "
+    "has, give --ld in-sample"
+)
 
 
 def fallen_back(fit: Regression, reason: str, warn: bool = True) -> Regression:
@@ -104,6 +108,13 @@ def _shortage(trait: Observed, what: str) -> str:
     shares = {cause: snps.mean() for cause, snps in causes.items()}
     listed = ", ".join(f"{share:.0%} {cause}" for cause, share in shares.items() if share >= 0.005)
     return f"only {what}. Of the scored SNPs, {listed or 'few are lost, but in dense places'}"
+
+
+def of_people(tallies: NDArray[np.float64], options: FitOptions) -> str:
+    """N alone does not show that LD is in-sample: that takes perfect pairs, or the user's word."""
+    if options.ld or options.estimator or tallies[:, -2, 0].sum() >= _FEWEST_PAIRS:
+        return ""
+    return UNCONFIRMED
 
 
 def of_gaps(tallies: NDArray[np.float64]) -> str:
