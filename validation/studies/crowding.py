@@ -1,0 +1,113 @@
+"""How much of xi each estimator recovers in the LDSPEC paper's causal design."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from validation import marks
+from validation.cohorts import Replicates, replicate
+from validation.marks import Cell
+from validation.pair_cells import Estimates, beside
+from validation.pair_cohort import pair_cohort
+from validation.studies._products import covariances, resampled, route, which_ran
+from validation.studies.pairs_paper import _stand_ins
+from validation.tier import Tier
+
+ORDER = 66
+TITLE = "Crowding terms"
+METHOD = """
+The design `ldspec-causal`, as in [Figure 1](#the-ldspec-papers-figure-1), scored with `--crowding`.
+*Paper* is `--estimator chi2 --no-crowding`. With products and crowding, the default for such a
+store, each term that was given a correlation should recover 85% to 115% of its true xi, with a
+smaller RMSE than the paper's estimator. xi is [blank](pairs.md#when-xi-is-too-noisy-to-read) in
+some replicates: its share recovered is over those that give it, and its RMSE over those in which
+both fits do. cov is never blank, and has the same targets. The last rows are from `ldspec-null`.
+"""
+FINDINGS = """
+Common terms recover 94% to 99% of xi, where the paper's estimator has 70% to 79%, with 0.44 to 0.53
+of its RMSE. That takes both changes: products alone give 81% to 89%, and crowding alone 77% to 85%.
+Their cov is 81% to 95% of the truth, so the super-enhancers' falls short. h2 is 7% too high, where
+the paper's is 3% too low.
+
+Low-frequency terms miss the target for xi. It is given in a fifth of replicates, and is there 48%
+to 69% of the truth. Their cov is 78% to 105%, give or take 6 to 10 points.
+"""
+_NULL, _CAUSAL = "ldspec-null", "ldspec-causal"
+_BOTH, _PAPER = "Products and crowding", "Paper"
+_RECOVERED, _RMSE, _GIVEN = "Share recovered", "RMSE / the paper's", "Share given"
+_SHARES = (0.85, 1.15)
+_SELECTED = (
+    "Low-frequency SNPs have too little variance in this design to tell from 0. xi is given only "
+    "where its denominator came out high, which shrinks it. See the rows of cov."
+)
+_CLIPPED = "The simulator clips the correlations, and crowding terms follow that only in part."
+_MISFIT = (
+    "The preset multiplies the annotations' variance by a function of MAF, and the fit can only "
+    "add them. The super-enhancers' pair terms take up the misfit, as they do under chi2."
+)
+
+
+def run(tier: Tier) -> list[Cell]:
+    cohort = pair_cohort(tier)
+    scores = cohort.store(model=["maf", _stand_ins(cohort)], crowding=True)
+    routes = {_BOTH: route(scores)}
+    count = tier.pick(quick=20, full=200)
+    null = replicate(cohort, _NULL, routes, replicates=count, seed=tier.seed(_NULL))
+    if tier.quick:  # whose genome is too short for a ratio, or for power
+        return list(_null(null))
+    routes |= {
+        "Products alone": route(scores, crowding=False),
+        "Crowding alone": route(scores, estimator="chi2"),
+        _PAPER: route(scores, estimator="chi2", crowding=False),
+    }
+    done = replicate(cohort, _CAUSAL, routes, replicates=500, seed=tier.seed(_CAUSAL))
+    cells = [which_ran(_BOTH, done.fits[_BOTH], 1)]
+    for name in routes:
+        cells += [cell if name == _BOTH else cell.measured() for cell in _causal(done, name)]
+    return [*cells, *_null(null)]
+
+
+def _null(done: Replicates) -> Iterator[Cell]:
+    yield which_ran("Null", done.fits[_BOTH], 1)
+    for row in covariances(done.fits[_BOTH], done.truth["pair_terms"]):
+        bias, *others = marks.calibration("Null", row.label, row.value, row.se, row.truth, row.p)
+        misfit = row.term.startswith("super_enhancer_0_1kb_common")
+        yield from (bias.known_limit(_MISFIT) if misfit else bias, *others)
+
+
+def _causal(done: Replicates, name: str) -> Iterator[Cell]:
+    for total in ("h2", "scv"):
+        row = beside(done.fits[name]["summary"], done.truth["summary"], total)
+        yield _recovered(name, row).measured()
+    for quantity in ("xi", "cov"):
+        ours, paper = (
+            covariances(done.fits[fit], done.truth["pair_terms"], quantity)
+            for fit in (name, _PAPER)
+        )
+        for row, other in zip(ours, paper, strict=True):
+            if not row.term.endswith("_pos") or row.term.startswith("1_10kb"):
+                continue
+            yield _recovered(name, row)
+            if name != _PAPER:
+                yield _rmse(name, row, other)
+            if quantity == "xi":
+                yield marks.measured(name, row.label, _GIVEN, np.isfinite(row.value))
+
+
+def _recovered(name: str, row: Estimates) -> Cell:
+    given = np.isfinite(row.value)
+    arrays = row.value[given], row.truth[given]
+    cell = resampled(name, row.label, _RECOVERED, lambda x, y: x.mean() / y.mean(), arrays)
+    if row.quantity == "xi" and "lowfreq" in row.term:
+        cell = cell.known_limit(_SELECTED)
+    elif row.label == "cov `super_enhancer_0_1kb_common_pos`":
+        cell = cell.known_limit(_CLIPPED)
+    return replace(cell, low=_SHARES[0], high=_SHARES[1], truth=float(arrays[1].mean()))
+
+
+def _rmse(name: str, row: Estimates, paper: Estimates) -> Cell:
+    given = np.isfinite(row.value + paper.value)
+    squares = [(fit.value - fit.truth)[given] ** 2 for fit in (row, paper)]
+    cell = resampled(name, row.label, _RMSE, lambda x, y: np.sqrt(x.mean() / y.mean()), squares)
+    return replace(cell, high=1)
