@@ -46,7 +46,7 @@ def _cells(fst: float, gwas: str, tier: Tier) -> Iterator[Cell]:
     people, snps, count = tier.pick(quick=(2_000, 8_000, 15), full=(10_000, 30_000, 200))
     cohort = Cohort("dense-demes", people, snps, population, min_maf=0.005, stretch_bp=40_000)
     name, routes = f"Fst {fst}, {gwas}", {}
-    windows = tier.pick(quick={"": None}, full=_WINDOWS)
+    windows = dict.fromkeys([""]) if tier.quick else _WINDOWS
     for suffix, window in windows.items():
         scores = cohort.store(model=["maf", "proximity"], window=window)
         routes[name + suffix] = route(scores, blocks=100)
