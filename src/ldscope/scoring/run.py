@@ -49,8 +49,19 @@ def score_panel(
 
         for job in jobs:
             if job.shard in missing:
-                writer.write_shard(out, job.shard, score_shard(job, threads, advance))
+                run_shard(job, out, threads, advance)
         return writer.finish(out, manifest)
+
+
+def run_shard(
+    job: ShardJob, out: Path, threads: int, advance: Callable[[int], None] = lambda n_snps: None
+) -> None:
+    """Compute one shard and write it into the store that `writer.begin` started at `out`.
+
+    Any process that sees `out` and the panel may call this, even for a shard that another is on.
+    """
+    with threadpool_limits(1):
+        writer.write_shard(out, job.shard, score_shard(job, threads, advance))
 
 
 def prepare(pattern: PathLike, settings: Settings, scratch: Path, threads: int) -> list[ShardJob]:
