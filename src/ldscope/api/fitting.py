@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Required, TypedDict
 
@@ -9,6 +11,7 @@ import polars as pl
 from threadpoolctl import threadpool_limits
 
 from ldscope.api.threads import thread_count
+from ldscope.cluster.client import Scheduler, connect
 from ldscope.errors import InputError, some
 from ldscope.formats.files import PathLike
 from ldscope.methods.mhc import MhcRule
@@ -42,6 +45,7 @@ class FitArguments(TypedDict, total=False):
         ld: Whether the panel is the GWAS's own sample. By default, whether it is at least as large.
         mhc: Whether to leave out chr6:25-34 Mb. `auto` does so for human data under `standard`.
         threads: Cores to use. By default, all that this process may use.
+        scheduler: A Dask scheduler's address, or a `distributed.Client`, to spread the traits over.
     """
 
     scores: Required[Spec | Sequence[Spec]]
@@ -58,6 +62,7 @@ class FitArguments(TypedDict, total=False):
     ld: LdKind | None
     mhc: MhcRule
     threads: int | None
+    scheduler: "Scheduler | None"
 
 
 def run_fit(
@@ -71,12 +76,32 @@ def run_fit(
     options, traits, out = _options(arguments), named(sumstats), arguments.get("out")
     if out is not None:
         earlier_files(Path(out).expanduser(), tables)  # refuse the place before the work
-    with threadpool_limits(options.threads):
-        store = open_scores(arguments["scores"], arguments.get("weights"), arguments.get("frq"))
-        result = method(traits, ScoreSet(store), options)
+    specs = arguments["scores"], arguments.get("weights"), arguments.get("frq")
+    fit = partial(_fit, method, specs, options)
+    if (scheduler := arguments.get("scheduler")) is None:
+        result = fit(traits, options.threads)
+    else:
+        from ldscope.api.spread import fit_on_cluster
+
+        with connect(scheduler) as client:
+            open_scores(*specs)  # refuses bad scores, and fetches reference data, just once
+            result = fit_on_cluster(client, fit, traits, _flattened(specs))
     if out is not None:
         result.write(out)
     return result
+
+
+def _fit(
+    method: Method, specs: tuple, options: FitOptions, traits: Mapping[str, Source], threads: int
+) -> FitResult:
+    with threadpool_limits(threads):
+        return method(traits, ScoreSet(open_scores(*specs)), replace(options, threads=threads))
+
+
+def _flattened(specs: Spec | Sequence | None) -> list[Spec]:
+    if isinstance(specs, Sequence) and not isinstance(specs, str):
+        return [spec for part in specs for spec in _flattened(part)]
+    return [] if specs is None else [specs]
 
 
 def named(sumstats: Sumstats) -> Mapping[str, Source]:

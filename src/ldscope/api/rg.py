@@ -51,6 +51,8 @@ def rg(
         unadjusted: Fit that beside the all-SNP score alone, as in the i-LDSC paper.
         arguments: See `FitArguments`.
     """
+    if arguments.get("scheduler") is not None:
+        raise TypeError("rg pairs all its traits in one process, and takes no scheduler")
     traits = named(sumstats)
     settings = RgOptions(
         against=None if against is None else _name_of(os.fspath(against), traits),

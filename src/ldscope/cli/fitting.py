@@ -66,6 +66,11 @@ _OPTIONS: list[Callable[..., Any]] = [
 
 def fit_options(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command SUMSTATS and the options of `ldscope.api.fitting.FitArguments`."""
+    return local_fit_options(options.scheduler(command))
+
+
+def local_fit_options(command: Callable[..., None]) -> Callable[..., None]:
+    """The same, less --scheduler, for a command whose traits cannot be fitted apart."""
     for decorate in reversed(_OPTIONS):
         command = decorate(command)
     return command

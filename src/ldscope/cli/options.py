@@ -23,3 +23,9 @@ threads = click.option(
     callback=_size_thread_pools,
     help="Cores to use. Default: all that this process may use.",
 )
+
+scheduler = click.option(
+    "--scheduler",
+    metavar="ADDRESS",
+    help="Spread the work over the workers of this Dask scheduler. Default: work in this process.",
+)

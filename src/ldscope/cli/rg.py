@@ -6,7 +6,7 @@ import click
 from click import option
 
 import ldscope
-from ldscope.cli.fitting import MOST_ROWS, Numbers, fit_and_show, fit_options, print_table
+from ldscope.cli.fitting import MOST_ROWS, Numbers, fit_and_show, local_fit_options, print_table
 
 if TYPE_CHECKING:
     from ldscope.methods.result import FitResult
@@ -17,7 +17,7 @@ def _per_trait(name: str, purpose: str) -> Any:
 
 
 @click.command(no_args_is_help=True)
-@fit_options
+@local_fit_options
 @option("--against", metavar="TRAIT", help="Pair only this trait with the others. Default: all.")
 @_per_trait("--intercept-h2", "Fix the intercept of each trait's h2.")
 @_per_trait("--intercept-gencov", "Fix the intercept of each trait's pairs: 0 if none overlap.")

@@ -160,13 +160,13 @@ def assemble(analysis: Analysis, fitted: Sequence[Fitted], job: Job, **more: obj
     record = fit_record(analysis, scores, job.options, **(keys | more))
     names = dict.fromkeys(name for tables, _ in fitted for name in tables.tables)
     return FitResult(
-        {n: _stacked([t.tables[n] for t, _ in fitted if n in t.tables]) for n in names},
+        {n: stacked([t.tables[n] for t, _ in fitted if n in t.tables]) for n in names},
         pl.concat(part for tables, _ in fitted for part in tables.delete_values),
         record,
     )
 
 
-def _stacked(tables: list[pl.DataFrame]) -> pl.DataFrame:
+def stacked(tables: list[pl.DataFrame]) -> pl.DataFrame:
     """Only some traits may have the liability scale's columns, or `withheld`."""
     table = pl.concat([max(tables, key=lambda table: table.width).clear(), *tables], how="diagonal")
     return table.with_columns(pl.col(pl.Boolean).fill_null(False))

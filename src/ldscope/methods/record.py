@@ -134,9 +134,17 @@ class Failures(dict[str, str]):
         """What to raise when no trait is left."""
         messages = list(dict.fromkeys(self.values()))
         if len(messages) == 1:
-            return InputError(messages[0])
+            return NothingFitted(messages[0], self)
         each = "".join(f"\n  {t}: {text.removeprefix(f'{t}: ')}" for t, text in self.items())
-        return InputError(f"No trait could be fitted.{each}")
+        return NothingFitted(f"No trait could be fitted.{each}", self)
+
+
+class NothingFitted(InputError):
+    """Every trait failed, each for its reason in `failures`."""
+
+    def __init__(self, message: str, failures: Failures | None = None) -> None:
+        super().__init__(message)
+        self.failures = failures or Failures()
 
 
 def _log(trait: Observed, warnings: Sequence[str]) -> None:

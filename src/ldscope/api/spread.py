@@ -1,0 +1,87 @@
+"""Fit batches of traits on a Dask cluster, and join them into one result."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import chdir, nullcontext, suppress
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from ldscope.cluster.client import workers_of
+from ldscope.cluster.dispatch import Dispatcher, Task
+from ldscope.cluster.worker import Worker
+from ldscope.errors import InputError, some
+from ldscope.formats.files import expand
+from ldscope.methods.analysis import stacked
+from ldscope.methods.record import Failures, NothingFitted
+from ldscope.methods.result import FitResult
+from ldscope.store.reader import Store
+from ldscope.store.sources import Spec
+from ldscope.sumstats.sources import Source
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+Fit = Callable[[Mapping[str, Source], int], FitResult]  # of some traits, with so many threads
+_MOST_TRAITS = 16  # enough to share each pass over the scores, and leave work for late workers
+
+
+def fit_on_cluster(
+    client: "Client", fit: Fit, traits: Mapping[str, Source], scores: Sequence[Spec]
+) -> FitResult:
+    """What `fit` would give for all `traits`. `scores` are all that it opens beside them."""
+    names, shared = list(traits), [_nearest_existing(spec) for spec in scores]
+    size = min(-(-len(names) // len(workers_of(client))), _MOST_TRAITS)
+    tasks = []
+    for start in range(0, len(names), size):
+        batch = {name: traits[name] for name in names[start : start + size]}
+        call = partial(_fit_batch, fit, batch, Path.cwd())
+        tasks.append(Task(some(batch, 3), call, [*shared, *_files(batch)]))
+    with Dispatcher(client, tasks) as dispatcher:
+        parts = dict(dispatcher)
+    return _joined([parts[task] for task in tasks])
+
+
+def _fit_batch(
+    fit: Fit, traits: Mapping[str, Source], folder: Path, worker: Worker
+) -> FitResult | Failures:
+    """In the command's `folder`, where relative paths hold, even those inside an .ldcts file."""
+    with chdir(folder) if os.access(folder, os.X_OK) else nullcontext():
+        try:
+            return fit(traits, worker.threads)
+        except NothingFitted as error:
+            return error.failures
+
+
+def _joined(parts: Sequence[FitResult | Failures]) -> FitResult:
+    results, failures = [part for part in parts if isinstance(part, FitResult)], Failures()
+    for part in parts:
+        failures |= part.failures if isinstance(part, FitResult) else part
+    if not results:
+        raise failures.error()
+    if any(result.record["scores"] != results[0].record["scores"] for result in results):
+        raise InputError("The workers read different scores. Check the files, and fit again.")
+    names = dict.fromkeys(name for result in results for name in result.tables)
+    traits = {name: trait for r in results for name, trait in r.record["traits"].items()}
+    return FitResult(
+        {name: stacked([r.tables[name] for r in results if name in r.tables]) for name in names},
+        pl.concat(result.delete_values for result in results),
+        results[0].record | {"traits": traits, "failures": dict(failures)},
+        ldspec_tables={name: table for r in results for name, table in r.ldspec_tables.items()},
+    )
+
+
+def _files(traits: Mapping[str, Source]) -> Iterator[Path]:
+    for source in traits.values():
+        if not isinstance(source, pl.DataFrame):
+            with suppress(InputError):  # a missing file fails its own trait alone
+                files = expand(source).values()
+                yield from (file.absolute() for file in files if os.access(file, os.R_OK))
+
+
+def _nearest_existing(spec: Spec) -> Path:
+    """A store or a file, or the folder of a prefix."""
+    path = Path(spec.path if isinstance(spec, Store) else spec).expanduser().absolute()
+    return next(place for place in (path, *path.parents) if place.exists())
