@@ -42,6 +42,7 @@ def score(
     derived: str | None = None,
     ancestral: PathLike | None = None,
     keep: PathLike | None = None,
+    covariates: PathLike | None = None,
     extract: PathLike | None = None,
     maf: float | None = None,
     regression_snps: PathLike | None = None,
@@ -83,6 +84,8 @@ def score(
             `ancestral`, or a panel with the AA field.
         ancestral: A FASTA or a table of ancestral alleles.
         keep: A list of the people to use.
+        covariates: The GWAS's covariates, such as principal components, to adjust LD for. People
+            who lack any are left out.
         extract: A list of the SNPs to use.
         maf: Use only SNPs with a higher MAF.
         regression_snps: A list of the SNPs to keep scores for. All SNPs still count as partners.
@@ -130,6 +133,8 @@ def score(
         ancestral=reference_pattern(ancestral, "ancestral"),
         genetic_map=reference_pattern(genetic_map, "map"),
         keep=None if keep is None else Path(keep).expanduser(),
+        covariates=None if covariates is None else Path(covariates).expanduser(),
+        measure_structure=True,
         extract=None if extract is None else Path(resolve(os.fspath(extract), "snps")).expanduser(),
         maf=maf,
         scored=scored,

@@ -67,6 +67,11 @@ from ldscope.cli.terminal import progress_bar
 @option("--ancestral", metavar="FILE", help="Ancestral alleles, for pair terms: FASTA or a table.")
 @option("--derived", metavar="alt|minor", help="Or say which allele is the derived one.")
 @option("--keep", metavar="FILE", help="Use only these people.")
+@option(
+    "--covariates",
+    metavar="FILE",
+    help="Adjust LD for the GWAS's covariates, such as PCs: a .eigenvec, .cov or other table.",
+)
 @option("--extract", metavar="FILE", help="Use only these SNPs.")
 @option("--maf", type=float, metavar="X", help="Use only SNPs with MAF above X.")
 @option("--regression-snps", metavar="FILE", help="Keep scores only for these SNPs.")

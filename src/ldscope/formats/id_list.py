@@ -31,17 +31,17 @@ def read_snp_list(path: PathLike) -> pl.Series:
     return ids
 
 
-def select_samples(path: PathLike, samples: pl.DataFrame) -> NDArray[np.bool_]:
-    """Which of a panel's `FID IID` a file lists.
+def match_samples(listed: pl.DataFrame, panel: pl.DataFrame) -> pl.DataFrame:
+    """The row numbers, `listed` and `row`, of the same people in two tables of `FID IID`.
 
     FIDs must agree where both sides have one. A name without an FID, as in a VCF, may also be the
     other side's `FID_IID`.
     """
-    listed = read_samples(path).unique(maintain_order=True).with_row_index("listed")
-    panel = samples.select("FID", "IID").with_row_index("row")
+    listed = listed.select("FID", "IID").with_row_index("listed")
+    panel = panel.select("FID", "IID").with_row_index("row")
     alone = pl.col("FID") == "0"
     joined = pl.concat_str("FID", "IID", separator="_").alias("IID")
-    matches = pl.concat(
+    return pl.concat(
         pairs.select("listed", "row")
         for pairs in (
             listed.join(panel, ["FID", "IID"]),
@@ -51,20 +51,26 @@ def select_samples(path: PathLike, samples: pl.DataFrame) -> NDArray[np.bool_]:
             listed.with_columns(joined).join(panel.filter(alone), "IID"),
         )
     )
+
+
+def select_samples(path: PathLike, panel: pl.DataFrame) -> NDArray[np.bool_]:
+    """Which of a panel's `FID IID` a file lists."""
+    listed = read_samples(path).unique(maintain_order=True).with_row_index("listed")
+    matches = match_samples(listed, panel)
     if matches.is_empty():
         raise InputError(
-            f"No one in {path} is in the panel: it lists {_names(listed)}, and the panel has "
-            f"{_names(panel)}. Give one IID, or an FID and an IID, on each line."
+            f"No one in {path} is in the panel: it lists {sample_names(listed)}, and the panel has "
+            f"{sample_names(panel)}. Give one IID, or an FID and an IID, on each line."
         )
     absent = listed.join(matches, "listed", "anti", maintain_order="left")
     if len(absent):
         counts = f"{len(absent):,} of the {len(listed):,}"
-        log.warning("%s people in %s are not in the panel: %s", counts, path, _names(absent))
-    keep = np.zeros(len(samples), np.bool_)
+        log.warning("%s people in %s are not in the panel: %s", counts, path, sample_names(absent))
+    keep = np.zeros(len(panel), np.bool_)
     keep[matches["row"].to_numpy()] = True
     return keep
 
 
-def _names(people: pl.DataFrame) -> str:
+def sample_names(people: pl.DataFrame) -> str:
     rows = people.select("FID", "IID").iter_rows()
     return some((person if family == "0" else f"{family} {person}" for family, person in rows), 3)

@@ -21,8 +21,8 @@ _HEADER_NAMES = {
 }
 _ORDER_BY_WIDTH = {6: ("CHR", "SNP", "CM", "BP", "A1", "A2"), 5: ("CHR", "SNP", "BP", "A1", "A2")}
 _TYPES = {"CM": pl.Float64, "BP": pl.Int64}
-_FAMILY_NAMES = ("FID", "ID_1", "FAMILY_ID")
-_PERSON_NAMES = ("IID", "ID_2", "INDIVIDUAL_ID", "SAMPLE_ID", "SAMPLE", "EID", "ID", "ID_1")
+FAMILY_NAMES = ("FID", "ID_1", "FAMILY_ID")
+PERSON_NAMES = ("IID", "ID_2", "INDIVIDUAL_ID", "SAMPLE_ID", "SAMPLE", "EID", "ID", "ID_1")
 
 
 def variant_batches(path: PathLike) -> Iterator[pl.DataFrame]:
@@ -87,9 +87,9 @@ def _variant_columns(table: TextTable) -> dict[str, int]:
 
 def read_samples(path: PathLike) -> pl.DataFrame:
     """`FID IID` of a .fam, .psam or .sample. As in PLINK 2, FID is "0" where the file has none."""
-    table = open_table(path, (*_FAMILY_NAMES, *_PERSON_NAMES), headerless=True)
+    table = open_table(path, (*FAMILY_NAMES, *PERSON_NAMES), headerless=True)
     if table.layout.header is not None:
-        family, person = table.find(*_FAMILY_NAMES), table.require(*_PERSON_NAMES)
+        family, person = table.find(*FAMILY_NAMES), table.require(*PERSON_NAMES)
         family = None if family == person else family
     else:
         family, person = (0, 1) if len(table.names) > 1 else (None, 0)

@@ -19,6 +19,7 @@ class Moments:
     variance: NDArray[np.float64]
     kurtosis: NDArray[np.float64]  # mean(x^4) of the standardised column; 0 for a constant SNP
     heterozygotes: NDArray[np.float64]  # NaN unless the calls are hard
+    n_covariates: int = 0  # whose part has been taken from the kurtosis
 
     @classmethod
     def of_counts(cls, n_samples: int, counts: NDArray[np.int64]) -> "Moments":
@@ -63,6 +64,10 @@ class Moments:
         columns = ([np.empty(0), *(getattr(part, name) for part in parts)] for name in _COLUMNS)
         return cls(n_samples, *map(np.concatenate, columns))
 
+    @property
+    def residual_samples(self) -> int:
+        return self.n_samples - self.n_covariates
+
     @cached_property
     def frequency(self) -> NDArray[np.float64]:
         """Of A1; 0 where no call was made."""
@@ -79,7 +84,7 @@ class Moments:
         return 2 * self.maf * (1 - self.maf)
 
 
-_COLUMNS = [field.name for field in fields(Moments)[1:]]
+_COLUMNS = [field.name for field in fields(Moments)[1:-1]]
 
 
 def centre(dosages: NDArray[np.floating]) -> tuple[NDArray, NDArray, NDArray]:

@@ -31,7 +31,7 @@ from ldscope.methods.regress import Regression, batch_size, regress
 from ldscope.methods.result import FitResult
 from ldscope.methods.scores import ScoreSet
 from ldscope.methods.tables import TraitTables, tabulate
-from ldscope.methods.withholding import Withheld, withheld_if_external
+from ldscope.methods.withholding import Withheld, withheld_if_external, withheld_if_mixed
 from ldscope.store.manifest import ALL
 from ldscope.sumstats.sources import Source
 
@@ -58,6 +58,8 @@ class Job:
     def withheld(self, trait: Observed) -> Withheld:
         if not (self.withhold and self.scores.manifest.convention == "standard"):
             return Withheld()
+        if (mixed := withheld_if_mixed(self.scores, self.design)).reason:
+            return mixed
         if ld_kind(trait, self.scores, self.options) != "external":
             return Withheld(unclear_xi=True)
         return replace(withheld_if_external(self.scores, self.design, trait), unclear_xi=True)

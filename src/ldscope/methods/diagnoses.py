@@ -11,6 +11,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ldscope.errors import some
+from ldscope.store.manifest import Manifest
+from ldscope.store.structure import advice
 
 FEW_SNPS = 200_000
 WEAK_Z = 4  # of h2; Bulik-Sullivan et al. 2015 ask for this much before a genetic correlation
@@ -98,6 +100,11 @@ def near_singular(gram: NDArray[np.float64], names: Sequence[str]) -> list[Diagn
         "coefficients are unstable. Totals are less affected. Leave one out with --terms."
     )
     return [Diagnosis("near_singular", message)]
+
+
+def mixed_ancestry(manifest: Manifest) -> list[Diagnosis]:
+    message = advice(manifest.structure, manifest.n_covariates)
+    return [Diagnosis("mixed_ancestry", message)] if message else []
 
 
 def frequency_misfit(gwas: NDArray[np.floating], panel: NDArray[np.floating]) -> list[Diagnosis]:

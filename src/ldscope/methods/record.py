@@ -14,7 +14,7 @@ from ldscope import __version__
 from ldscope.errors import InputError
 from ldscope.formats.files import digest, expand
 from ldscope.methods.design import Design
-from ldscope.methods.diagnoses import Diagnosis
+from ldscope.methods.diagnoses import Diagnosis, mixed_ancestry
 from ldscope.methods.maf_classes import MafClass
 from ldscope.methods.observed import Observed
 from ldscope.methods.options import FitOptions
@@ -84,7 +84,7 @@ def trait_record(
     diagnoses: Sequence[Diagnosis] = (),
 ) -> dict[str, Any]:
     """Log a trait, and describe it. The diagnoses from reading it are added to those given."""
-    diagnoses = [*trait.diagnoses, *diagnoses]
+    diagnoses = [*trait.diagnoses, *mixed_ancestry(scores.manifest), *diagnoses]
     warnings = [*warnings, *(diagnosis.message for diagnosis in diagnoses)]
     _log(trait, warnings)
     files = [] if isinstance(source, pl.DataFrame) else expand(source).values()

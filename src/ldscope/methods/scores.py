@@ -258,7 +258,9 @@ class ScoreSet:
 
     def record(self) -> dict[str, Any]:
         """What a result says of its scores."""
+        settings: tuple[str, ...]
         settings = ("convention", "window", "alpha", "derived", "n_samples", "n_snps", "n_scored")
+        settings += ("n_covariates", "structure")
         return {
             "path": self.name,
             "source": self.manifest.source,

@@ -1,5 +1,8 @@
-"""The numbers that a pair analysis leaves blank, as a small external panel biases them.
+"""The numbers that a pair analysis leaves blank, as its panel biases them.
 
+Mixed ancestry adds LD between all SNPs, and sets the sign of weak LD: see docs/covariates.md.
+
+A small external panel adds noise.
 From n people, each r² has a noise of about 1 / n, and a score sums that over the W SNPs of its
 window. Noise in a regressor flattens its slope, as far as it is large beside the regressor's
 spread. Low-frequency SNPs have the smallest scores, so they suffer first. docs/pairs.md has the
@@ -19,11 +22,13 @@ from ldscope.methods.observed import Observed
 from ldscope.methods.scores import ScoreSet
 from ldscope.model.terms import BASE
 from ldscope.store.manifest import ALL
+from ldscope.store.structure import is_mixed
 
 FEWEST_PEOPLE = 3_000  # who carry 30 copies of the rarest low-frequency allele
 MOST_NOISE = 0.025  # of the scores' variance, at which h2 and SCV are up to about a tenth too low
 _BASE_PAIRS = {"Mb": 1e6, "cM": 1e6, "kb": 1e3, "bp": 1}  # a cM at the human average
 _MOST_SAMPLED = 10_000
+_TOTALS = "h2, SCV, shrinkage, the intercept and the single-SNP terms"
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,17 @@ class Withheld:
         return {name: replace(q, exists=q.exists & kept) for name, q in quantities.items()}
 
 
+def withheld_if_mixed(scores: ScoreSet, design: Design) -> Withheld:
+    """A fit with pair terms loses all its estimates, whoever the GWAS's people are."""
+    if not (design.pair_terms and is_mixed(scores.manifest.structure)):
+        return Withheld()
+    reason = (
+        f"Withheld: the pair terms; {_TOTALS}. The panel's mixed ancestry biases them, even if "
+        "the GWAS adjusts for it. Score with the GWAS's principal components as --covariates."
+    )
+    return Withheld(tuple(design.pair_terms), True, reason)
+
+
 def withheld_if_external(scores: ScoreSet, design: Design, trait: Observed) -> Withheld:
     """What to withhold from a trait for which these scores are external."""
     manifest, people = scores.manifest, scores.manifest.n_samples
@@ -58,7 +74,7 @@ def withheld_if_external(scores: ScoreSet, design: Design, trait: Observed) -> W
     terms = tuple(k for k in design.pair_terms if manifest.pair_terms[k].maf_class == "lowfreq")
     totals = manifest.has_base and noise_share(scores, trait) > MOST_NOISE
     what = ["the low-frequency pair terms"] * bool(terms)
-    what += ["h2, SCV, shrinkage, the intercept and the single-SNP terms"] * totals
+    what += [_TOTALS] * totals
     if not what:
         return Withheld()
     reason = (

@@ -88,7 +88,7 @@ def _forest(
     if (table[quantity].abs() > _WIDEST).any():
         caption += " An arrowhead is an estimate off the scale."
     if "withheld" in table and table["withheld"].any():
-        caption += " Withheld terms need a larger LD panel."
+        caption += " Withheld terms need a larger LD panel, or covariates."
     heights = [len(rows) for rows in panels.values()]
     height = 1.5 + 0.35 * len(panels) + row_height * sum(heights)
     figure = canvas(title, "", WIDTH, height)

@@ -44,7 +44,7 @@ class InteractionScores:
         union = np.array([self._bounds[:, 0].min(axis=0), self._bounds[:, 1].max(axis=0)])
         self.windows = ShardWindows(union[:, shard.own], shard.own, shard.n_snps, shard.tile_snps)
         self._with_self = convention.ildsc_interactions
-        self._bias, ones = convention.bias(moments.n_samples), np.ones(shard.n_snps)
+        self._bias, ones = convention.bias(moments.residual_samples), np.ones(shard.n_snps)
         variance = ones if self._with_self else np.maximum(moments.kurtosis - 1, 0)
         self._rules = (weights, variance), (local_weights, ones)
         self.values, self.local = (

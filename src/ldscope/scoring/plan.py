@@ -24,6 +24,7 @@ from ldscope.model.window import Bounds, Window
 from ldscope.scoring.conventions import Convention
 from ldscope.scoring.model_values import ModelValues, evaluate
 from ldscope.scoring.panel import Origin, Panel
+from ldscope.scoring.structure import measure_structure
 from ldscope.store.alphas import AlphaGrid
 from ldscope.store.manifest import Manifest, Shard
 
@@ -70,6 +71,8 @@ class Settings:
     ancestral: str | None = None
     genetic_map: str | None = None
     keep: Path | None = None
+    covariates: Path | None = None
+    measure_structure: bool = False
     extract: Path | None = None
     maf: float | None = None
     scored: SnpList | None = None
@@ -141,6 +144,9 @@ def plan(
         alpha=settings.alpha,
         derived=settings.derived,
         n_samples=panel.n_samples,
+        n_covariates=panel.origins[0].input.n_covariates,
+        covariates=digest(settings.covariates) if settings.covariates else None,
+        structure=measure_structure(panel) if settings.measure_structure else None,
         snp_terms=values[0].snp_terms,
         pair_terms=tuple(
             replace(term, weighted=True) if term.name in weighted else term

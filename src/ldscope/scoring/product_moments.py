@@ -70,7 +70,7 @@ class ProductMoments:
         windows: ShardWindows,
     ) -> None:
         self._job, self._windows, self._pairs = job, windows, settled.pairs
-        self._bias = job.settings.convention.bias(job.manifest.n_samples)
+        self._bias = job.settings.convention.bias(job.manifest.residual_samples)
         self._n_terms = len(job.manifest.pair_terms)
         self._scored, self._maf = snps["scored"].to_numpy(), snps["MAF"].to_numpy()
         self._annotations, self._weights = _by_snp(annotations), weights

@@ -16,6 +16,7 @@ from ldscope.model.derived_terms import MafSplit, NormalQuantiles, Thresholded
 from ldscope.model.model import PRESETS, Model
 from ldscope.scoring.derived import REMEDIES, DerivedAlleles
 from ldscope.scoring.inputs import PanelInput
+from ldscope.scoring.inputs.covariates import CovariateFile
 from ldscope.scoring.inputs.genotypes import GenotypeInput
 from ldscope.scoring.panel import read_panel
 from ldscope.scoring.plan import Settings, ShardJob, plan
@@ -85,15 +86,17 @@ def _open_inputs(pattern: PathLike, settings: Settings, scratch: Path) -> list[P
     if ld_files := find_ld_files(pattern):
         from ldscope.scoring.inputs.polyfun import PolyfunInput
 
-        if settings.keep:
-            raise InputError("--keep needs genotypes, and LD files have none. Leave it out.")
+        if settings.keep or settings.covariates:
+            option = "--keep" if settings.keep else "--covariates"
+            raise InputError(f"{option} needs genotypes, and LD files have none. Leave it out.")
         n_samples = settings.n_samples or UK_BIOBANK_SAMPLES
         return [PolyfunInput(files, n_samples, settings.frq) for files in ld_files.values()]
     if settings.frq or settings.n_samples:
         raise InputError("--frq and --n-samples are for LD files. With genotypes, leave them out.")
     inputs: list[PanelInput] = []
+    covariates = CovariateFile(settings.covariates) if settings.covariates else None
     for path in find_genotypes(pattern):
-        inputs.append(GenotypeInput(path, settings.keep, scratch))
+        inputs.append(GenotypeInput(path, settings.keep, scratch, covariates))
         if inputs[-1].n_samples != inputs[0].n_samples:
             raise InputError(
                 f"{path} has {inputs[-1].n_samples:,} people and {inputs[0].path} has "

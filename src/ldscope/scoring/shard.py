@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from ldscope.ld.adjusted import AdjustedLD
 from ldscope.ld.moments import Moments, reciprocal
 from ldscope.ld.source import LDSource
 from ldscope.model.pairset import PairSet
@@ -34,13 +35,13 @@ def score_shard(job: ShardJob, threads: int, advance: Callable[[int], None]) -> 
     manifest, convention, tuning = job.manifest, job.settings.convention, job.settings.tuning
     snps, own = job.snps.collect(), job.own
     moments = Moments.from_frame(manifest.n_samples, snps)
-    source, self_ld = _open_source(job, snps, moments)
+    source, self_ld, moments = _open_source(job, snps, moments, threads)
     settled, crowding = None, list[pl.Series]()
     if manifest.pair_terms:
         settled, crowding = settle_terms(job, source, snps, threads)
     snps = snps.select(SNP_COLUMNS).hstack(job.annotations()).hstack(crowding)
     windows = ShardWindows(job.bounds, own, len(snps), tuning.tile_snps)
-    bias = convention.bias(manifest.n_samples)
+    bias = convention.bias(manifest.residual_samples)
     weights = moments.heterozygosity ** (1 + manifest.alpha)
     annotations = [snps[f"annot:{term.name}"].to_numpy() for term in manifest.snp_terms]
     # Where only some SNPs are scored, one more annotation gives the LD score over those alone.
@@ -138,9 +139,9 @@ def _by_name(
 
 
 def _open_source(
-    job: ShardJob, snps: pl.DataFrame, moments: Moments
-) -> tuple[LDSource, NDArray[np.float64]]:
-    """The run's LD, for derived alleles, and each SNP's r with itself."""
+    job: ShardJob, snps: pl.DataFrame, moments: Moments, threads: int
+) -> tuple[LDSource, NDArray[np.float64], Moments]:
+    """The run's LD for derived alleles, each SNP's r with itself, and what covariates leave."""
     by_sd = job.settings.convention.pearson or not job.origin.input.has_frequencies
     unit = moments.variance if by_sd else moments.heterozygosity
     scale = reciprocal(np.sqrt(unit)) * np.where(snps["flipped"].to_numpy(), -1, 1)
@@ -148,7 +149,10 @@ def _open_source(
         turn_flipped(snps), job.origin.rows(snps), moments, scale, job.settings.tuning.tile_snps
     )
     self_ld = np.where(moments.variance > 0, moments.variance * reciprocal(unit), 1)
-    return job.origin.input.ld(run), self_ld
+    source = job.origin.input.ld(run)
+    if loadings := job.origin.input.loadings(run, threads):
+        return AdjustedLD(source, loadings, run.tile_snps), self_ld, loadings.residual(moments)
+    return source, self_ld, moments
 
 
 def _score_table(job: ShardJob, snps: pl.DataFrame, columns: dict[str, NDArray]) -> pl.DataFrame:

@@ -54,6 +54,7 @@ def combine(parts: Sequence[Store], weights: Store | None) -> Store:
         lead.manifest,
         convention=model.convention,
         n_samples=min(m.n_samples for m in manifests),
+        structure=max((m.structure for m in manifests if m.structure is not None), default=None),
         derived=next((m.derived for m in manifests if m.pair_terms), lead.manifest.derived),
         snp_terms=tuple(model.snp_terms),
         pair_terms=tuple(model.pair_terms),
@@ -95,6 +96,14 @@ def _check_alike(parts: Sequence[Store], notes: list[str]) -> None:
                 f"{first.path} follows `{ours.convention}` and {part.path} `{theirs.convention}`, "
                 "which scale and correct LD differently. Score both with one --convention."
             )
+        if (ours.n_covariates, ours.covariates) != (theirs.n_covariates, theirs.covariates):
+            counts = (
+                f"{first.path} is adjusted for {ours.n_covariates} covariate(s) and {part.path} "
+                f"for {theirs.n_covariates}"
+            )
+            if ours.n_covariates != theirs.n_covariates and not (ours.source or theirs.source):
+                raise InputError(f"{counts}, so their LD differs. Give both the same --covariates.")
+            notes.append(f"{counts}, not from one file. All scores should have the same LD.")
         if ours.window and theirs.window and ours.window != theirs.window:
             notes.append(
                 f"{first.path} has a window of {ours.window} and {part.path} one of "

@@ -59,6 +59,14 @@ class Manifest:
     has_local_ld: bool = False  # whether each interaction window has its `near:` score
     alpha_grid: AlphaGrid | None = None
     product_chunk: int = 0  # SNPs in a chunk of the product moments; 0 if the store has none
+    n_covariates: int = 0  # that LD is adjusted for, less the constant and any that are redundant
+    covariates: str | None = None  # the digest of their file
+    structure: float | None = None  # the share of variance on one axis of ancestry, if measured
+
+    @property
+    def residual_samples(self) -> int:
+        """The people, less the degrees of freedom that covariates take."""
+        return self.n_samples - self.n_covariates
 
     @property
     def chromosome_sizes(self) -> dict[str, int]:

@@ -8,6 +8,7 @@ import polars as pl
 from ldscope.errors import some
 from ldscope.store.manifest import ALL, COMMON, FORMAT_VERSION, Manifest
 from ldscope.store.reader import Store
+from ldscope.store.structure import is_mixed
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ def overview(store: Store) -> str:
     facts = {
         "Store": f"{store.path} (format {FORMAT_VERSION}, ldscope {manifest.ldscope_version})",
         "Panel": people + f"{manifest.n_snps:,} SNPs" if manifest.has_annotations else "",
+        "Covariates": str(manifest.n_covariates or ""),
+        "Structure": _structure(manifest),
         "Imported from": manifest.source or "",
         "Left out": "; ".join(f"{n:,} {reason}" for reason, n in manifest.snps_removed.items()),
         "Chromosomes": some(chromosomes, limit=25),
@@ -50,6 +53,13 @@ def overview(store: Store) -> str:
     }
     lines = [*facts.items(), *(("Note", note) for note in manifest.notes)]
     return "\n".join(f"{label:15} {fact}" for label, fact in lines if fact)
+
+
+def _structure(manifest: Manifest) -> str:
+    if manifest.structure is None:
+        return ""
+    verdict = "too much: see --covariates" if is_mixed(manifest.structure) else "little"
+    return f"{manifest.structure:.2%} of variance on one axis of ancestry ({verdict})"
 
 
 def _estimators(manifest: Manifest) -> str:

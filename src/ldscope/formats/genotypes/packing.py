@@ -29,6 +29,11 @@ def unpack_calls(packed: NDArray[np.uint8], n_samples: int) -> NDArray[np.float3
     return np.ascontiguousarray(counts[:, :n_samples])
 
 
+def some_calls(packed: NDArray[np.uint8], samples: NDArray) -> NDArray[np.float32]:
+    """As `unpack_calls`, for these samples alone."""
+    return _COPIES[packed[:, samples >> 2] >> (2 * (samples & 3)).astype(np.uint8) & 3]
+
+
 @kernel
 def _round(dosages: NDArray[np.float32], calls: NDArray[np.int8]) -> bool:
     for snp in range(len(dosages)):

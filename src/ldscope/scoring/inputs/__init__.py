@@ -8,6 +8,7 @@ from typing import Protocol
 import polars as pl
 from numpy.typing import NDArray
 
+from ldscope.ld.adjusted import Loadings
 from ldscope.ld.moments import Moments
 from ldscope.ld.source import LDSource
 from ldscope.model.chromosome import Chromosome
@@ -29,6 +30,7 @@ class PanelInput(Protocol):
 
     path: Path
     n_samples: int
+    n_covariates: int
     declares_ancestral: bool
     has_frequencies: bool
     usual_window: str | None  # if the input calls for one
@@ -44,5 +46,8 @@ class PanelInput(Protocol):
 
     def check_windows(self, chromosome: Chromosome, bounds: NDArray) -> None:
         """Refuse windows whose LD the input does not hold."""
+
+    def loadings(self, run: Run, threads: int) -> Loadings | None:
+        """What adjusts the run's LD for the covariates, if there are any."""
 
     def ld(self, run: Run) -> LDSource: ...

@@ -12,28 +12,38 @@ from numpy.typing import NDArray
 from ldscope.formats.files import digest
 from ldscope.formats.genotypes import GenotypeFile, open_genotypes
 from ldscope.formats.id_list import select_samples
+from ldscope.ld import covariances
+from ldscope.ld.adjusted import Loadings
 from ldscope.ld.dosages import DosageLD
 from ldscope.ld.hardcalls import HardCallLD, count_moments
 from ldscope.ld.moments import Moments
 from ldscope.ld.source import LDSource
 from ldscope.model.chromosome import Chromosome
 from ldscope.scoring.inputs import Run
+from ldscope.scoring.inputs.covariates import CovariateFile
 from ldscope.scoring.workers import ordered_map
 
 _CHUNK_CALLS = 1 << 21  # counted at a time
+_PACKED_GAIN = 16  # calls in the room of one float32
 
 
 class GenotypeInput:
     has_frequencies = True
     usual_window: str | None = None
 
-    def __init__(self, path: Path, keep: Path | None, scratch: Path) -> None:
+    def __init__(
+        self, path: Path, keep: Path | None, scratch: Path, covariates: CovariateFile | None = None
+    ) -> None:
         self.path, self._scratch = path, scratch
         file = self._open()
         self.declares_ancestral, self._companions = file.declares_ancestral, file.paths[1:]
         everyone = np.ones(len(file.samples), np.bool_)
         self._used = everyone if keep is None else select_samples(keep, file.samples)
-        self.n_samples = int(self._used.sum())
+        self.basis = np.empty((self._used.sum(), 0))  # the covariates of the people in use
+        if covariates is not None:
+            adjustment = covariates.for_people(file.samples, self._used)
+            self._used, self.basis = adjustment.used, adjustment.basis
+        self.n_samples, self.n_covariates = self.basis.shape
         self._chunk_digests: list[bytes] = []
 
     def variants(self) -> Iterator[pl.DataFrame]:
@@ -69,6 +79,35 @@ class GenotypeInput:
             read = partial(self._dosages, file)
             return DosageLD(read, run.rows, run.moments, run.scale, run.tile_snps)
         return HardCallLD(file.read, run.rows, self._used, run.moments, run.scale, run.tile_snps)
+
+    def loadings(self, run: Run, threads: int) -> Loadings | None:
+        if not self.n_covariates:
+            return None
+        file, of_calls = self._open(), covariances.CallCovariances(self._used, self.basis)
+        frequency = run.moments.frequency
+
+        def measure(snps: slice) -> NDArray:
+            calls = file.read(run.rows[snps])
+            if calls.dtype == np.uint8:
+                return of_calls(calls, frequency[snps])
+            return covariances.of_dosages(self._in_use(calls), self.basis)
+
+        hard = not np.isnan(run.moments.heterozygotes).any()
+        size = max(1, _CHUNK_CALLS * (_PACKED_GAIN if hard else 1) // len(self._used))
+        chunks = (slice(first, first + size) for first in range(0, len(run.rows), size))
+        measured = np.concatenate(list(ordered_map(measure, chunks, threads)), axis=1)
+        return Loadings.of(measured, run.moments, run.scale)
+
+    def some_dosages(self, rows: NDArray, people: NDArray) -> NDArray[np.float32]:
+        """(rows, people), NaN where missing. `people` counts among those in use."""
+        from ldscope.formats.genotypes.packing import some_calls
+
+        file, columns = self._open(), np.flatnonzero(self._used)[people]
+        size = max(1, _CHUNK_CALLS // len(self._used))
+        chunks = (file.read(rows[first : first + size]) for first in range(0, len(rows), size))
+        return np.concatenate(
+            [some_calls(c, columns) if c.dtype == np.uint8 else c[:, columns] for c in chunks]
+        )
 
     def _open(self) -> GenotypeFile:
         return open_genotypes(self.path, self._scratch)

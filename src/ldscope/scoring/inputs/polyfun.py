@@ -23,6 +23,7 @@ from ldscope.scoring.inputs import Run
 
 class PolyfunInput:
     declares_ancestral = False
+    n_covariates = 0
     usual_window: str | None = "1Mb"
 
     def __init__(self, files: list[LdFile], n_samples: int, frq: str | None) -> None:
@@ -60,6 +61,9 @@ class PolyfunInput:
                 f"{self._files[homes[beyond[0]]].path.name}). UK Biobank's files serve "
                 "--window 1Mb at most, and for that all are needed: one for each megabase."
             )
+
+    def loadings(self, run: Run, threads: int) -> None:
+        """LD files have no covariates."""
 
     def ld(self, run: Run) -> LDSource:
         wanted = _keyed(run.snps)

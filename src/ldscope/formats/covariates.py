@@ -1,0 +1,149 @@
+"""Tables of covariates: PLINK's .eigenvec and .cov, or any table with a row for each person."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from ldscope.errors import InputError, some
+from ldscope.formats.cells import convert, is_missing
+from ldscope.formats.files import PathLike
+from ldscope.formats.id_list import match_samples, sample_names
+from ldscope.formats.layout import name_key
+from ldscope.formats.plink_text import FAMILY_NAMES, PERSON_NAMES
+from ldscope.formats.text import Column, TextTable, open_table
+
+log = logging.getLogger(__name__)
+
+MOST_LEVELS = 200  # of a categorical column
+_MISSING_CODE = -9
+_USUAL_NAMES = ("PC1", "PC2", "SEX", "AGE")
+_NOT_COVARIATES = ("", "SID", "PAT", "MAT")  # "" heads the row numbers that R and pandas write
+
+
+@dataclass(frozen=True)
+class Covariates:
+    """A categorical column has one column of 0 and 1 for each level but its first."""
+
+    path: Path
+    used: NDArray[np.bool_]  # the panel's people who have every covariate
+    names: tuple[str, ...]
+    values: NDArray[np.float64]  # (people in use, covariates), in the panel's order
+
+
+def read_covariates(path: PathLike, samples: pl.DataFrame, wanted: NDArray[np.bool_]) -> Covariates:
+    """The covariates of those `wanted` among a panel's `FID IID`. Other rows are not looked at."""
+    table = open_table(path, (*FAMILY_NAMES, *PERSON_NAMES, *_USUAL_NAMES), headerless=True)
+    cells = table.read({str(index): Column(index) for index in range(len(table.names))})
+    ids, matches = _people(table, cells, samples)
+    matches = matches.filter(wanted[matches["row"].to_numpy()])
+    if matches.is_empty():
+        raise table.error("has none of the people in --keep. Check both files.")
+    cells, rows = _one_row_each(table, cells, matches, samples)
+    columns = {}
+    for index, name in enumerate(table.names):
+        skipped = table.layout.header is not None and name_key(name) in _NOT_COVARIATES
+        column, label = cells[str(index)], name or f"column {index + 1}"
+        if not (skipped or index in ids or (column == cells[str(ids[-1])]).fill_null(False).all()):
+            columns[index] = _typed(table, column.alias(label), samples[rows])
+    typed = [column for column in columns.values() if column.null_count() < len(column)]
+    if not typed:
+        raise table.error("has no covariates beside the people's IDs. Add a column for each.")
+    if empty := [column.name for column in columns.values() if column.null_count() == len(column)]:
+        log.warning("Left out of %s, as they have no values: %s.", table.path, some(empty))
+
+    complete = np.logical_and.reduce([column.is_not_null().to_numpy() for column in typed])
+    used = np.zeros(len(samples), np.bool_)
+    used[rows[complete]] = True
+    _report_losses(table, typed, int(wanted.sum()), int(used.sum()))
+    numbers = [part for column in typed for part in _as_numbers(table, column.filter(complete))]
+    values = np.array([part.to_numpy() for part in numbers], np.float64).T
+    return Covariates(table.path, used, tuple(part.name for part in numbers), values)
+
+
+def _people(
+    table: TextTable, cells: pl.DataFrame, samples: pl.DataFrame
+) -> tuple[tuple[int, ...], pl.DataFrame]:
+    """The columns of IDs, and their matches. Unnamed, they are those that find the most people."""
+    family, person = table.find(*FAMILY_NAMES), table.find(*PERSON_NAMES)
+    choices: list[tuple[int, ...]] = [(0, 1), (0,)] if cells.width > 1 else [(0,)]
+    if person is not None:
+        choices = [(person,) if family is None or family == person else (family, person)]
+
+    def listed(ids: tuple[int, ...]) -> pl.DataFrame:
+        families = pl.col(str(ids[0])).fill_null("0") if len(ids) > 1 else pl.lit("0")
+        return cells.select(FID=families, IID=pl.col(str(ids[-1])))
+
+    found = [(ids, match_samples(listed(ids), samples).unique()) for ids in choices]
+    ids, matches = max(found, key=lambda choice: choice[1]["row"].n_unique())
+    if matches.is_empty():
+        raise table.error(
+            f"has no one who is in the panel: it lists {sample_names(listed(ids)) or 'no one'}, "
+            f"and the panel has {sample_names(samples)}. Start each row with an IID, or with an "
+            "FID and an IID."
+        )
+    return ids, matches
+
+
+def _one_row_each(
+    table: TextTable, cells: pl.DataFrame, matches: pl.DataFrame, samples: pl.DataFrame
+) -> tuple[pl.DataFrame, NDArray]:
+    """The cells in the panel's order, and those people's places in it."""
+    if len(shared := matches.filter(pl.col("listed").is_duplicated()).sort("listed", "row")):
+        raise table.error(
+            f"has a row that fits several people: {sample_names(samples[shared['row']])}. "
+            "Give both FID and IID."
+        )
+    cells = cells[matches["listed"]].with_columns(row=matches["row"]).unique().sort("row")
+    if len(twice := cells.filter(pl.col("row").is_duplicated())):
+        people = sample_names(samples[twice["row"].unique().sort()])
+        raise table.error(f"has rows that differ for {people}. Keep one row for each person.")
+    return cells, cells["row"].to_numpy()
+
+
+def _typed(table: TextTable, cells: pl.Series, people: pl.DataFrame) -> pl.Series:
+    """Numbers, or else text. As in PLINK, -9 is a missing value."""
+    numbers, unread = convert(cells, pl.Float64, table.layout.decimal_mark)
+    coded = (numbers == _MISSING_CODE).fill_null(False)
+    numbers = numbers.set(coded, None)
+    if unread is not None and numbers.null_count() == len(numbers):
+        return cells.set(is_missing(cells) | coded, None).str.to_lowercase()
+    if unread is None and numbers.is_infinite().any():
+        unread = numbers.is_infinite().arg_true()[0]
+    if unread is not None:
+        raise table.error(
+            f"has {cells[unread][:40]!r} in {cells.name}, for {sample_names(people[unread])}, "
+            "among numbers. Correct it, or write NA. If these are categories, start each with a "
+            "letter."
+        )
+    return numbers
+
+
+def _as_numbers(table: TextTable, column: pl.Series) -> list[pl.Series]:
+    if column.dtype != pl.String:
+        return [column]
+    levels = column.unique().sort()
+    if len(levels) > min(MOST_LEVELS, max(2, len(column) // 2)):
+        raise table.error(
+            f"has {len(levels):,} different words in {column.name} ({some(levels, 3)}), too many "
+            "for a category. Remove that column, or write it as numbers."
+        )
+    others = levels[1:] if len(levels) > 1 else levels
+    return [(column == level).alias(f"{column.name}={level}") for level in others]
+
+
+def _report_losses(table: TextTable, columns: list[pl.Series], n_wanted: int, n_used: int) -> None:
+    absent = n_wanted - len(columns[0])
+    causes = [f"{absent:,} are not listed"] * bool(absent)
+    causes += [f"{c.null_count():,} lack {c.name}" for c in columns if c.has_nulls()]
+    if not n_used:
+        raise InputError(
+            f"No one has every covariate in {table.path}: {some(causes)}. Remove the columns that "
+            "the GWAS did not use."
+        )
+    if causes:
+        counts = f"{n_wanted - n_used:,} of the {n_wanted:,}"
+        log.warning("%s people are left out by %s: %s.", counts, table.path, some(causes))

@@ -1,0 +1,72 @@
+"""From a file of covariates to the uncorrelated columns that LD is adjusted for."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from ldscope.errors import InputError, some
+from ldscope.formats.covariates import Covariates, read_covariates
+
+log = logging.getLogger(__name__)
+
+_COLLINEAR = 1e-5  # of a column's SD: what is left of a sum of columns that have six digits
+_CONSTANT = 1e-12  # of a column's size
+_FEWEST_SPARE = 3  # people beyond the covariates
+
+
+@dataclass(frozen=True)
+class Adjustment:
+    used: NDArray[np.bool_]  # of the panel's people
+    basis: NDArray[np.float64]  # (people in use, k): mean 0, variance 1 and uncorrelated
+
+
+class CovariateFile:
+    """Reads the file once for all the chromosomes that have the same people."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._latest: tuple[pl.DataFrame, Adjustment] | None = None
+
+    def for_people(self, samples: pl.DataFrame, wanted: NDArray[np.bool_]) -> Adjustment:
+        people = samples.select("FID", "IID", wanted=wanted)
+        if self._latest is None or not self._latest[0].equals(people):
+            covariates = read_covariates(self._path, samples, wanted)
+            self._latest = people, Adjustment(covariates.used, _basis(covariates))
+        return self._latest[1]
+
+
+def uncorrelated(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], list[int]]:
+    """Gram-Schmidt after the constant: the new columns, and which of the old ones they stand for."""
+    n_people, kept = len(values), list[int]()
+    rows = np.empty((values.shape[1], n_people))
+    for index, column in enumerate(values.T):
+        left, earlier = column - column.mean(), rows[: len(kept)]
+        least = max(_COLLINEAR * left.std(), _CONSTANT * np.abs(column).max())
+        for _ in range(2):  # the second pass removes the first's rounding
+            left -= left.mean() + earlier @ left / n_people @ earlier
+        if (sd := left.std()) > least:
+            rows[len(kept)] = left / sd
+            kept.append(index)
+    return rows[: len(kept)].T.copy(), kept
+
+
+def _basis(covariates: Covariates) -> NDArray[np.float64]:
+    (basis, kept), names, path = uncorrelated(covariates.values), covariates.names, covariates.path
+    if len(basis) < len(kept) + _FEWEST_SPARE:
+        raise InputError(
+            f"{path} has {len(names):,} covariates for {len(basis):,} of the panel's people, which "
+            "leaves no LD to measure. Give fewer covariates, or more people."
+        )
+    if not kept:
+        raise InputError(
+            f"Every covariate in {path} ({some(names)}) is the same for all the panel's people. "
+            "Check the file, or leave --covariates out."
+        )
+    if idle := [name for index, name in enumerate(names) if index not in kept]:
+        log.info("Left out, as constant or determined by earlier covariates: %s.", some(idle))
+    log.info("LD is adjusted for %s covariate(s): %s.", len(kept), some(names[i] for i in kept))
+    return basis
