@@ -53,7 +53,9 @@ def perform(pickled: bytes, files: Mapping[Path, int | None], topic: str, key: s
         try:
             _require_visible(files)
             task = pickle.loads(pickled)
-            outcome.value = task(Worker(threads, worker.memory_manager.memory_limit or None, report))
+            outcome.value = task(
+                Worker(threads, worker.memory_manager.memory_limit or None, report)
+            )
         except (InputError, OSError) as error:
             outcome.error = str(error)
         except MemoryError:
