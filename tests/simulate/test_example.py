@@ -11,7 +11,7 @@ def test_the_truth_and_the_z_scores_match_the_dense_model(tmp_path, read_bed, na
     truth = example.simulate_example(bed, trait, control, seed=1, n_chromosomes=1)
     _, _, bp, calls = read_bed(bed)
     z = pl.read_csv(tmp_path / name, separator="\t")["Z"].to_numpy()
-    tau, region = truth.scv / len(bp), bp // (2 * example.REGION_BP)
+    tau, region = truth.scv / len(bp), bp // (example.REGION_BP + example.GAP_BP)
     h2, whitened = 0, []
     for inside in (region == number for number in np.unique(region)):
         g, distance = calls[inside].astype(float), np.abs(bp[inside, None] - bp[inside])

@@ -34,7 +34,7 @@ CAUSAL_TERMS = ("0_100bp_common_pos", "0_100bp_lowfreq_pos")
 CLOSE_BP, MIN_MAF, COMMON_MAF = 100, 0.005, 0.05
 N_CHROMOSOMES, REGIONS_PER_CHROMOSOME, REGION_BP = 20, 340, 3_000
 _REGIONS_PER_STRETCH = 20
-_GAP_BP = 11_000  # beyond the longest pair term
+GAP_BP = 11_000  # beyond the longest pair term
 # Ten times the human effective size: LD is short, so a small genome holds many independent tests.
 POPULATION = Population(size=100_000, recombination_rate=1e-8, mutation_rate=1e-8)
 
@@ -89,7 +89,7 @@ def _cohort(n_chromosomes: int, rng: np.random.Generator) -> Iterator[SnpBatch]:
     """A batch a region. No window or pair spans a gap, across which the z-scores have no LD."""
     for chromosome in range(1, n_chromosomes + 1):
         for number, (offsets, calls) in enumerate(islice(_regions(rng), REGIONS_PER_CHROMOSOME)):
-            bp = (REGION_BP + _GAP_BP) * number + offsets + 1
+            bp = (REGION_BP + GAP_BP) * number + offsets + 1
             yield SnpBatch(str(chromosome), bp, POPULATION.centimorgans(bp), calls)
 
 
