@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
 from functools import cache, partial
 from pathlib import Path
 
 from ldscope.api.threads import thread_count
+from ldscope.cluster.client import Scheduler, connect
 from ldscope.errors import InputError
 from ldscope.formats.files import PathLike, expand
 from ldscope.formats.id_list import read_snp_list
@@ -53,6 +55,7 @@ def score(
     convention: str | None = None,
     products: bool = True,
     threads: int | None = None,
+    scheduler: "Scheduler | None" = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> Store:
     """Compute a panel's LD, directional LD and interaction scores, and store them.
@@ -98,6 +101,7 @@ def score(
         convention: "standard", the default, or "ldspec" or "ildsc" to reproduce that program.
         products: With pair terms under "standard", also store what the estimator "products" needs.
         threads: Cores to use; by default all.
+        scheduler: A Dask scheduler's address, or a `distributed.Client`, to compute the shards.
         progress: Called with the SNPs done and the SNPs in all.
     """
     scored, alphas = None, _alphas(alpha)
@@ -144,7 +148,8 @@ def score(
     )
     check_settings(settings)
     source, folder = resolve(os.fspath(panel), "panel"), Path(out).expanduser()
-    return score_panel(source, folder, settings, thread_count(threads), progress)
+    with nullcontext() if scheduler is None else connect(scheduler) as client:
+        return score_panel(source, folder, settings, thread_count(threads), progress, client=client)
 
 
 def _words(given: float | str | Iterable[float | str]) -> list[str]:

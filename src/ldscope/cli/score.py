@@ -94,6 +94,7 @@ from ldscope.cli.terminal import progress_bar
     help="With pair terms, also store what --estimator products needs. Default: yes.",
 )
 @options.threads
+@options.scheduler
 def score(**arguments: Any) -> None:
     """Compute a panel's scores, once, for any number of fits.
 

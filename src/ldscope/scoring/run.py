@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from threadpoolctl import threadpool_limits
 
@@ -25,14 +26,24 @@ from ldscope.scoring.shard import score_shard
 from ldscope.store import writer
 from ldscope.store.reader import Store
 
+if TYPE_CHECKING:
+    from distributed import Client
+
 log = logging.getLogger(__name__)
 Progress = Callable[[int, int], None]  # SNPs done, and SNPs in all
 
 
 def score_panel(
-    pattern: PathLike, out: Path, settings: Settings, threads: int, progress: Progress | None = None
+    pattern: PathLike,
+    out: Path,
+    settings: Settings,
+    threads: int,
+    progress: Progress | None = None,
+    client: "Client | None" = None,
 ) -> Store:
-    """Compute the shards that `out` lacks, and finish the store."""
+    """Compute the shards that `out` lacks, and finish the store. A Dask `client` spreads them."""
+    if client is not None:  # its workers have other working folders
+        pattern, out = Path(pattern).expanduser().absolute(), out.absolute()
     with writer.workspace(out) as scratch, threadpool_limits(1):
         jobs = prepare(pattern, settings, scratch, threads)
         manifest = jobs[0].manifest
@@ -48,9 +59,14 @@ def score_panel(
             if progress is not None:
                 progress(done, manifest.n_snps)
 
-        for job in jobs:
-            if job.shard in missing:
+        jobs = [job for job in jobs if job.shard in missing]
+        if client is None:
+            for job in jobs:
                 run_shard(job, out, threads, advance)
+        else:
+            from ldscope.scoring.spread import score_on_cluster
+
+            score_on_cluster(client, jobs, out, scratch, advance)
         return writer.finish(out, manifest)
 
 
