@@ -241,6 +241,7 @@ class Inputs:
             if twin != file:
                 file.unlink()
                 file.hardlink_to(twin)
+            writer.seal(file.parent, folder)
         writer.finish(folder, manifest)
 
     def _tables(self, shard: Shard, manifest: Manifest) -> tuple[pl.DataFrame, pl.DataFrame]:

@@ -14,6 +14,8 @@ from polars.testing import assert_frame_equal
 
 import ldscope
 from ldscope import InputError
+from ldscope.store import writer
+from ldscope.store.reader import Store
 
 
 @pytest.fixture(scope="module")
@@ -370,15 +372,13 @@ def test_a_store_without_frequencies(tmp_path):
     model = DenseModel.random()
     model.write(tmp_path / "store")
     before = ldscope.pairs(model.trait(), scores=tmp_path / "store")
-    record = json.loads((tmp_path / "store" / "manifest.json").read_text())
-    for name in record["file_sizes"]:
-        file = tmp_path / "store" / name
-        if file.stem != "pairs":
-            pl.read_parquet(file.read_bytes()).with_columns(MAF=np.nan, FREQ=np.nan).write_parquet(
-                file
-            )
-            record["file_sizes"][name] = file.stat().st_size
-    (tmp_path / "store" / "manifest.json").write_text(json.dumps(record))
+    store = Store.open(tmp_path / "store")
+    for folder in store.path.glob("shard-*"):
+        for file in (folder / "scores.parquet", folder / "snps.parquet"):
+            table = pl.read_parquet(file.read_bytes())
+            table.with_columns(MAF=np.nan, FREQ=np.nan).write_parquet(file)
+        writer.seal(folder, store.path)
+    writer.finish(store.path, store.manifest)
     same(before, ldscope.pairs(model.trait(), scores=tmp_path / "store"), ("pair_terms",))
 
 

@@ -13,6 +13,7 @@ from panels import all_scores, random_panel, write_bed
 import ldscope
 from ldscope import InputError
 from ldscope.model.pairset import PairSet
+from ldscope.store.checksums import sealed
 from ldscope.store.reader import Store
 
 
@@ -86,7 +87,7 @@ def test_a_folder_of_other_files_is_left_alone(bed, tmp_path):
 
 def test_a_newer_format_asks_for_an_upgrade(copy):
     record = json.loads((copy / "manifest.json").read_text())
-    (copy / "manifest.json").write_text(json.dumps(record | {"format_version": 99}))
+    (copy / "manifest.json").write_bytes(sealed(record | {"format_version": 99}))
     with pytest.raises(InputError, match="Upgrade"):
         Store.open(copy)
 

@@ -54,6 +54,7 @@ def export(store: Spec, out: PathLike, *, format: str = "table") -> Path:
     if format not in ("table", "ldsc", "ldspec"):
         raise InputError(f"There is no export format {format!r}. Use table, ldsc or ldspec.")
     opened = open_scores(store)
+    opened.verify()
     if format == "table":
         export_table(opened, Path(out))
     elif format == "ldsc":
@@ -65,7 +66,9 @@ def export(store: Spec, out: PathLike, *, format: str = "table") -> Path:
 
 def inspect(store: Spec) -> StoreSummary:
     """Check scores and describe them: how they were made, and each one's size and range."""
-    return summarise(open_scores(store))
+    opened = open_scores(store)
+    opened.verify()
+    return summarise(opened)
 
 
 def _listed(paths: PathLike | Sequence[PathLike]) -> Sequence[PathLike]:

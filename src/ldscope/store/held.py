@@ -38,6 +38,11 @@ class HeldStore(Store):
     def known_overlaps(self) -> Overlaps:
         return super().known_overlaps() or self.overlaps or []
 
+    def verify(self) -> None:
+        for source in self.sources:
+            if isinstance(source, Store):
+                source.verify()
+
     def digest(self) -> str:
         parts = (digest(s) if isinstance(s, Path) else s.digest() for s in self.sources)
         return "xxh3:" + xxhash.xxh3_128_hexdigest("".join(parts).encode())

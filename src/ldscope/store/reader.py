@@ -1,9 +1,8 @@
 """Open a finished store and read it a shard at a time."""
 
-import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -11,9 +10,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ldscope.errors import InputError
+from ldscope.errors import InputError, some
 from ldscope.formats.files import PathLike, digest
 from ldscope.model.pairset import PairSet
+from ldscope.store import checksums
 from ldscope.store.alphas import combined
 from ldscope.store.manifest import ALL, FORMAT, FORMAT_VERSION, Manifest, Shard, Sums
 
@@ -21,6 +21,7 @@ PLAN, MANIFEST, SUMS = "plan.json", "manifest.json", "sums.json"
 SCORES, SNPS, PAIRS = "scores.parquet", "snps.parquet", "pairs.parquet"
 PRODUCT_FILES = MOMENTS, PAIR_R, LOCAL_LD = "moments.parquet", "r.parquet", "local_ld.parquet"
 LD_TOTAL = "ld_total"  # the sum of a SNP's single-SNP scores, which saves a fit one pass
+CHECKED_WHOLE = 64 << 20  # bytes: a store this small is verified in full whenever it is opened
 
 Overlaps = list[tuple[list[int], NDArray[np.float64]]]
 
@@ -32,31 +33,50 @@ class Store:
     path: Path
     manifest: Manifest
     sums: Sums
+    # By shard folder: its files' `sizes`, and the `checksum` of its list of checksums.
+    seals: dict[str, Any] = field(default_factory=dict, kw_only=True, repr=False, compare=False)
+    _lists: dict[str, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     is_saved: ClassVar[bool] = True
 
     @classmethod
     def open(cls, path: PathLike) -> "Store":
-        """Open a store, refusing one that is unfinished or has lost part of a file."""
+        """Open a store, refusing one that is unfinished. Whatever is read from it is verified."""
         path = Path(path).expanduser()
         if not (path / MANIFEST).is_file():
             if (path / PLAN).is_file():
-                raise InputError(
-                    f"The store {path} is unfinished. Run its `ldscope score` command again: "
-                    "only the missing shards are computed."
-                )
+                raise _unfinished(path)
             cause = "is not a score store" if path.exists() else "does not exist"
             raise InputError(f"{path} {cause}. Give a folder that `ldscope score` wrote.")
         record = read_record(path / MANIFEST)
         try:
-            store = cls(path, Manifest.from_json(record), Sums.from_json(record["sums"]))
-            sizes = {path / name: size for name, size in record["file_sizes"].items()}
+            manifest, sums = Manifest.from_json(record), Sums.from_json(record["sums"])
+            store = cls(path, manifest, sums, seals=record["seals"])
         except (KeyError, TypeError, ValueError) as error:
             raise _damaged(path / MANIFEST) from error
-        for file, size in sizes.items():
-            if not file.is_file() or file.stat().st_size != size:
-                raise _damaged(file.parent)
+        sizes = {
+            path / folder / name: size
+            for folder, seal in store.seals.items()
+            for name, size in seal["sizes"].items()
+        }
+        if sum(sizes.values()) <= CHECKED_WHOLE or any(
+            not file.is_file() or file.stat().st_size != size for file, size in sizes.items()
+        ):
+            store.verify()
         return store
+
+    def verify(self) -> None:
+        """Check every byte of the store, and name the shards that are damaged."""
+        self._lists.clear()
+        damaged = [
+            self.path / n for n in (PLAN, MANIFEST) if not checksums.read_sealed(self.path / n)
+        ]
+        for shard in self.manifest.shards:
+            folder, files = self.path / shard.folder, self._checksums(shard)
+            if files is None or any(checksums.damaged_files(folder, files)):
+                damaged.append(folder)
+        if damaged:
+            raise _damaged(*damaged)
 
     def scores(self, shard: Shard, columns: Sequence[str] | None = None) -> pl.DataFrame:
         """A shard's scored SNPs.
@@ -94,7 +114,7 @@ class Store:
         """Whether `scores` can also be asked for `LD_TOTAL`."""
         if not self.is_saved:
             return False
-        with _scan(self.path / self.manifest.shards[0].folder / SCORES) as table:
+        with self._scan(self.manifest.shards[0], SCORES, []) as table:
             return LD_TOTAL in table.collect_schema()
 
     def snps(self, shard: Shard, columns: Sequence[str] | None = None) -> pl.DataFrame:
@@ -140,29 +160,41 @@ class Store:
         return [shard for shard in self.manifest.shards if shard.chromosome == chromosome]
 
     def _read(self, shard: Shard, name: str, columns: Sequence[str] | None) -> pl.DataFrame:
-        with _scan(self.path / shard.folder / name) as table:
+        with self._scan(shard, name, columns) as table:
             if columns is None:
                 return table.collect()
             # By `nth`, as Polars would take a name such as "^a.*$" for a pattern.
             position = {column: i for i, column in enumerate(table.collect_schema())}
             return table.select(pl.nth([position[column] for column in columns])).collect()
 
+    @contextmanager
+    def _scan(
+        self, shard: Shard, name: str, columns: Sequence[str] | None
+    ) -> Iterator[pl.LazyFrame]:
+        """A table whose footer and `columns` have been verified, before any is decoded."""
+        file, files = self.path / shard.folder / name, self._checksums(shard)
+        if not (files and name in files and checksums.matches(file, files[name], columns)):
+            raise _damaged(file.parent)
+        try:
+            yield pl.scan_parquet(file, glob=False, hive_partitioning=False)
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+            raise _damaged(file.parent) from error
 
-@contextmanager
-def _scan(file: Path) -> Iterator[pl.LazyFrame]:
-    try:
-        yield pl.scan_parquet(file, glob=False, hive_partitioning=False)
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise _damaged(file.parent) from error
+    def _checksums(self, shard: Shard) -> checksums.Record | None:
+        """Those of a shard's files, unless their list is not the one that the manifest names."""
+        if shard.folder not in self._lists:
+            record = checksums.read_sealed(self.path / shard.folder / checksums.CHECKSUMS)
+            if not record or record["checksum"] != self.seals[shard.folder]["checksum"]:
+                return None
+            self._lists[shard.folder] = record["files"]
+        return self._lists[shard.folder]
 
 
 def read_record(file: Path) -> dict[str, Any]:
     """Read a plan or a manifest of a format version that this release knows."""
-    try:
-        record = json.loads(file.read_bytes())
-        kind, newer = record["format"], record["format_version"] > FORMAT_VERSION
-    except (ValueError, KeyError, TypeError) as error:
-        raise _damaged(file) from error
+    if (record := checksums.read_sealed(file)) is None:
+        raise _damaged(file)
+    kind, newer = record["format"], record["format_version"] > FORMAT_VERSION
     if kind != FORMAT:
         raise InputError(f"{file.parent} is not a score store. Give one from `ldscope score`.")
     if newer:
@@ -173,8 +205,19 @@ def read_record(file: Path) -> dict[str, Any]:
     return record
 
 
-def _damaged(part: Path) -> InputError:
+def _unfinished(path: Path) -> InputError:
+    shards = Manifest.from_json(read_record(path / PLAN)).shards
+    missing = [shard.folder for shard in shards if not (path / shard.folder).is_dir()]
+    lack = f"{len(missing):,} of {len(shards):,} shards ({some(missing)})" if missing else MANIFEST
     return InputError(
-        f"{part} is damaged or incomplete. Copy it again, or delete it and repeat the "
-        "`ldscope score` command, which computes only what is missing."
+        f"The store {path} is unfinished: it lacks {lack}. Run its `ldscope score` command again, "
+        "without --shard: only what is missing is computed."
+    )
+
+
+def _damaged(first: Path, *others: Path) -> InputError:
+    parts = some([first, *(part.name for part in others)], limit=20)
+    return InputError(
+        f"{parts} {'are' if others else 'is'} damaged or incomplete. Copy the store again, or "
+        "repeat its `ldscope score` command, which computes only what is damaged or missing."
     )

@@ -1,14 +1,15 @@
-"""Write a store: the plan first, each shard under a working name, the manifest last."""
+"""Write a store: the plan first, each shard under a working name, the manifest last.
+
+Any number of jobs may write at once. The first to finish a plan or a shard names it.
+"""
 
 import json
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from operator import add
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ import polars as pl
 from ldscope.errors import InputError, some
 from ldscope.formats.files import DRAFT_PREFIX, whole
 from ldscope.model.pairset import PairSet
+from ldscope.store import checksums, drafts
+from ldscope.store.checksums import CHECKSUMS, Record, read_sealed, sealed
 from ldscope.store.manifest import Manifest, Shard, Sums
 from ldscope.store.reader import (
     LD_TOTAL,
@@ -24,13 +27,14 @@ from ldscope.store.reader import (
     MOMENTS,
     PAIRS,
     PLAN,
-    PRODUCT_FILES,
     SCORES,
     SNPS,
     SUMS,
     Store,
     read_record,
 )
+
+FIRST_PASS = "first-pass"  # what array jobs share until the store is finished
 
 
 @dataclass(frozen=True)
@@ -48,59 +52,87 @@ class ShardContents:
 def workspace(path: Path) -> Iterator[Path]:
     """Yield a scratch folder inside a new or unfinished store.
 
-    If the work fails before a shard is finished, nothing that it made is left.
+    If the work fails before a shard is finished, and no other job is there, nothing is left.
     """
-    existed, planned = path.exists(), (path / PLAN).is_file()
-    if existed and not planned and (path.is_file() or any(_contents(path))):
+    existed = path.exists()
+    if path.is_file() or (existed and _has_other_files(path)):
         raise InputError(f"{path} exists and is not a score store. Give --out a new folder.")
+    planned = (path / PLAN).is_file()
+    drafts.sweep(path)
     try:
-        path.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=DRAFT_PREFIX, dir=path) as scratch:
-            yield Path(scratch)
+        with drafts.draft(path) as scratch:
+            yield scratch
+    except BaseException:
+        with suppress(OSError, InputError):
+            if not planned and {entry.name for entry in path.iterdir()} <= {PLAN, FIRST_PASS}:
+                (path / PLAN).unlink(missing_ok=True)
+                drafts.discard(path / FIRST_PASS)
+        raise
     finally:
-        if path.is_dir() and not planned and set(_contents(path)) <= {path / PLAN}:
-            (path / PLAN).unlink(missing_ok=True)
-            if not existed:
-                shutil.rmtree(path)
+        if not existed:
+            with suppress(OSError):
+                path.rmdir()  # only if it is empty
 
 
 def begin(path: Path, manifest: Manifest) -> None:
     """Record the plan, or check that the one already there is the same."""
-    if (path / PLAN).is_file():
-        _check_same_plan(path, manifest)
-    else:
-        _write_json(path / PLAN, manifest.to_json())
+    file, text = path / PLAN, sealed(manifest.to_json())
+    if read_sealed(file) is None:
+        # Shards name the plan that they were made under, so a lost one can be written again.
+        named = {r["plan"] for r in map(read_sealed, path.glob(f"shard-*/{CHECKSUMS}")) if r}
+        if named and json.loads(text)["checksum"] not in named:
+            raise _made_another_way(path, "")
+        _write_file(file, text, overwrite=bool(named))
+    earlier, wanted = read_record(file), json.loads(json.dumps(manifest.to_json()))
+    if changed := [key for key in wanted if wanted[key] != earlier.get(key)]:
+        raise _made_another_way(path, f" (it differs in: {some(changed)})")
 
 
-def missing_shards(path: Path, manifest: Manifest) -> list[Shard]:
-    """The shards still to compute, among them any with a lost or cut-short file."""
-    return [shard for shard in manifest.shards if not _is_whole(path / shard.folder, manifest)]
-
-
-def _tables(manifest: Manifest) -> tuple[str, ...]:
-    return SCORES, SNPS, PAIRS, *(PRODUCT_FILES if manifest.product_chunk else ())
-
-
-def _is_whole(folder: Path, manifest: Manifest) -> bool:
-    try:
-        json.loads((folder / SUMS).read_bytes())
-        for name in _tables(manifest):  # a Parquet file's schema is at its end
-            pl.scan_parquet(folder / name, glob=False, hive_partitioning=False).collect_schema()
-    except (FileNotFoundError, ValueError, pl.exceptions.PolarsError):
-        return False
-    return True
+def missing_shards(
+    path: Path, manifest: Manifest, among: Iterable[Shard] | None = None
+) -> list[Shard]:
+    """The shards still to compute, with any that is damaged. This reads all their bytes."""
+    plan, shards = _plan_checksum(path), manifest.shards if among is None else among
+    return [shard for shard in shards if not _is_whole(path, shard, plan)]
 
 
 def write_shard(path: Path, shard: Shard, contents: ShardContents) -> None:
+    """Add a shard to the store, unless another job has done so meanwhile."""
     scores, pairs = _with_ld_total(contents.scores), contents.pairs.to_frame()
     tables = {SCORES: scores, SNPS: contents.snps, PAIRS: pairs} | contents.products
-    with whole(path / shard.folder) as draft:
-        draft.mkdir()
+    plan, final = _plan_checksum(path), path / shard.folder
+    with drafts.draft(path) as scratch:
+        (folder := scratch / shard.folder).mkdir()
         for name, table in tables.items():
             compression: Any = "uncompressed" if name in (SCORES, MOMENTS) else "lz4"  # floats
-            table.write_parquet(draft / name, compression=compression, statistics=False)
-        (draft / SUMS).write_text(json.dumps(contents.sums.to_json()))
-        shutil.rmtree(path / shard.folder, ignore_errors=True)  # a damaged one
+            table.write_parquet(folder / name, compression=compression, statistics=False)
+        (folder / SUMS).write_text(json.dumps(contents.sums.to_json()))
+        seal(folder, path)
+        while not (drafts.publish(folder, final) or _is_whole(path, shard, plan)):
+            drafts.discard(final)
+
+
+def seal(folder: Path, store: Path) -> None:
+    """Record the checksums of a shard's files, and the plan that it belongs to."""
+    files = sorted(file for file in folder.iterdir() if file.name != CHECKSUMS)
+    record = {"plan": _plan_checksum(store), "shard": folder.name}
+    record["files"] = {file.name: checksums.of_file(file) for file in files}
+    (folder / CHECKSUMS).write_bytes(sealed(record))
+
+
+def _plan_checksum(path: Path) -> Any:
+    return read_record(path / PLAN)["checksum"]
+
+
+def _shard_record(path: Path, shard: Shard, plan: str) -> Record | None:
+    record = read_sealed(path / shard.folder / CHECKSUMS)
+    return record if record and (record["plan"], record["shard"]) == (plan, shard.folder) else None
+
+
+def _is_whole(path: Path, shard: Shard, plan: str) -> bool:
+    if (record := _shard_record(path, shard, plan)) is None:
+        return False
+    return not any(checksums.damaged_files(path / shard.folder, record["files"]))
 
 
 def _with_ld_total(scores: pl.DataFrame) -> pl.DataFrame:
@@ -115,12 +147,21 @@ def _with_ld_total(scores: pl.DataFrame) -> pl.DataFrame:
 
 def finish(path: Path, manifest: Manifest) -> Store:
     """Add up the shards' totals and write the manifest, which makes the store usable."""
-    folders = [path / shard.folder for shard in manifest.shards]
-    sums = reduce(add, (Sums.from_json(json.loads((f / SUMS).read_bytes())) for f in folders))
-    files = [folder / name for folder in folders for name in _tables(manifest)]
-    sizes = {file.relative_to(path).as_posix(): file.stat().st_size for file in files}
-    _write_json(path / MANIFEST, manifest.to_json() | {"file_sizes": sizes, "sums": sums.to_json()})
-    return Store(path, manifest, sums)
+    plan, seals = _plan_checksum(path), {}
+
+    def shard_sums(shard: Shard) -> Sums:
+        record, file = _shard_record(path, shard, plan), path / shard.folder / SUMS
+        if record is None or not checksums.matches(file, record["files"][SUMS]):
+            raise InputError(f"{file.parent} is damaged or missing. Run the same command again.")
+        sizes = {name: entry["size"] for name, entry in record["files"].items()}
+        seals[shard.folder] = {"checksum": record["checksum"], "sizes": sizes}
+        return Sums.from_json(json.loads(file.read_bytes()))
+
+    sums = reduce(add, map(shard_sums, manifest.shards))
+    text = sealed(manifest.to_json() | {"seals": seals, "sums": sums.to_json()})
+    _write_file(path / MANIFEST, text, overwrite=True)
+    drafts.sweep(path)
+    return Store(path, manifest, sums, seals=seals)
 
 
 def save(scores: Store, path: Path) -> Store:
@@ -136,23 +177,30 @@ def save(scores: Store, path: Path) -> Store:
             tables = scores.scores(shard), scores.snps(shard), scores.pairs(shard)
             write_shard(draft, shard, ShardContents(*tables, sums))
         finish(draft, manifest)
+    drafts.sync(path.parent)
     return Store.open(path)
 
 
-def _contents(path: Path) -> Iterator[Path]:
-    return (entry for entry in path.iterdir() if not entry.name.startswith(DRAFT_PREFIX))
+def _has_other_files(path: Path) -> bool:
+    """Whether a folder is neither empty nor a store, even one that a job has only just begun."""
+    names = {entry.name for entry in path.iterdir() if not entry.name.startswith(DRAFT_PREFIX)}
+    has_shards = any(path.glob(f"shard-*/{CHECKSUMS}"))
+    return bool(names - {FIRST_PASS}) and not (PLAN in names or has_shards)
 
 
-def _check_same_plan(path: Path, manifest: Manifest) -> None:
-    earlier = read_record(path / PLAN)
-    wanted = json.loads(json.dumps(manifest.to_json()))
-    if changed := [key for key in wanted if wanted[key] != earlier.get(key)]:
-        raise InputError(
-            f"{path} holds scores made another way (it differs in: {some(changed)}). "
-            "Give --out a new folder, or delete this one."
-        )
+def _made_another_way(path: Path, how: str) -> InputError:
+    return InputError(
+        f"{path} holds scores made another way{how}. Give --out a new folder, or delete this one."
+    )
 
 
-def _write_json(file: Path, record: dict[str, Any]) -> None:
-    with whole(file) as draft:
-        draft.write_text(json.dumps(record))
+def _write_file(file: Path, text: bytes, *, overwrite: bool) -> None:
+    with drafts.draft(file.parent) as scratch:
+        (draft := scratch / file.name).write_bytes(text)
+        drafts.sync(draft)
+        if not overwrite:
+            with suppress(OSError):  # another job was first, or the file system has no links
+                file.hardlink_to(draft)
+        if overwrite or not file.exists():
+            draft.replace(file)
+        drafts.sync(file.parent)

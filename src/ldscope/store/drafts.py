@@ -1,0 +1,142 @@
+"""Working folders in a store that many jobs share, and renames that outlast a power cut.
+
+A draft's owner holds a lock on a file in it, and touches that file as it works. Some cluster file
+systems keep locks to one machine, or have none, so there a free lock does not prove a job dead.
+"""
+
+import errno
+import fcntl
+import os
+import shutil
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+import xxhash
+
+from ldscope.errors import InputError
+from ldscope.formats.files import DRAFT_PREFIX
+
+PREFIX, _LOCK = f"{DRAFT_PREFIX}job-", ".alive"
+_TOUCH_SECONDS, SILENT_SECONDS = 30, 900
+_NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
+
+
+@contextmanager
+def draft(store: Path) -> Iterator[Path]:
+    """Yield a new folder in `store`, which `sweep` spares until it is removed on exit."""
+    with _room_in(store):
+        folder, lock = _claim(store)
+        done = threading.Event()
+        try:
+            threading.Thread(target=_touch, args=(folder / _LOCK, done), daemon=True).start()
+            yield folder
+        finally:
+            done.set()
+            lock.close()
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def sweep(store: Path) -> None:
+    """Remove the drafts of jobs that have died."""
+    for folder in store.glob(f"{PREFIX}*"):
+        with suppress(OSError):  # it is locked, gone, or another user's
+            touched = folder / _LOCK if (folder / _LOCK).exists() else folder
+            silent = time.time() - touched.stat().st_mtime > SILENT_SECONDS
+            if not (silent or folder.name.startswith(_own_prefix())):
+                continue
+            with (folder / _LOCK).open("ab") as lock:
+                if (take(lock, wait=False) or silent) and _is_in_place(lock):
+                    shutil.rmtree(folder, ignore_errors=True)
+            folder.rmdir()  # NFS keeps an open file until it is closed
+
+
+def take(lock: IO[bytes], *, wait: bool) -> bool:
+    """Lock a file until it is closed. False if its file system has no locks."""
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+    except BlockingIOError:
+        raise
+    except OSError:
+        return False
+    return True
+
+
+def sync(*paths: Path) -> None:
+    """Wait until files, or folders' lists of names, are on the disk."""
+    for path in paths:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        except OSError as error:
+            if error.errno != errno.EINVAL:  # some file systems cannot sync a folder
+                raise
+        finally:
+            os.close(descriptor)
+
+
+def publish(folder: Path, final: Path) -> bool:
+    """Give a complete folder its name, unless another job's has it already."""
+    sync(*folder.iterdir(), folder)
+    try:
+        folder.rename(final)
+    except OSError as error:
+        if error.errno in (errno.ENOTEMPTY, errno.EEXIST):
+            return False
+        raise
+    sync(final.parent)
+    return True
+
+
+def discard(folder: Path) -> None:
+    """Remove a folder in one step, as other jobs see it."""
+    if folder.exists():
+        with draft(folder.parent) as bin_, suppress(FileNotFoundError):
+            folder.rename(bin_ / folder.name)
+
+
+def _claim(store: Path) -> tuple[Path, IO[bytes]]:
+    while True:  # a sweep may take the folder before it is locked
+        folder = store / f"{_own_prefix()}{os.urandom(6).hex()}"
+        folder.mkdir(parents=True)
+        with suppress(FileNotFoundError):
+            lock = (folder / _LOCK).open("ab")
+            take(lock, wait=True)
+            if _is_in_place(lock):
+                return folder, lock
+            lock.close()
+
+
+def _is_in_place(lock: IO[bytes]) -> bool:
+    try:
+        return os.path.samestat(os.fstat(lock.fileno()), Path(lock.name).stat())
+    except FileNotFoundError:
+        return False
+
+
+def _own_prefix() -> str:
+    return f"{PREFIX}{xxhash.xxh32_hexdigest(os.uname().nodename.encode())}-"
+
+
+def _touch(file: Path, done: threading.Event) -> None:
+    while not done.wait(_TOUCH_SECONDS):
+        with suppress(OSError):
+            os.utime(file)
+
+
+@contextmanager
+def _room_in(store: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:  # Polars gives the system's words, but not its number
+        if cause := next((c for c in map(os.strerror, _NO_ROOM) if c in str(error)), None):
+            raise InputError(
+                f"Cannot write in {store}: {cause}. Make room and run the same command again. "
+                "Finished shards are kept."
+            ) from error
+        raise
