@@ -47,7 +47,12 @@ def connect(scheduler: Scheduler) -> Iterator["Client"]:
     try:
         yield client
     finally:
-        client.close()
+        chatter = logging.getLogger("distributed.client")  # a traceback, if the scheduler is gone
+        was_disabled, chatter.disabled = chatter.disabled, True
+        try:
+            client.close()
+        finally:
+            chatter.disabled = was_disabled
 
 
 def patience() -> float:
@@ -90,5 +95,5 @@ def _listed(client: "Client") -> list[str]:
 
 def disconnected() -> InputError:
     return InputError(
-        "The connection to the Dask scheduler is lost. Start the cluster, and run the command again."
+        "The Dask scheduler no longer answers. Start the cluster, and run the command again."
     )

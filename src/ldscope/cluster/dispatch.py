@@ -23,7 +23,7 @@ from ldscope.errors import InputError
 log = logging.getLogger(__name__)
 
 Value = TypeVar("Value")
-_MOST_LOSSES = 3  # a task that outlives this many workers is probably what ends them
+_MOST_LOSSES = 3  # by then, the task is probably what ends its workers
 _STOP_SECONDS = 10.0
 
 
