@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,8 @@ _MISSING_CODE = -9
 _USUAL_NAMES = ("PC1", "PC2", "SEX", "AGE")
 _NOT_COVARIATES = ("", "SID", "PAT", "MAT")  # "" heads the row numbers that R and pandas write
 
+_Labelled = tuple[str, pl.Series]  # Polars would take a name such as ^x$ for a pattern
+
 
 @dataclass(frozen=True)
 class Covariates:
@@ -43,25 +46,36 @@ def read_covariates(path: PathLike, samples: pl.DataFrame, wanted: NDArray[np.bo
     if matches.is_empty():
         raise table.error("has none of the people in --keep. Check both files.")
     cells, rows = _one_row_each(table, cells, matches, samples)
-    columns = {}
-    for index, name in enumerate(table.names):
-        skipped = table.layout.header is not None and name_key(name) in _NOT_COVARIATES
-        column, label = cells[str(index)], name or f"column {index + 1}"
-        if not (skipped or index in ids or (column == cells[str(ids[-1])]).fill_null(False).all()):
-            columns[index] = _typed(table, column.alias(label), samples[rows])
-    typed = [column for column in columns.values() if column.null_count() < len(column)]
+    columns = [
+        (label, _typed(table, label, cells[str(index)], samples[rows]))
+        for index, label in _labels(table, cells, ids).items()
+    ]
+    typed = [(label, column) for label, column in columns if column.count()]
     if not typed:
         raise table.error("has no covariates beside the people's IDs. Add a column for each.")
-    if empty := [column.name for column in columns.values() if column.null_count() == len(column)]:
+    if empty := [label for label, column in columns if not column.count()]:
         log.warning("Left out of %s, as they have no values: %s.", table.path, some(empty))
 
-    complete = np.logical_and.reduce([column.is_not_null().to_numpy() for column in typed])
+    complete = np.logical_and.reduce([column.is_not_null().to_numpy() for _, column in typed])
     used = np.zeros(len(samples), np.bool_)
     used[rows[complete]] = True
     _report_losses(table, typed, int(wanted.sum()), int(used.sum()))
-    numbers = [part for column in typed for part in _as_numbers(table, column.filter(complete))]
-    values = np.array([part.to_numpy() for part in numbers], np.float64).T
-    return Covariates(table.path, used, tuple(part.name for part in numbers), values)
+    parts = (_as_numbers(table, label, column.filter(complete)) for label, column in typed)
+    names, numbers = zip(*chain(*parts), strict=True)
+    values = np.array([column.to_numpy() for column in numbers], np.float64).T
+    return Covariates(table.path, used, names, values)
+
+
+def _labels(table: TextTable, cells: pl.DataFrame, ids: tuple[int, ...]) -> dict[int, str]:
+    """The columns that hold covariates, by index. One that repeats the IDs does not."""
+    headed, people = table.layout.header is not None, cells[str(ids[-1])]
+    return {
+        index: name or f"column {index + 1}"
+        for index, name in enumerate(table.names)
+        if index not in ids
+        and not (headed and name_key(name) in _NOT_COVARIATES)
+        and not cells[str(index)].eq_missing(people).all()
+    }
 
 
 def _people(
@@ -104,7 +118,7 @@ def _one_row_each(
     return cells, cells["row"].to_numpy()
 
 
-def _typed(table: TextTable, cells: pl.Series, people: pl.DataFrame) -> pl.Series:
+def _typed(table: TextTable, label: str, cells: pl.Series, people: pl.DataFrame) -> pl.Series:
     """Numbers, or else text. As in PLINK, -9 is a missing value."""
     numbers, unread = convert(cells, pl.Float64, table.layout.decimal_mark)
     coded = (numbers == _MISSING_CODE).fill_null(False)
@@ -115,30 +129,30 @@ def _typed(table: TextTable, cells: pl.Series, people: pl.DataFrame) -> pl.Serie
         unread = numbers.is_infinite().arg_true()[0]
     if unread is not None:
         raise table.error(
-            f"has {cells[unread][:40]!r} in {cells.name}, for {sample_names(people[unread])}, "
+            f"has {cells[unread][:40]!r} in {label}, for {sample_names(people[unread])}, "
             "among numbers. Correct it, or write NA. If these are categories, start each with a "
             "letter."
         )
     return numbers
 
 
-def _as_numbers(table: TextTable, column: pl.Series) -> list[pl.Series]:
+def _as_numbers(table: TextTable, label: str, column: pl.Series) -> list[_Labelled]:
     if column.dtype != pl.String:
-        return [column]
+        return [(label, column)]
     levels = column.unique().sort()
     if len(levels) > min(MOST_LEVELS, max(2, len(column) // 2)):
         raise table.error(
-            f"has {len(levels):,} different words in {column.name} ({some(levels, 3)}), too many "
+            f"has {len(levels):,} different words in {label} ({some(levels, 3)}), too many "
             "for a category. Remove that column, or write it as numbers."
         )
     others = levels[1:] if len(levels) > 1 else levels
-    return [(column == level).alias(f"{column.name}={level}") for level in others]
+    return [(f"{label}={level}", column == level) for level in others]
 
 
-def _report_losses(table: TextTable, columns: list[pl.Series], n_wanted: int, n_used: int) -> None:
-    absent = n_wanted - len(columns[0])
+def _report_losses(table: TextTable, columns: list[_Labelled], n_wanted: int, n_used: int) -> None:
+    absent = n_wanted - len(columns[0][1])
     causes = [f"{absent:,} are not listed"] * bool(absent)
-    causes += [f"{c.null_count():,} lack {c.name}" for c in columns if c.has_nulls()]
+    causes += [f"{c.null_count():,} lack {label}" for label, c in columns if c.has_nulls()]
     if not n_used:
         raise InputError(
             f"No one has every covariate in {table.path}: {some(causes)}. Remove the columns that "

@@ -2,11 +2,10 @@
 
 Mixed ancestry adds LD between all SNPs, and sets the sign of weak LD: see docs/covariates.md.
 
-A small external panel adds noise.
-From n people, each r² has a noise of about 1 / n, and a score sums that over the W SNPs of its
-window. Noise in a regressor flattens its slope, as far as it is large beside the regressor's
-spread. Low-frequency SNPs have the smallest scores, so they suffer first. docs/pairs.md has the
-evidence.
+From an external panel of n people, each r² has a noise of about 1 / n, and a score sums that over
+the W SNPs of its window. Noise in a regressor flattens its slope, as far as it is large beside the
+regressor's spread. Low-frequency SNPs have the smallest scores, so they suffer first. docs/pairs.md
+has the evidence.
 """
 
 import re

@@ -23,6 +23,7 @@ from ldscope.scoring.panel import read_panel
 from ldscope.scoring.plan import Settings, ShardJob, plan
 from ldscope.scoring.selection import Selection
 from ldscope.scoring.shard import score_shard
+from ldscope.scoring.structure import window_after_covariates
 from ldscope.store import writer
 from ldscope.store.reader import Store
 
@@ -93,6 +94,8 @@ def prepare(pattern: PathLike, settings: Settings, scratch: Path, threads: int) 
     )
     panel = read_panel(inputs, selection, derived, scratch, threads)
     rule = derived.conclude()
+    if settings.covariates:
+        settings = replace(settings, window=window_after_covariates(panel, settings.window))
     model = _chosen_model(settings, inputs[0], rule)
     paths = [*selection.paths, *derived.paths, *([settings.keep] if settings.keep else [])]
     return plan(panel, model, replace(settings, derived=rule), paths, scratch)

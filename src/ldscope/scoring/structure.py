@@ -10,6 +10,8 @@ component's mean, in the direction where that is lower. For two equal demes it i
 """
 
 import logging
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -17,6 +19,7 @@ from numpy.typing import NDArray
 
 from ldscope.ld.moments import centre, reciprocal
 from ldscope.model.terms import COMMON_MAF
+from ldscope.model.window import Window
 from ldscope.scoring.conventions import CONVENTIONS
 from ldscope.scoring.inputs.covariates import uncorrelated
 from ldscope.scoring.inputs.genotypes import GenotypeInput
@@ -30,26 +33,80 @@ _END_SHARE = 0.4  # of the common SNPs
 _LEAST_GAP = 1_000_000  # bp between the ends
 _PEOPLE, _FEWEST_PEOPLE = 2_000, 200  # beyond the covariates
 _COMPONENTS, _STEPS = 4, 5
+_LONG_RANGE, _CLEAR_Z = (2_000_000, 10_000_000), 4  # bp
+_MOST_LONG_RANGE = 0.001  # twice what drift gives in a population of 10,000
+_WIDE = 20  # cM, or Mb without a map
+_PER_MB = {"Mb": 1, "cM": 1, "kb": 1e3, "bp": 1e6}
+
+
+@dataclass(frozen=True)
+class _Sample:
+    """Some SNPs at each end of the genome."""
+
+    snps: tuple[pl.DataFrame, ...]
+    residuals: tuple[NDArray[np.float64], ...]  # (SNPs, people), each row of length 1
+    bias: float
+
+    def excess(self, r2: Any) -> Any:
+        return r2 - self.bias * (1 - r2)
 
 
 def measure_structure(panel: Panel) -> float | None:
     """None for LD files, and for a panel that is too small to tell. Warns if there is much."""
+    if (sample := _sample(panel)) is None:
+        return None
+    one, other = sample.residuals
+    start = np.random.default_rng(0).standard_normal((one.shape[1], _COMPONENTS))
+    r2 = min(_explained(one, other, start), _explained(other, one, start))
+    share = round(max(sample.excess(r2), 0.0), 4)  # so that every machine records the same
+    if message := advice(share, panel.origins[0].input.n_covariates):
+        log.warning(message)
+    return share
+
+
+def window_after_covariates(panel: Panel, given: Window | None) -> Window | None:
+    """The given window or, if there is none, a wide one where recent admixture calls for it.
+
+    Covariates remove each person's overall ancestry, and leave the LD along its tracts.
+    """
+    if (sample := _sample(panel)) is None or (r2 := _long_range_ld(sample)) <= _MOST_LONG_RANGE:
+        return given
+    wide = Window(_WIDE, Window.default(panel.genome, has_pair_terms=False).unit)
+    found = (
+        f"After the covariates, SNPs 2 to 10 Mb apart still have a mean r2 of {r2:.2g}, as in a "
+        "recently admixed cohort"
+    )
+    if given is None:
+        log.info("%s. The window is therefore %s.", found, wide)
+    elif given.size < _WIDE * _PER_MB.get(given.unit, np.inf):
+        log.warning("%s. A window of %s can inflate h2: leave --window out.", found, given)
+    return given or wide
+
+
+def _long_range_ld(sample: _Sample) -> float:
+    """The mean excess r^2 of SNPs that are far apart on a chromosome; 0 if it may be chance."""
+    parts = []
+    for snps, x in zip(sample.snps, sample.residuals, strict=True):
+        bp, chromosome = snps["BP"].to_numpy(), snps["chromosome"].to_numpy()
+        apart, linked = bp[:, None] - bp, chromosome[:, None] == chromosome
+        parts.append((x @ x.T)[linked & (apart >= _LONG_RANGE[0]) & (apart <= _LONG_RANGE[1])])
+    excess = sample.excess(np.concatenate(parts) ** 2)
+    if len(excess) < _FEWEST_SNPS or excess.mean() < _CLEAR_Z * excess.std() / len(excess) ** 0.5:
+        return 0.0
+    return float(excess.mean())
+
+
+def _sample(panel: Panel) -> _Sample | None:
     first = panel.origins[0].input
     if not isinstance(first, GenotypeInput):
         return None
-    k, rng = first.n_covariates, np.random.default_rng(0)
-    if panel.n_samples - k < _FEWEST_PEOPLE or (ends := _ends(panel)) is None:
+    if panel.n_samples - first.n_covariates < _FEWEST_PEOPLE or (ends := _ends(panel)) is None:
         return None
-    people = np.sort(rng.permutation(panel.n_samples)[: _PEOPLE + k])
+    order = np.random.default_rng(0).permutation(panel.n_samples)
+    people = np.sort(order[: _PEOPLE + first.n_covariates])
     basis = uncorrelated(first.basis[people])[0]
-    one, other = (_standardised(_dosages(panel, end, people), basis) for end in ends)
-    bias = CONVENTIONS["standard"].bias(len(people) - basis.shape[1])
-    start = rng.standard_normal((len(people), _COMPONENTS))
-    r2 = min(_explained(one, other, start), _explained(other, one, start))
-    share = round(max(r2 - bias * (1 - r2), 0.0), 4)  # so that every machine records the same
-    if message := advice(share, k):
-        log.warning(message)
-    return share
+    residuals = tuple(_standardised(_dosages(panel, end, people), basis) for end in ends)
+    return _Sample(ends, residuals, CONVENTIONS["standard"].bias(len(people) - basis.shape[1]))
 
 
 def _ends(panel: Panel) -> tuple[pl.DataFrame, pl.DataFrame] | None:

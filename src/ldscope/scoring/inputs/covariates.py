@@ -40,7 +40,7 @@ class CovariateFile:
 
 
 def uncorrelated(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], list[int]]:
-    """Gram-Schmidt after the constant: the new columns, and which of the old ones they stand for."""
+    """Gram-Schmidt after the constant: the new columns, and the old ones that they stand for."""
     n_people, kept = len(values), list[int]()
     rows = np.empty((values.shape[1], n_people))
     for index, column in enumerate(values.T):
