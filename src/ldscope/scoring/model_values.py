@@ -34,17 +34,22 @@ class ModelValues:
     scratch: Path
     index: int
 
-    def needs(self, chromosome: Chromosome, bounds: Bounds) -> NDArray:
-        """The range of SNPs that each SNP needs: those within `bounds`, and its pairs."""
-        model, snp, position = self.model, np.arange(len(chromosome)), chromosome["BP"].to_numpy()
-        first, stop = bounds.astype(np.int64)
-        rules = [rule for rule in model.pair_rules if not rule.listed]
+    def rule_stops(self, chromosome: Chromosome) -> NDArray:
+        """One past the last SNP that a rule could pair with each SNP."""
+        stop, position = np.zeros(len(chromosome), np.int64), chromosome["BP"].to_numpy()
+        rules = [rule for rule in self.model.pair_rules if not rule.listed]
         for file in dict.fromkeys(rule.same for rule in rules):
             farthest = max(rule.distance[1] for rule in rules if rule.same == file)
             limit = np.searchsorted(position, position.astype(np.int64) + farthest)
             if file is not None:
-                limit = np.minimum(limit, group_stops(self._groups(file), len(snp)))
+                limit = np.minimum(limit, group_stops(self._groups(file), len(stop)))
             stop = np.maximum(stop, limit)
+        return stop
+
+    def needs(self, chromosome: Chromosome, bounds: Bounds, rule_stops: NDArray) -> NDArray:
+        """The range of SNPs that each SNP needs: those within `bounds`, and its pairs."""
+        model, position = self.model, chromosome["BP"].to_numpy()
+        first, stop = bounds[0].astype(np.int64), np.maximum(bounds[1], rule_stops)
         for number, listed in enumerate(model.listed_files):
             pairs = listed.pairs(0, chromosome)
             pairs.to_frame().write_ipc(self.scratch / f"pairs{number}-{self.index}")

@@ -21,7 +21,9 @@ from ldscope.model.pairset import WORD, PairSet
 from ldscope.model.spelling import nearest
 from ldscope.model.terms import BASE, MAF_CLASSES, SnpTerm
 from ldscope.model.window import Bounds, Window
+from ldscope.scoring import cost
 from ldscope.scoring.conventions import Convention
+from ldscope.scoring.cost import Work
 from ldscope.scoring.model_values import ModelValues, evaluate
 from ldscope.scoring.panel import Origin, Panel
 from ldscope.scoring.structure import measure_structure
@@ -42,9 +44,10 @@ class Tuning:
     """
 
     tile_snps: int = TILE
-    shard_snps: int = 65_536  # at least `shard_windows` windows too, as edges are computed twice
-    shard_windows: int = 4
-    mirror_bytes: int = 3 << 29  # for tiles that wait to be used the other way round
+    shard_snps: int = 65_536  # a shard costs at most what this many average SNPs do,
+    shard_windows: int = 6  # or this many windows of them, as its edges are computed twice
+    reach: int = 1 << 30  # in tiles: a square between tiles further apart is computed twice
+    cache_bytes: int = 2 << 30  # for the genotypes of partner tiles
     product_sample: int = 320  # the fewest SNPs that stand for the rest of a chunk's window
 
 
@@ -79,7 +82,9 @@ class Settings:
     frq: str | None = None
     n_samples: int | None = None
     products: bool = True  # where the model has pair terms and the convention is `standard`
+    memory: int | None = None  # bytes for the process; by default, what its limits allow
     tuning: Tuning = Tuning()
+    device: str = "cpu"
 
 
 @dataclass(frozen=True)
@@ -94,6 +99,27 @@ class ShardJob:
     origin: Origin
     bounds: Bounds  # of the shard's SNPs, numbered within the run
     values: ModelValues
+    pair_loads: NDArray[np.int64]  # of the run's tiles
+
+    @property
+    def tile_windows(self) -> NDArray[np.int64]:
+        n_snps = self.run.stop - self.run.start
+        return cost.tile_windows(self.bounds, n_snps, self.settings.tuning.tile_snps)
+
+    @property
+    def work(self) -> Work:
+        tuning, size = self.settings.tuning, self.settings.tuning.tile_snps
+        first = self.own.start // size
+        return cost.count_work(
+            self.tile_windows, first, self.pair_loads, size, tuning.product_sample, tuning.reach
+        )
+
+    @property
+    def cost(self) -> float:
+        """Predicted CPU seconds on a nominal core: the same on every machine."""
+        manifest = self.manifest
+        n_terms = len(manifest.snp_terms), len(manifest.pair_terms)
+        return self.work.at(cost.nominal_prices(manifest.n_samples, *n_terms)) / 1e9
 
     @property
     def own(self) -> slice:
@@ -123,12 +149,27 @@ def plan(
     scored = _scored(panel, settings.scored)
     values = evaluate(model, genome, scored, scratch)
 
-    pieces: list[tuple[Shard, int, slice]] = []
+    tuning, tile = settings.tuning, settings.tuning.tile_snps
+    spans, loads, widths = [], [], 0
     for index, chromosome in enumerate(genome.chromosomes):
-        needs = values[index].needs(
-            chromosome, _widest(bounds[index], model, chromosome, panel.origins[index])
-        )
-        for start, stop, run in _cut(needs, settings.tuning):
+        widest = _widest(bounds[index], model, chromosome, panel.origins[index])
+        rule_stops = values[index].rule_stops(chromosome)
+        needs = values[index].needs(chromosome, widest, rule_stops)
+        spans.append(_tile_spans(needs, tile))
+        loads.append(cost.pair_loads(rule_stops, tile))
+        widths += int((needs[1] - needs[0]).sum())
+    n_terms = len(values[0].snp_terms), len(values[0].model.pair_terms)
+    prices = cost.nominal_prices(panel.n_samples, *n_terms)
+    costs = [
+        cost.tile_costs(cost.tile_windows(limits, limits.shape[1], tile), load, prices)
+        for limits, load in zip(bounds, loads, strict=True)
+    ]
+    size = max(tuning.shard_snps, tuning.shard_windows * widths / sum(map(len, scored)))
+
+    pieces: list[tuple[Shard, int, slice]] = []
+    for index, edges in enumerate(cost.balanced_edges(costs, size / tile)):
+        chromosome = genome.chromosomes[index]
+        for start, stop, run in _cut(spans[index], edges, len(chromosome), tile):
             n_scored = int(scored[index][start:stop].sum())
             pieces.append(
                 (Shard(len(pieces) + 1, chromosome.name, start, stop, n_scored), index, run)
@@ -175,6 +216,7 @@ def plan(
             panel.origins[index],
             bounds[index][:, shard.start : shard.stop] - np.int32(run.start),
             values[index],
+            loads[index][run.start // tile : -(-run.stop // tile)],
         )
         for shard, index, run in pieces
     ]
@@ -251,21 +293,22 @@ def _scored(panel: Panel, wanted: SnpList | None) -> list[NDArray[np.bool_]]:
     return scored
 
 
-def _cut(needs: NDArray, tuning: Tuning) -> list[tuple[int, int, slice]]:
-    """Equal shards of whole tiles, each with the run of SNPs that it needs."""
-    n_snps, tile = needs.shape[1], tuning.tile_snps
-    size = max(tuning.shard_snps, int(tuning.shard_windows * (needs[1] - needs[0]).mean()))
-    n_tiles = -(-n_snps // tile)
-    n_shards = min(n_tiles, -(-n_snps // size))
-    edges = [min(n_snps, i * n_tiles // n_shards * tile) for i in range(n_shards + 1)]
+def _tile_spans(needs: NDArray, tile: int) -> NDArray:
+    """(2, tiles): the range of SNPs that each tile needs."""
+    firsts = np.arange(0, needs.shape[1], tile)
+    return np.array([np.minimum.reduceat(needs[0], firsts), np.maximum.reduceat(needs[1], firsts)])
+
+
+def _cut(spans: NDArray, edges: list[int], n_snps: int, tile: int) -> list[tuple[int, int, slice]]:
+    """The shards between `edges`, which count tiles, each with the run of SNPs that it needs."""
     unit = lcm(tile, WORD)  # runs start and end on whole tiles and whole words of pairs
     return [
         (
-            start,
-            stop,
+            start * tile,
+            min(n_snps, stop * tile),
             slice(
-                int(needs[0, start:stop].min()) // unit * unit,
-                min(n_snps, -(-int(needs[1, start:stop].max()) // unit) * unit),
+                int(spans[0, start:stop].min()) // unit * unit,
+                min(n_snps, -(-int(spans[1, start:stop].max()) // unit) * unit),
             ),
         )
         for start, stop in pairwise(edges)

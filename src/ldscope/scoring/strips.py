@@ -10,7 +10,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from math import isqrt
 
 import numpy as np
 from numpy.typing import NDArray
@@ -66,8 +65,7 @@ class Walk:
             )
             for tile in windows.tiles
         }
-        affordable = isqrt(2 * tuning.mirror_bytes // (8 * TILE * TILE))
-        self._share(affordable if folds.pairs else len(self._tasks))
+        self._share(tuning.reach)
 
     def run(self, threads: int) -> Iterator[int]:
         """Fold every tile, yielding the number of SNPs in each as it is finished."""
