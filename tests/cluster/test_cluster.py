@@ -142,6 +142,21 @@ def test_scores_are_those_made_in_process(client, here, tmp_path):
     assert [folder.stat().st_mtime_ns for folder in others] == written
 
 
+def test_shards_go_costliest_first_and_within_the_workers_memory(client, here, fault, tmp_path):
+    def note(job):
+        with (tmp_path / f"{os.getpid()}.tsv").open("a") as file:
+            file.write(f"{job.cost} {job.settings.memory}\n")
+
+    fault(note)
+    score_panel("panel.bed", tmp_path / "out", SETTINGS, 1, client=client)
+    notes = [np.loadtxt(file) for file in tmp_path.glob("*.tsv")]
+    assert len(notes) == 2
+    assert len(set(np.vstack(notes)[:, 0])) > 2
+    for costs, memory in map(np.transpose, notes):
+        assert (np.diff(costs) <= 0).all()
+        assert set(memory) == {2.25e9}
+
+
 def test_tasks_start_in_order_one_to_a_worker_with_its_threads_and_memory(client):
     def call(worker):
         start = time.time()

@@ -1,6 +1,7 @@
 """Compute shards on a Dask cluster. Its workers read the panel and write the store themselves."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,6 +14,8 @@ from ldscope.scoring.run import run_shard
 
 if TYPE_CHECKING:
     from distributed import Client
+
+_USABLE = 0.75  # of a worker's memory limit: Dask pauses it at 0.8, and ends it at 0.95
 
 
 def score_on_cluster(
@@ -34,7 +37,7 @@ def score_on_cluster(
             partial(_score, job, out, wanted),
             [job.origin.input.path, out, wanted],
         )
-        for job in sorted(jobs, key=_cost, reverse=True)
+        for job in sorted(jobs, key=lambda job: job.cost, reverse=True)
     ]
     finished = shown = 0
 
@@ -48,10 +51,6 @@ def score_on_cluster(
             finished += n_snps
 
 
-def _cost(job: ShardJob) -> int:
-    return int((job.bounds[1] - job.bounds[0]).sum())
-
-
 def _score(job: ShardJob, out: Path, wanted: Path, worker: Worker) -> int:
     """Return the shard's number of SNPs."""
     done = 0
@@ -63,5 +62,8 @@ def _score(job: ShardJob, out: Path, wanted: Path, worker: Worker) -> int:
         done += n_snps
         worker.report(done)
 
+    if worker.memory is not None:
+        memory = min(int(_USABLE * worker.memory), job.settings.memory or worker.memory)
+        job = replace(job, settings=replace(job.settings, memory=memory))
     run_shard(job, out, worker.threads, advance)
     return job.shard.stop - job.shard.start
