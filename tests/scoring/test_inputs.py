@@ -24,7 +24,6 @@ from panels import (
 
 import ldscope
 from ldscope import InputError
-from ldscope.ld import dosages
 from ldscope.methods.scores import ScoreSet
 from ldscope.model.model import PRESETS
 from ldscope.model.window import Window
@@ -62,12 +61,11 @@ def test_dosages_equal_their_formulas(
     with pgenlib.PgenWriter(bytes(path), n_people, 140, False, dosage_present=True) as writer:
         writer.append_dosages_batch(panel.calls)
     model, tuning = PRESETS["proximity"] + PRESETS["interactions"], Tuning(tile, 70, 0)
+    tuning = replace(tuning, cache_bytes=kept_bytes)
     chosen = Settings(
         model, CONVENTIONS[convention], Window(3, "kb"), derived="minor", tuning=tuning
     )
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(dosages, "KEPT_BYTES", kept_bytes)
-        store = score_panel(path, folder / "store", chosen, threads=2)
+    store = score_panel(path, folder / "store", chosen, threads=2)
     assert_equals_twin(store, Naive(panel, convention, "minor"), 3000)
 
 

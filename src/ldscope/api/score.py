@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
 from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 from ldscope.api.threads import thread_count
 from ldscope.cluster.client import Scheduler, connect
@@ -17,9 +18,11 @@ from ldscope.model.pairs import PairFile
 from ldscope.model.window import Window, interaction_windows
 from ldscope.scoring.conventions import CONVENTIONS, convention_named
 from ldscope.scoring.derived import CHOICES
+from ldscope.scoring.device import device_named, find_device
+from ldscope.scoring.forecast import check_budget_early, forecast
+from ldscope.scoring.limits import parse_size
 from ldscope.scoring.plan import Settings, SnpList
 from ldscope.scoring.run import score_panel
-from ldscope.store.reader import Store
 from ldscope.store.reference import resolve
 
 OneOrMore = PathLike | Sequence[PathLike]
@@ -55,9 +58,12 @@ def score(
     convention: str | None = None,
     products: bool = True,
     threads: int | None = None,
+    memory: int | str | None = None,
+    dry_run: bool = False,
+    device: str = "cpu",
     scheduler: "Scheduler | None" = None,
     progress: Callable[[int, int], None] | None = None,
-) -> Store:
+) -> Any:
     """Compute a panel's LD, directional LD and interaction scores, and store them.
 
     In any path, `@` stands for the chromosome. Repeating a call computes only what is missing.
@@ -77,7 +83,8 @@ def score(
             default they are the paper's 7 and 19.
         skip_missing: Score those of its terms whose files are in the folder.
         window: The distance on each side, such as "1cM", "500kb" or "5Mb". By default 5 Mb with
-            pair terms, else 1 cM, or 1 Mb if the panel has no genetic map.
+            pair terms, else 1 cM, or 1 Mb if the panel has no genetic map. With covariates, 20 cM
+            if the cohort is recently admixed.
         interaction_window: Windows for interaction scores, on each side: numbers of SNPs, or
             distances such as "10kb". They replace the default model's, and add to any other's.
         interaction_by: Annotations of the model. Each gives every window one more interaction
@@ -101,6 +108,9 @@ def score(
         convention: "standard", the default, or "ldspec" or "ildsc" to reproduce that program.
         products: With pair terms under "standard", also store what the estimator "products" needs.
         threads: Cores to use; by default all.
+        memory: The most to use, in bytes or such as "8GB". By default, most of the job's limit.
+        dry_run: Write nothing, and return a `Forecast` of time, memory and disk, not the `Store`.
+        device: "cpu", or "cuda" or "cuda:N" for a GPU. "torch-cpu" runs the GPU's code without one.
         scheduler: A Dask scheduler's address, or a `distributed.Client`, to compute the shards.
         progress: Called with the SNPs done and the SNPs in all.
     """
@@ -145,9 +155,17 @@ def score(
         frq=reference_pattern(frq, "frq"),
         n_samples=n_samples,
         products=products,
+        memory=None if memory is None else parse_size(memory),
+        device=device_named(device),
     )
     check_settings(settings)
+    if scheduler is None:  # else the workers need the device, and this machine does not
+        find_device(settings.device)
     source, folder = resolve(os.fspath(panel), "panel"), Path(out).expanduser()
+    if dry_run:
+        return forecast(source, settings, thread_count(threads))
+    if scheduler is None and not folder.exists():
+        check_budget_early(source, settings)
     with nullcontext() if scheduler is None else connect(scheduler) as client:
         return score_panel(source, folder, settings, thread_count(threads), progress, client=client)
 

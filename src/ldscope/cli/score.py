@@ -48,7 +48,7 @@ from ldscope.cli.terminal import progress_bar
     "--window",
     metavar="1cM|500kb|5Mb",
     help="The distance on each side. Default: 5Mb with pair terms, else 1cM, or 1Mb without a "
-    "genetic map.",
+    "genetic map. With --covariates, 20cM in a recently admixed cohort.",
 )
 @option(
     "--interaction-window",
@@ -93,6 +93,18 @@ from ldscope.cli.terminal import progress_bar
     default=True,
     help="With pair terms, also store what --estimator products needs. Default: yes.",
 )
+@option(
+    "--device",
+    default="cpu",
+    metavar="cpu|cuda|cuda:N",
+    help="Compute on the CPU, the default, or on a GPU through PyTorch.",
+)
+@option(
+    "--memory",
+    metavar="SIZE",
+    help="The most to use, such as 8GB. Default: most of what the job or the machine allows.",
+)
+@option("--dry-run", is_flag=True, help="Print the predicted time, memory and disk; write nothing.")
 @options.threads
 @options.scheduler
 def score(**arguments: Any) -> None:
@@ -105,6 +117,9 @@ def score(**arguments: Any) -> None:
     """
     from ldscope.api.store import overview
 
+    if arguments["dry_run"]:
+        click.echo(ldscope.score(**arguments))
+        return
     with progress_bar("Scoring") as progress:
         store = ldscope.score(**arguments, progress=progress)
     click.echo(overview(store))

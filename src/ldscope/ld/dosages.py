@@ -1,6 +1,7 @@
 """LD from imputed dosages, as dense products in float64."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,10 +10,20 @@ from ldscope.ld.moments import Moments, centre, reciprocal
 from ldscope.ld.source import TILE, Squares, tile_span
 from ldscope.ld.tilecache import TileCache
 
-KEPT_BYTES = 2 << 30  # of decoded tiles; the rest are decoded each time that they are needed
 _ROUNDING = 1e-13  # an r of exactly 0 has no sign, and must not gain one
 
 ReadDosages = Callable[[NDArray], NDArray[np.float32]]  # file rows to (SNPs, people in use)
+
+
+@dataclass(frozen=True)
+class DosageRecipe:
+    """All that another kernel needs to give a `DosageLD`'s r and V."""
+
+    read: Callable[[slice], NDArray[np.float32]]  # a stretch of the run
+    n_samples: int
+    scale: NDArray[np.float64]
+    pearson: NDArray[np.float64]
+    constant: NDArray[np.bool_]
 
 
 class DosageLD:
@@ -25,15 +36,22 @@ class DosageLD:
         moments: Moments,
         scale: NDArray[np.float64],
         tile_snps: int = TILE,
+        cache_bytes: float = np.inf,
     ) -> None:
         self._read, self._rows, self._tile_snps = read, rows, tile_snps
         self._n_samples, self._constant = moments.n_samples, moments.variance == 0
         self._scale = np.where(self._constant, 0, scale)
         self._pearson = np.copysign(reciprocal(np.sqrt(moments.variance)), scale)
-        self._tiles = TileCache[NDArray](most=KEPT_BYTES // (8 * tile_snps * moments.n_samples))
+        self._tiles = TileCache[NDArray](cache_bytes)
 
     def targets(self, tile: int) -> "_Targets":
         return _Targets(self, tile)
+
+    def recipe(self) -> DosageRecipe:
+        def read(snps: slice) -> NDArray[np.float32]:
+            return self._read(self._rows[snps])
+
+        return DosageRecipe(read, self._n_samples, self._scale, self._pearson, self._constant)
 
     def release(self, tile: int) -> None:
         self._tiles.release(tile)

@@ -35,6 +35,10 @@ class _Partners:
     lists: tuple[Deltas, ...]
     table_row: tuple[int, ...]
 
+    @property
+    def nbytes(self) -> int:
+        return sum(deltas.starts.nbytes + deltas.samples.nbytes for deltas in self.lists)
+
 
 class HardCallLD:
     """An `LDSource` for the given rows of a genotype file.
@@ -52,11 +56,12 @@ class HardCallLD:
         moments: Moments,
         scale: NDArray[np.float64],
         tile_snps: int = TILE,
+        cache_bytes: float = np.inf,
     ) -> None:
         self._read, self._rows, self._tile_snps = read, rows, tile_snps
         self._mask = bitplanes.sample_mask(used)
         self._slice_words = min(SLICE_SAMPLES // PER_WORD, len(self._mask))
-        self._partners = TileCache[_Partners]()
+        self._partners = TileCache[_Partners](cache_bytes)
         self._local = threading.local()
 
         self._constant = moments.variance == 0
@@ -89,8 +94,19 @@ class HardCallLD:
     def targets(self, tile: int) -> "_Targets":
         return _Targets(self, tile)
 
+    def recipe(self) -> "CallRecipe":
+        def read(snps: slice) -> NDArray[np.uint8]:
+            return self._read(self._rows[snps])
+
+        by_snp = self._a1_is_minor, self._missing, self._constant
+        return CallRecipe(read, self._mask, *by_snp, self._linear, self._quadratic)
+
     def release(self, tile: int) -> None:
         self._partners.release(tile)
+
+    def tile_bytes(self, tile: int) -> int:
+        """What a tile takes in the cache."""
+        return self._prepare_partners(tile).nbytes
 
     def _span(self, tile: int) -> slice:
         return tile_span(tile, self._tile_snps, len(self._rows))
@@ -126,6 +142,19 @@ class _Terms:
     rows: NDArray[np.float64]
     planes: dict[str, tuple[NDArray, NDArray]]  # each plane's sum and weight
     scale: NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class CallRecipe:
+    """All that another kernel needs to give a `HardCallLD`'s r and V."""
+
+    read: Callable[[slice], NDArray[np.uint8]]  # a stretch of the run, in PLINK's packing
+    mask: Plane
+    a1_is_minor: NDArray[np.bool_]
+    missing: NDArray[np.float64]  # each SNP's number of missing calls
+    constant: NDArray[np.bool_]
+    linear: _Terms
+    quadratic: _Terms
 
 
 class _Targets:

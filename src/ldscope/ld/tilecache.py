@@ -2,27 +2,35 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from typing import Generic, TypeVar
+from typing import Generic, Protocol, TypeVar
 
-T = TypeVar("T")
+
+class Sized(Protocol):
+    @property
+    def nbytes(self) -> int: ...
+
+
+T = TypeVar("T", bound=Sized)
 
 
 class TileCache(Generic[T]):
     """The first thread to want a tile makes it. The others move on to the next, then wait."""
 
-    def __init__(self, most: float = float("inf")) -> None:
-        """Past `most` tiles, a tile is made for each caller and not kept."""
-        self._most = most
+    def __init__(self, most_bytes: float) -> None:
+        """Once `most_bytes` are held, a tile is made for each caller and not kept."""
+        self._most_bytes = most_bytes
         self._made: dict[int, Future[T]] = {}
+        self._sizes: dict[int, int] = {}
 
     def get(self, tiles: Sequence[int], make: Callable[[int], T]) -> list[T]:
         for tile in tiles:
-            if tile in self._made or len(self._made) >= self._most:
+            if tile in self._made or sum(self._sizes.copy().values()) >= self._most_bytes:
                 continue
             mine: Future[T] = Future()
             if self._made.setdefault(tile, mine) is mine:
                 try:
-                    mine.set_result(make(tile))
+                    self._sizes[tile] = (value := make(tile)).nbytes
+                    mine.set_result(value)
                 except BaseException as error:
                     mine.set_exception(error)
                     raise
@@ -30,3 +38,4 @@ class TileCache(Generic[T]):
 
     def release(self, tile: int) -> None:
         self._made.pop(tile, None)
+        self._sizes.pop(tile, None)

@@ -4,8 +4,9 @@ The SNP table goes to scratch files a batch at a time, so memory does not grow w
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,7 @@ from ldscope.scoring.inputs import PanelInput
 from ldscope.scoring.selection import Selection
 
 SNP_COLUMNS = ("SNP", "BP", "CM", "A1", "A2", "FREQ", "MAF")
+Measure = Callable[[PanelInput, pl.DataFrame, NDArray, int], Moments]  # in place of `moments`
 _SORT_REMEDY = "Sort it with `plink --make-bed`, `plink2 --sort-vars` or `bcftools sort`."
 
 
@@ -54,12 +56,13 @@ def read_panel(
     derived: DerivedAlleles,
     scratch: Path,
     threads: int,
+    measure: Measure | None = None,
 ) -> Panel:
     spools: list[_Spool] = []
     digests: dict[Path, str] = {}
     removed: Counter[str] = Counter()
     for source in inputs:
-        for name, row, listed in _runs(source):
+        for name, row, listed in chromosome_runs(source):
             if not spools or spools[-1].name != name or spools[-1].origin.input is not source:
                 if name != "0" and any(spool.name == name for spool in spools):
                     raise InputError(
@@ -71,7 +74,8 @@ def read_panel(
             snps = selection.by_listing(
                 listed.with_row_index("listed_row", spool.n_listed), removed
             )
-            moments = source.moments(snps, spool.origin.rows(snps), threads)
+            moments_of = partial(measure, source) if measure else source.moments
+            moments = moments_of(snps, spool.origin.rows(snps), threads)
             keep = selection.by_moments(moments, source.has_frequencies, removed)
             snps = snps.hstack(moments.to_frame()).filter(keep)
             spool.add(listed, _describe(name, snps, source.n_samples, selection, derived))
@@ -87,7 +91,7 @@ def read_panel(
     return Panel(genome, tuple(spool.origin for spool in in_use), digests, dict(+removed))
 
 
-def _runs(source: PanelInput) -> Iterator[tuple[str, int, pl.DataFrame]]:
+def chromosome_runs(source: PanelInput) -> Iterator[tuple[str, int, pl.DataFrame]]:
     """Batches of one chromosome's variants, each with its name and its first row in the input."""
     row = 0
     for batch in source.variants():

@@ -47,7 +47,7 @@ class Tuning:
     shard_snps: int = 65_536  # a shard costs at most what this many average SNPs do,
     shard_windows: int = 6  # or this many windows of them, as its edges are computed twice
     reach: int = 1 << 30  # in tiles: a square between tiles further apart is computed twice
-    cache_bytes: int = 2 << 30  # for the genotypes of partner tiles
+    cache_bytes: int = 1 << 60  # for the genotypes of partner tiles
     product_sample: int = 320  # the fewest SNPs that stand for the rest of a chunk's window
 
 

@@ -19,7 +19,8 @@ from ldscope.scoring.derived import REMEDIES, DerivedAlleles
 from ldscope.scoring.inputs import PanelInput
 from ldscope.scoring.inputs.covariates import CovariateFile
 from ldscope.scoring.inputs.genotypes import GenotypeInput
-from ldscope.scoring.panel import read_panel
+from ldscope.scoring.memory import allot, check_budget
+from ldscope.scoring.panel import Measure, read_panel
 from ldscope.scoring.plan import Settings, ShardJob, plan
 from ldscope.scoring.selection import Selection
 from ldscope.scoring.shard import score_shard
@@ -62,6 +63,7 @@ def score_panel(
 
         jobs = [job for job in jobs if job.shard in missing]
         if client is None:
+            check_budget(jobs)
             for job in jobs:
                 run_shard(job, out, threads, advance)
         else:
@@ -79,10 +81,17 @@ def run_shard(
     Any process that sees `out` and the panel may call this, even for a shard that another is on.
     """
     with threadpool_limits(1):
-        writer.write_shard(out, job.shard, score_shard(job, threads, advance))
+        within = allot(job, threads)
+        writer.write_shard(out, job.shard, score_shard(within.job, within.threads, advance))
 
 
-def prepare(pattern: PathLike, settings: Settings, scratch: Path, threads: int) -> list[ShardJob]:
+def prepare(
+    pattern: PathLike,
+    settings: Settings,
+    scratch: Path,
+    threads: int,
+    measure: Measure | None = None,
+) -> list[ShardJob]:
     """Read the panel once, settle what was left to defaults, and plan the shards."""
     inputs = _open_inputs(pattern, settings, scratch)
     rule = "ancestral" if settings.ancestral else settings.derived
@@ -92,7 +101,7 @@ def prepare(pattern: PathLike, settings: Settings, scratch: Path, threads: int) 
     selection = Selection(
         settings.extract, settings.maf, not settings.convention.pearson, settings.genetic_map
     )
-    panel = read_panel(inputs, selection, derived, scratch, threads)
+    panel = read_panel(inputs, selection, derived, scratch, threads, measure)
     rule = derived.conclude()
     if settings.covariates:
         settings = replace(settings, window=window_after_covariates(panel, settings.window))

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -13,6 +15,7 @@ from ldscope.ld.source import LDSource
 from ldscope.model.pairset import PairSet
 from ldscope.model.terms import BASE, COMMON_MAF
 from ldscope.model.window import Window
+from ldscope.scoring.device import using
 from ldscope.scoring.inputs import Run
 from ldscope.scoring.interaction_scores import InteractionScores
 from ldscope.scoring.pair_scores import PairScores
@@ -27,18 +30,34 @@ from ldscope.scoring.windows import ShardWindows
 from ldscope.store.manifest import Manifest
 from ldscope.store.writer import ShardContents
 
+if TYPE_CHECKING:
+    from ldscope.scoring.device.tensors import Device
+
 _SLAB_TILES = 8  # annotations are made dense this many tiles at a time
 
 
 def score_shard(job: ShardJob, threads: int, advance: Callable[[int], None]) -> ShardContents:
     """Every kind of score from one walk over the LD. `advance` hears of each tile's SNPs."""
+    with using(job.settings.device) as device:
+        return _score(job, device, threads, advance)
+
+
+def _score(
+    job: ShardJob, device: "Device | None", threads: int, advance: Callable[[int], None]
+) -> ShardContents:
     manifest, convention, tuning = job.manifest, job.settings.convention, job.settings.tuning
     snps, own = job.snps.collect(), job.own
     moments = Moments.from_frame(manifest.n_samples, snps)
     source, self_ld, moments = _open_source(job, snps, moments, threads)
+    on_device = None
+    if device:
+        from ldscope.scoring.device.source import DeviceLD
+        from ldscope.scoring.device.walk import DeviceWalk
+
+        on_device = DeviceLD(device, source, tuning.tile_snps)
     settled, crowding = None, list[pl.Series]()
     if manifest.pair_terms:
-        settled, crowding = settle_terms(job, source, snps, threads)
+        settled, crowding = settle_terms(job, on_device or source, snps, threads)
     snps = snps.select(SNP_COLUMNS).hstack(job.annotations()).hstack(crowding)
     windows = ShardWindows(job.bounds, own, len(snps), tuning.tile_snps)
     bias = convention.bias(manifest.residual_samples)
@@ -49,19 +68,24 @@ def score_shard(job: ShardJob, threads: int, advance: Callable[[int], None]) -> 
 
     grid = manifest.alpha_grid
     at_nodes = grid.weights(moments.heterozygosity) if grid else np.empty((0, len(snps)))
-    slabs = weighted_slabs(annotations + scored, weights, tuning.tile_snps, at_nodes)
+    slabs = partial(weighted_slabs, annotations + scored, weights, tuning.tile_snps, at_nodes)
 
     n_pair_terms = len(manifest.pair_terms)
     products = None
     if settled and manifest.product_chunk:
         products = ProductMoments(job, snps, settled, annotations, weights, windows)
     folds = Folds(
-        SnpScores(slabs, windows, bias),
+        SnpScores(slabs(), windows, bias),
         PairScores(settled, n_pair_terms, windows, bias) if settled else None,
         _interactions(job, snps, moments, weights, at_nodes, windows),
         products,
     )
-    for done in Walk(source, windows, folds, tuning).run(threads):
+    if on_device:
+        pairs = settled.pairs if settled else None
+        walk = DeviceWalk(on_device, windows, folds, bias).run(slabs(), pairs, job.bounds, threads)
+    else:
+        walk = Walk(source, windows, folds, tuning).run(threads)
+    for done in walk:
         advance(done)
 
     common = moments.maf >= COMMON_MAF if convention.common_from_edge else moments.maf > COMMON_MAF
@@ -145,9 +169,8 @@ def _open_source(
     by_sd = job.settings.convention.pearson or not job.origin.input.has_frequencies
     unit = moments.variance if by_sd else moments.heterozygosity
     scale = reciprocal(np.sqrt(unit)) * np.where(snps["flipped"].to_numpy(), -1, 1)
-    run = Run(
-        turn_flipped(snps), job.origin.rows(snps), moments, scale, job.settings.tuning.tile_snps
-    )
+    sizes = job.settings.tuning.tile_snps, job.settings.tuning.cache_bytes
+    run = Run(turn_flipped(snps), job.origin.rows(snps), moments, scale, *sizes)
     self_ld = np.where(moments.variance > 0, moments.variance * reciprocal(unit), 1)
     source = job.origin.input.ld(run)
     if loadings := job.origin.input.loadings(run, threads):

@@ -22,6 +22,7 @@ from ldscope.scoring.plan import Tuning
 from ldscope.scoring.product_moments import ProductMoments
 from ldscope.scoring.snp_scores import SnpScores
 from ldscope.scoring.squares import Strip
+from ldscope.scoring.stopwatch import lap
 from ldscope.scoring.windows import ShardWindows
 from ldscope.scoring.workers import in_flight, ordered_map
 from ldscope.simd import aligned
@@ -134,8 +135,10 @@ class Walk:
                 earlier.result()
             strip = self._strip(task.window, [task.slots[p] for p in task.window])
             if self._folds.products is not None:
-                self._folds.products.fold(task.tile, strip)
-            self._folds.pairs.fold(task.tile, strip)  # last, as it spoils the strip
+                with lap("sampled"):
+                    self._folds.products.fold(task.tile, strip)
+            with lap("pair_visits"):
+                self._folds.pairs.fold(task.tile, strip)  # last, as it spoils the strip
         return task
 
     def _fold_neighbours(self, task: _Task, targets: Targets, scores: InteractionScores) -> None:
@@ -150,12 +153,19 @@ class Walk:
     def _fold_batch(self, task: _Task, targets: Targets, partners: list[int]) -> None:
         slots = _array([task.slots[partner] for partner in partners])
         if new := [partner for partner in partners if partner not in task.neighbours]:
-            targets.correlations(new, self._squares, _array([task.slots[p] for p in new]))
+            first = self._is_first(task, partners)
+            with lap("preparing" if first else "computed", len(new)):
+                targets.correlations(new, self._squares, _array([task.slots[p] for p in new]))
         both_ways = np.array([partner in task.mutual for partner in partners])
-        self._folds.singles.fold(task.tile, _array(partners), both_ways, self._squares, slots)
-        if task.bequests:
-            copies = _array([task.bequests[p] for p in partners if p in task.mutual])
-            square_ops.transpose(self._squares, slots[both_ways], copies)
+        with lap("folded"):
+            self._folds.singles.fold(task.tile, _array(partners), both_ways, self._squares, slots)
+            if task.bequests:
+                copies = _array([task.bequests[p] for p in partners if p in task.mutual])
+                square_ops.transpose(self._squares, slots[both_ways], copies)
+
+    def _is_first(self, task: _Task, partners: list[int]) -> bool:
+        """Whether a batch also prepares its targets or, in the first tile, its partners."""
+        return partners[0] == task.computed[0] or task.tile == self._windows.tiles[0]
 
     def _strip(self, partners: range, slots: Sequence[int]) -> Strip:
         size = self._windows.tile_snps

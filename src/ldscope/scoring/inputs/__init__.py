@@ -23,6 +23,7 @@ class Run:
     moments: Moments
     scale: NDArray  # r_jk = scale_j scale_k cov(g_j, g_k); negative to count A2
     tile_snps: int
+    cache_bytes: int = 2 << 30  # for the genotypes of partner tiles
 
 
 class PanelInput(Protocol):

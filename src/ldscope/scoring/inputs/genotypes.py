@@ -48,12 +48,20 @@ class GenotypeInput:
 
     def variants(self) -> Iterator[pl.DataFrame]:
         self._file = self._open()
-        yield from self._file.variants()
+        listing = xxhash.xxh3_128(self._used.tobytes())
+        for batch in self._file.variants():
+            if self.path.suffix.lower() not in (".bed", ".pgen"):  # no companion lists them
+                listing.update(batch.write_csv(include_header=False).encode())
+            yield batch
+        listing.update(b"".join(self._chunk_digests))
+        self._chunk_digests = [listing.digest()]
         del self._file
 
     def moments(self, snps: pl.DataFrame, rows: NDArray, threads: int) -> Moments:
+        file = getattr(self, "_file", None) or self._open()
+
         def measure(chunk: NDArray) -> tuple[bytes, Moments]:
-            calls = np.ascontiguousarray(self._file.read(chunk))
+            calls = np.ascontiguousarray(file.read(chunk))
             fingerprint = xxhash.xxh3_128_digest(calls.data)  # now, to spare a pass over the file
             if calls.dtype == np.uint8:
                 return fingerprint, count_moments(calls, self._used)
@@ -74,11 +82,22 @@ class GenotypeInput:
         """Genotypes serve any window."""
 
     def ld(self, run: Run) -> LDSource:
-        file = self._open()
+        file, sizes = self._open(), (run.tile_snps, run.cache_bytes)
         if np.isnan(run.moments.heterozygotes).any():
             read = partial(self._dosages, file)
-            return DosageLD(read, run.rows, run.moments, run.scale, run.tile_snps)
-        return HardCallLD(file.read, run.rows, self._used, run.moments, run.scale, run.tile_snps)
+            return DosageLD(read, run.rows, run.moments, run.scale, *sizes)
+        return HardCallLD(file.read, run.rows, self._used, run.moments, run.scale, *sizes)
+
+    def tile_bytes(self, tiles: list[NDArray]) -> float:
+        """The mean size in the cache of the tiles of hard calls at these rows."""
+        read, sizes = self._open().read, []
+        for rows in tiles:
+            if (calls := read(rows)).dtype != np.uint8:
+                return 8.0 * calls.size
+            moments = count_moments(calls, self._used)
+            source = HardCallLD(read, rows, self._used, moments, np.ones(len(rows)), len(rows))
+            sizes.append(source.tile_bytes(0))
+        return float(np.mean(sizes))
 
     def loadings(self, run: Run, threads: int) -> Loadings | None:
         if not self.n_covariates:

@@ -1,0 +1,171 @@
+"""Predict a shard's peak memory, and choose the sizes that keep it within a budget.
+
+Three things give way: the reach within which a square waits to be used the other way round, the
+threads, and the cache of partner tiles. None changes the scores beyond rounding.
+"""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from math import ceil, floor, log10
+
+import numpy as np
+
+from ldscope.errors import InputError
+from ldscope.ld.source import TILE
+from ldscope.model.pairset import WORD
+from ldscope.scoring.inputs.genotypes import GenotypeInput
+from ldscope.scoring.limits import default_budget, size_text
+from ldscope.scoring.plan import ShardJob
+from ldscope.scoring.workers import in_flight
+
+_SQUARE = 8 * TILE * TILE
+_PROGRAM = 190_000_000  # Python, the libraries and the kernels
+_ENTRY = 70  # bytes for an entry of a `PairSet`, in all its copies
+_HEADROOM = 1.15  # a budget holds this many times the prediction
+_WORTH_MEASURING = 64_000_000  # bytes of lists in a window
+_LISTED_SHARE = 0.25  # of a tile's minor alleles, until it is measured
+_CHECKED_SHARDS = 3
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """The parts of a shard's memory, in bytes."""
+
+    fixed: float
+    task: float  # for each tile in flight
+    ring: float  # for each tile in flight, and each tile that it adds to
+    waiting: float  # for each square that waits for a later tile
+    tile: float  # a partner tile in the cache
+    needs_cache: bool  # making a tile again would cost many times what using it does
+    width: int  # the widest window, in tiles
+    reach: int  # beyond which no square is shared
+
+    def without_cache(self, threads: int, reach: int) -> float:
+        tasks = in_flight(threads)
+        shared = self.ring * tasks * (reach + tasks) + self.waiting * reach * (reach + 1) / 2
+        return self.fixed + self.task * tasks + shared
+
+    def cache(self, threads: int) -> float:
+        return self.tile * (self.width + in_flight(threads))
+
+    def needed(self, threads: int, reach: int) -> float:
+        """The smallest budget for these sizes."""
+        cache = self.cache(threads) if self.needs_cache else 0
+        return _HEADROOM * (self.without_cache(threads, reach) + cache)
+
+
+@dataclass(frozen=True)
+class Allotment:
+    job: ShardJob  # with its tuning set
+    threads: int
+    peak: float  # predicted bytes
+
+
+def allot(job: ShardJob, threads: int, measure: bool = True) -> Allotment:
+    """The quickest sizes that fit the job's budget, on at most `threads`."""
+    budget, parts, tuning = _budget(job), footprint(job, measure), job.settings.tuning
+    if replace(parts, needs_cache=False).needed(1, 0) > budget:
+        raise _too_small(job, parts.needed(1, 0))
+    most = min(parts.reach, tuning.reach)
+
+    def farthest(n: int) -> int:
+        return bisect_right(range(most + 1), budget, key=lambda r: parts.needed(n, r)) - 1
+
+    choices = [(n, reach) for n in range(1, threads + 1) if (reach := farthest(n)) >= 0]
+    threads, reach = max(choices, key=lambda c: c[0] / (2 - c[1] / (most + 1)), default=(1, 0))
+    rest = parts.without_cache(threads, reach)
+    cache = budget / _HEADROOM - rest
+    cache = min(cache, tuning.cache_bytes)
+    tuning = replace(tuning, reach=reach if reach < most else tuning.reach, cache_bytes=int(cache))
+    job = replace(job, settings=replace(job.settings, tuning=tuning))
+    return Allotment(job, threads, rest + min(cache, parts.cache(threads)))
+
+
+def check_budget(jobs: Sequence[ShardJob]) -> None:
+    """Refuse a budget that the largest shard cannot meet."""
+    least = max((footprint(job).needed(1, 0) for job in largest(jobs)), default=0)
+    if jobs and least > _budget(jobs[0]):
+        raise _too_small(jobs[0], least)
+
+
+def largest(jobs: Sequence[ShardJob]) -> list[ShardJob]:
+    """The few shards that are likely to need the most memory."""
+    by_need = sorted(jobs, key=lambda job: footprint(job, measure=False).needed(1, 0))
+    return by_need[-_CHECKED_SHARDS:]
+
+
+def footprint(job: ShardJob, measure: bool = True) -> Footprint:
+    manifest, windows = job.manifest, job.tile_windows
+    n_run, n_own = job.run.stop - job.run.start, job.shard.stop - job.shard.start
+    width = int((windows[1] - windows[0]).max())
+    tiles = job.own.start // job.settings.tuning.tile_snps + np.arange(windows.shape[1])
+    reach = int((np.minimum(windows[1] - 1, tiles[-1]) - tiles).max(initial=0))
+
+    n_pair_terms, nodes = len(manifest.pair_terms), manifest.alpha_grid
+    n_singles = len(manifest.snp_terms) + 1 + (len(nodes.nodes) if nodes else 0)
+    n_continuous = sum(not term.binary for term in manifest.snp_terms)
+    tables = n_run * (300 + 4 * n_singles + 30 * n_continuous)
+    tables += n_own * (8 * len(manifest.scored_columns) + 8 * n_pair_terms)
+    fixed = _PROGRAM + 12 * manifest.n_snps + 100 * manifest.n_samples + tables
+    fixed += 24 * manifest.n_covariates * (manifest.n_samples + n_run)
+    held = width + 16 if n_pair_terms else 4
+    shared, task, tile, needs_cache = _ld_bytes(job, width, measure)
+    return Footprint(
+        fixed=fixed + shared + (_pair_bytes(job) if n_pair_terms else 0),
+        task=task + _SQUARE * (held + (6 if manifest.interaction_windows else 0)),
+        ring=8 * TILE * n_singles,
+        waiting=_SQUARE if n_pair_terms else 0,
+        tile=tile,
+        needs_cache=needs_cache,
+        width=width,
+        reach=reach,
+    )
+
+
+def _pair_bytes(job: ShardJob) -> float:
+    """A SNP starts entries in a few terms, and more as its partners stretch over more words."""
+    terms, n_run = job.manifest.pair_terms, job.run.stop - job.run.start
+    load = int(job.pair_loads.sum())
+    entries = n_run * (2 + len(terms) / 8) + 2 * load / WORD
+    entries += min(sum(term.weighted for term in terms), 4) * min(load, WORD * n_run)
+    lists = job.values.scratch.glob(f"pairs*-{job.values.index}")
+    n_chromosome = max(s.stop for s in job.manifest.shards if s.chromosome == job.shard.chromosome)
+    entries += sum(file.stat().st_size for file in lists) / 20 * n_run / n_chromosome
+    return _ENTRY * entries + min(2 * load, 64 << 20)
+
+
+def _ld_bytes(job: ShardJob, width: int, measure: bool) -> tuple[float, float, float, bool]:
+    """What the source of LD holds in all, for a tile in flight, and for a cached tile."""
+    source, size = job.origin.input, job.settings.tuning.tile_snps
+    if not isinstance(source, GenotypeInput):  # two matrices of 1.5 windows, and one being read
+        return 3 * 4 * (1.5 * width * size) ** 2, 0, 0, False
+    snps = job.snps.select("listed_row", "MAF", "called", "heterozygotes").collect()
+    calls = size * source.n_samples
+    if snps["heterozygotes"].is_nan().any():
+        return 0, 4 * 8 * calls, 8 * calls, False
+    missing = 1 - snps["called"].to_numpy().mean() / source.n_samples
+    tile = 2 * calls * (_LISTED_SHARE * 2 * snps["MAF"].to_numpy().mean() + missing)
+    if measure and tile * width > _WORTH_MEASURING:
+        starts = np.linspace(0, max(len(snps) - size, 0), 6, dtype=int)[1:-1]
+        rows = job.origin.rows(snps)
+        tile = source.tile_bytes([rows[start : start + size] for start in starts])
+    return 0, calls * (2.5 if missing else 1.5), float(tile), True  # a plane is 1/4 byte a call
+
+
+def _budget(job: ShardJob) -> int:
+    return default_budget() if job.settings.memory is None else job.settings.memory
+
+
+def _too_small(job: ShardJob, least: float) -> InputError:
+    step = 10 ** (floor(log10(least)) - 1)
+    enough = size_text(ceil(least / step) * step)
+    if job.settings.memory is None:
+        return InputError(
+            f"Scoring needs {enough}, and this machine or job leaves it {size_text(_budget(job))}. "
+            f"Run it with more memory or a narrower --window, or insist with --memory {enough}."
+        )
+    return InputError(
+        f"--memory {size_text(job.settings.memory)} is too little for this panel and window. "
+        f"Give --memory {enough} or more, or a narrower --window."
+    )
