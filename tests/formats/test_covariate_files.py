@@ -56,7 +56,7 @@ def test_people_who_lack_a_covariate_are_left_out(tmp_path, caplog, row):
 
 
 def test_categories_become_indicators(tmp_path):
-    sites = ["Leeds", "bury", "Oxford", "NONE", "leeds", "-9", "Bury", "Oxford"]
+    sites = ["Leeds", "bury", "Oxford", "NONE", "leeds", "-9", "Bury", "\uff2fxford"]
     panel = pl.DataFrame({"FID": "0", "IID": list("abcdefgh")})
     rows = "".join(f"{person},{site}\n" for person, site in zip("abcdefgh", sites, strict=True))
     covariates = read(tmp_path, f"IID,^site$\n{rows}", panel)

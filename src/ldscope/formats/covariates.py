@@ -124,7 +124,7 @@ def _typed(table: TextTable, label: str, cells: pl.Series, people: pl.DataFrame)
     coded = (numbers == _MISSING_CODE).fill_null(False)
     numbers = numbers.set(coded, None)
     if unread is not None and numbers.null_count() == len(numbers):
-        return cells.set(is_missing(cells) | coded, None).str.to_lowercase()
+        return cells.set(is_missing(cells) | coded, None).str.normalize("NFKC").str.to_lowercase()
     if unread is None and numbers.is_infinite().any():
         unread = numbers.is_infinite().arg_true()[0]
     if unread is not None:
