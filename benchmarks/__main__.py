@@ -9,8 +9,10 @@ import sys
 from benchmarks import (
     baseline_sp,
     formats,
+    gpu,
     munging,
     pairs,
+    paper_width,
     products,
     regression,
     scoring,
@@ -27,7 +29,9 @@ ROWS: dict[str, Row] = {
     **regression.ROWS,
     **simulation.ROWS,
 }
-ROWS |= pairs.ROWS | products.ROWS | pairs.LONG_ROWS
+BY_NAME = pairs.LONG_ROWS | paper_width.ROWS
+ROWS |= pairs.ROWS | products.ROWS | BY_NAME
+ROWS |= gpu.LONG_ROWS
 
 
 def main() -> int:
@@ -48,7 +52,7 @@ def main() -> int:
 
     bench, missed = Bench(quick=options.quick), False
     print(bench.describe(), flush=True)
-    for name in options.rows or [name for name in ROWS if name not in pairs.LONG_ROWS]:
+    for name in options.rows or [name for name in ROWS if name not in BY_NAME | gpu.LONG_ROWS]:
         print(f"\n{name}: {ROWS[name].__doc__}", flush=True)
         try:
             for figure in ROWS[name](bench):

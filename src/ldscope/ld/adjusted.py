@@ -53,13 +53,13 @@ class AdjustedLD:
     """An `LDSource` around another. Each SNP's r with itself stays as it was."""
 
     def __init__(self, source: LDSource, loadings: Loadings, tile_snps: int = TILE) -> None:
-        self._source, self.loadings, self._tile_snps = source, loadings, tile_snps
+        self.plain, self.loadings, self._tile_snps = source, loadings, tile_snps
 
     def targets(self, tile: int) -> "_Targets":
-        return _Targets(self, tile, self._source.targets(tile))
+        return _Targets(self, tile, self.plain.targets(tile))
 
     def release(self, tile: int) -> None:
-        self._source.release(tile)
+        self.plain.release(tile)
 
     def _span(self, tile: int) -> slice:
         return tile_span(tile, self._tile_snps, len(self.loadings.unit))

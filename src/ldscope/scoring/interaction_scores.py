@@ -40,38 +40,38 @@ class InteractionScores:
         convention: Convention,
     ) -> None:
         """`bounds`, one for each window, and the rows of both weights cover the whole run."""
-        self._bounds, self._own = np.array(bounds), shard.own
-        union = np.array([self._bounds[:, 0].min(axis=0), self._bounds[:, 1].max(axis=0)])
+        self.bounds, self._own = np.array(bounds), shard.own
+        union = np.array([self.bounds[:, 0].min(axis=0), self.bounds[:, 1].max(axis=0)])
         self.windows = ShardWindows(union[:, shard.own], shard.own, shard.n_snps, shard.tile_snps)
-        self._with_self = convention.ildsc_interactions
-        self._bias, ones = convention.bias(moments.residual_samples), np.ones(shard.n_snps)
-        variance = ones if self._with_self else np.maximum(moments.kurtosis - 1, 0)
-        self._rules = (weights, variance), (local_weights, ones)
+        self.with_self = convention.ildsc_interactions
+        self.bias, ones = convention.bias(moments.residual_samples), np.ones(shard.n_snps)
+        variance = ones if self.with_self else np.maximum(moments.kurtosis - 1, 0)
+        self.rules = (weights, variance), (local_weights, ones)
         self.values, self.local = (
-            np.empty((len(w), len(bounds), shard.n_targets), np.float32) for w, _ in self._rules
+            np.empty((len(w), len(bounds), shard.n_targets), np.float32) for w, _ in self.rules
         )
 
     def fold(self, tile: int, v: Strip, r: Strip) -> None:
         targets = self.windows.targets(tile)
         scratch = aligned((_ROWS + 1 + len(self.values), _LANES), np.float64)
         scratch[_ROWS] = 0
-        for strip, rule, out in zip((v, r), self._rules, (self.values, self.local), strict=True):
+        for strip, rule, out in zip((v, r), self.rules, (self.values, self.local), strict=True):
             squares = strip.squares.ravel(), strip.rows(), strip.first_snp
             span = tile * strip.tile_snps, len(targets), targets.start
-            _fold(*squares, *span, self._bounds, *rule, self._bias, self._with_self, scratch, out)
+            _fold(*squares, *span, self.bounds, *rule, self.bias, self.with_self, scratch, out)
 
     def totals(self, common: NDArray[np.bool_]) -> NDArray[np.float64]:
         """The sum of w_k over targets j and their partners k != j, as (2, weights, windows).
 
         The first axis is all pairs, then those of two common SNPs.
         """
-        weights = self._rules[0][0]
-        totals = np.empty((2, len(weights), len(self._bounds)))
+        weights = self.rules[0][0]
+        totals = np.empty((2, len(weights), len(self.bounds)))
         for side, among in enumerate((np.ones_like(common), common)):
             is_target = np.zeros_like(among)
             is_target[self._own] = among[self._own]
             before = np.append(0, np.cumsum(is_target))
-            for window, (first, stop) in enumerate(self._bounds):  # j holds k if k holds j
+            for window, (first, stop) in enumerate(self.bounds):  # j holds k if k holds j
                 holders = (before[stop] - before[first] - is_target) * among
                 totals[side, :, window] = weights @ holders.astype(np.float64)
         return totals

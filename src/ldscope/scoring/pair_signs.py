@@ -1,5 +1,6 @@
 """Settle which candidate pairs belong to their terms, by the sign of their LD."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
@@ -16,11 +17,21 @@ _BATCH = 16  # partner tiles held at a time
 HELD_BYTES = 64 << 20  # of pairs' r. Beyond it, r is computed again when it is wanted
 
 
+class PairSource(ABC):
+    """LD that is held elsewhere, and gives the r of chosen pairs in place of whole squares."""
+
+    batch_snps: int  # whole tiles of first SNPs to ask about at a time
+
+    @abstractmethod
+    def pair_r(self, pairs: PairSet) -> NDArray[np.float32]:
+        """The r of each pair, in the order of its bit. The pairs are in order of `first`."""
+
+
 @dataclass(frozen=True)
 class _Meter:
     """Measures the r of pairs whose first SNPs are in one tile."""
 
-    source: LDSource
+    source: LDSource | PairSource
     size: int
     threads: int
 
@@ -34,6 +45,8 @@ class _Meter:
 
     def measure(self, tile: int, pairs: PairSet) -> NDArray[np.float32]:
         """The r of each pair, in the order of its bit."""
+        if isinstance(self.source, PairSource):
+            return self.source.pair_r(pairs)
         offsets = np.append(0, np.cumsum(np.bitwise_count(pairs.bits), dtype=np.int64))
         r = np.empty(offsets[-1], np.float32)
         partners = _covered(*(snp // self.size for snp in pairs.partner_span()))
@@ -51,7 +64,8 @@ class _Meter:
         released = 0
         for result in ordered_map(lambda item: step(*item), self.by_tile(first), self.threads):
             for earlier in range(released, result[0] + 1):
-                self.source.release(earlier)
+                if not isinstance(self.source, PairSource):
+                    self.source.release(earlier)
             released = result[0] + 1
             yield result
 
@@ -71,7 +85,10 @@ class SettledPairs:
     def starting_in(self, snps: slice) -> "SettledPairs":
         """The pairs whose first SNP is in a stretch of whole tiles."""
         begin, end = np.searchsorted(self.pairs.first, np.array([snps.start, snps.stop], np.int32))
-        return replace(self, pairs=self.pairs[begin:end])
+        left_out = (*self.pairs.first[:begin][-1:], *self.pairs.first[end:][:1])
+        cut = {snp // self._meter.size for snp in left_out}  # a batch may straddle an end
+        held = {tile: r for tile, r in self._held.items() if tile not in cut}
+        return replace(self, pairs=self.pairs[begin:end], _held=held)
 
     def with_r(self) -> Iterator[tuple[PairSet, NDArray[np.float32]]]:
         """A tile's pairs at a time, with the r of each in the order of its bit."""
@@ -84,9 +101,14 @@ class SettledPairs:
 
 
 def settle(
-    source: LDSource, candidates: PairSet, signs: NDArray[np.int64], size: int, threads: int
+    source: LDSource | PairSource,
+    candidates: PairSet,
+    signs: NDArray[np.int64],
+    size: int,
+    threads: int,
 ) -> SettledPairs:
     """Keep the pairs with r > 0 for a term of sign 1, r < 0 for -1, and all for 0."""
+    size = source.batch_snps if isinstance(source, PairSource) else size
     meter, order = _Meter(source, size, threads), np.argsort(candidates.first, kind="stable")
 
     def step(tile: int, entries: slice) -> _Measured:

@@ -9,6 +9,7 @@ chunk, and weighted by the inverse, so T is unbiased.
 """
 
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass
 from zlib import crc32
 
@@ -17,7 +18,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ldscope.ld.source import TILE
-from ldscope.model.pairset import WORD
+from ldscope.model.pairset import WORD, ranges
 from ldscope.model.products import R_UNIT, LocalPairs, entries
 from ldscope.model.terms import COMMON_MAF
 from ldscope.scoring import product_kernels as kernels
@@ -32,6 +33,8 @@ from ldscope.store.products import local_pairs, product_tables
 LOCAL_SNPS = 256  # on each side of a chunk, for its SNPs' local LD scores
 _ONE_IN = 24  # of a wide window's SNPs is drawn, as a small panel's noise adds up over them
 _NEARBY = 64  # SNPs whose mean LD with the chunk stands for that of a SNP's partners
+
+Sample = tuple[NDArray, NDArray]  # the SNPs that stand for a window, and 1 / each one's chance
 
 
 @dataclass(frozen=True)
@@ -81,7 +84,25 @@ class ProductMoments:
         self._chunks: dict[int, _Chunk] = {}
         self._threads = threading.local()
 
-    def fold(self, tile: int, strip: Strip) -> None:
+    def span(self, tile: int) -> slice:
+        """The chunk's window."""
+        targets, bounds = self._windows.targets(tile), self._job.bounds
+        stop = -(-int(bounds[1, targets[-1]]) // WORD) * WORD  # no entry of G is cut in two
+        return slice(max(int(bounds[0, targets[0]]), 0), min(stop, self._windows.n_snps))
+
+    def choose(self, tile: int, row_ld: NDArray) -> tuple[Sample, NDArray[np.bool_]]:
+        """The sample, given `_row_ld`, and which of the window's rows `fold` reads for it."""
+        span, chunk, (_, _, start, bits) = self.span(tile), self._chunk(tile), self._pairs.columns
+        sample = self._sample(tile, lambda: row_ld)
+        entry = ranges(self._starts[sample[0]], self._starts[sample[0] + 1])[1]
+        words = np.zeros(self._windows.n_snps // WORD + 1, np.uint64)
+        np.bitwise_or.at(words, start[entry] // WORD, bits[entry])
+        used = np.unpackbits(words.view(np.uint8), bitorder="little").view(np.bool_)[span]
+        used[sample[0] - span.start] = True
+        used[max(chunk.start - LOCAL_SNPS, 0) : chunk.stop + LOCAL_SNPS] = True
+        return sample, used
+
+    def fold(self, tile: int, strip: Strip, sample: Sample | None = None) -> None:
         window = self._window(tile, strip)
         own = slice(window.first_snp + window.chunk.start, window.first_snp + window.chunk.stop)
         scored, local_ld = self._scored[own], self._local_ld(window)
@@ -98,7 +119,8 @@ class ProductMoments:
         expected = np.empty((0, len(self._job.manifest.snp_terms) + self._n_terms), np.float32)
         if len(terms):
             matrices = _sparse(pairs, a, self._n_terms)
-            expected = self._expected(window, matrices, intercept, self._sample(window, local_ld))
+            sample = sample or self._sample(tile, lambda: _row_ld(window, local_ld))
+            expected = self._expected(window, matrices, intercept, sample)
         self._chunks[tile] = _Chunk(terms, intercept, expected, rounded, local_ld[scored])
 
     def tables(self) -> dict[str, pl.DataFrame]:
@@ -107,14 +129,15 @@ class ProductMoments:
         columns = zip(*(vars(chunk).values() for chunk in chunks), strict=True)
         return product_tables(numbers, *map(np.concatenate, columns))
 
+    def _chunk(self, tile: int) -> slice:
+        """The chunk within its window."""
+        own = tile * self._windows.tile_snps - self.span(tile).start
+        return slice(own, own + len(self._windows.targets(tile)))
+
     def _window(self, tile: int, strip: Strip) -> _Window:
-        targets, bounds, rows = self._windows.targets(tile), self._job.bounds, strip.rows()
-        first = max(int(bounds[0, targets[0]]), 0)
-        stop = -(-int(bounds[1, targets[-1]]) // WORD) * WORD  # no entry of G is cut in two
-        stop = min(stop, self._windows.n_snps)
-        own = tile * strip.tile_snps - first
-        rows = rows[first - strip.first_snp : stop - strip.first_snp]
-        return _Window(strip.squares, rows, first, slice(own, own + len(targets)))
+        span = self.span(tile)
+        rows = strip.rows()[span.start - strip.first_snp : span.stop - strip.first_snp]
+        return _Window(strip.squares, rows, span.start, self._chunk(tile))
 
     def _local_ld(self, window: _Window) -> NDArray[np.float32]:
         """Each target's LD score over the chunk and the window's SNPs beside it, at least 1."""
@@ -124,25 +147,25 @@ class ProductMoments:
         adjusted = (1 + self._bias) * sums[: window.n_targets] - self._bias * len(rows)
         return np.maximum(adjusted, 1).astype(np.float32)
 
-    def _sample(self, window: _Window, local_ld: NDArray) -> tuple[NDArray, NDArray]:
-        """The SNPs that stand for the window, and the inverse of each one's chance."""
-        size = max(self._job.settings.tuning.product_sample, len(window.rows) // _ONE_IN)
-        chances = np.ones(len(window.rows))
-        if size < len(chances) - window.n_targets:
-            importance = _importance(window, local_ld)
-            importance[window.chunk] = 0
+    def _sample(self, tile: int, row_ld: Callable[[], NDArray]) -> Sample:
+        span, chunk = self.span(tile), self._chunk(tile)
+        chances = np.ones(span.stop - span.start)
+        size = max(self._job.settings.tuning.product_sample, len(chances) // _ONE_IN)
+        if size < len(chances) - (chunk.stop - chunk.start):
+            importance = _importance(row_ld())
+            importance[chunk] = 0
             chances = _chances(importance, size)
-            chances[window.chunk] = 1
-        place = self._job.run.start + window.first_snp + window.chunk.start
+            chances[chunk] = 1
+        place = self._job.run.start + span.start + chunk.start
         seed = [crc32(self._job.shard.chromosome.encode()), place]
         steps = np.floor(np.cumsum(chances) + np.random.default_rng(seed).random())
         drawn = np.flatnonzero(np.diff(steps, prepend=0))
         # SNPs of like MAF start pairs of the same terms, and so fill the same vectors.
-        drawn = drawn[np.argsort(self._maf[window.first_snp + drawn] < COMMON_MAF, kind="stable")]
-        return window.first_snp + drawn, 1 / chances[drawn]
+        drawn = drawn[np.argsort(self._maf[span.start + drawn] < COMMON_MAF, kind="stable")]
+        return span.start + drawn, 1 / chances[drawn]
 
     def _expected(
-        self, window: _Window, matrices: tuple, intercept: NDArray, sample: tuple[NDArray, NDArray]
+        self, window: _Window, matrices: tuple, intercept: NDArray, sample: Sample
     ) -> NDArray[np.float32]:
         snps, scale = sample
         forms = aligned((len(intercept), -(-len(snps) // LANES) * LANES), np.float32)
@@ -202,12 +225,18 @@ def _sparse(pairs: LocalPairs, a: NDArray[np.float32], n_terms: int) -> tuple[ND
     return term_rows, snps, np.append(0, ends[filled]), *listed
 
 
-def _importance(window: _Window, local_ld: NDArray) -> NDArray[np.float64]:
-    """About how much each SNP can add to T: its LD with the chunk, times its own or partners'."""
+def _row_ld(window: _Window, local_ld: NDArray) -> NDArray[np.float64]:
+    """Each SNP's LD with the chunk: the sum over the targets of r^2 / local_ld."""
     weights, parts = np.zeros(TILE), np.empty((len(window.rows), 8))
     weights[: len(local_ld)] = 1 / local_ld
+    # Past a short chunk's targets the squares were never written, and 0 x NaN is not 0.
+    window.squares.reshape(-1, TILE)[window.rows // TILE, window.n_targets :] = 0
     kernels.row_squares(window.squares, window.rows, weights, parts)
-    own = parts @ np.ones(8)
+    return parts @ np.ones(8)
+
+
+def _importance(own: NDArray[np.float64]) -> NDArray[np.float64]:
+    """About how much each SNP can add to T: its LD with the chunk, times its own or partners'."""
     nearby = np.add.reduceat(own, np.arange(0, len(own), _NEARBY)) / _NEARBY
     return np.sqrt(own * (own + np.repeat(nearby, _NEARBY)[: len(own)]))
 

@@ -9,14 +9,14 @@ from ldscope.ld.source import LDSource
 from ldscope.model.pair_weights import Crowding, Ends
 from ldscope.model.pairs import PairRule
 from ldscope.model.pairset import PairSet
-from ldscope.scoring.pair_signs import SettledPairs, settle
+from ldscope.scoring.pair_signs import PairSource, SettledPairs, settle
 from ldscope.scoring.plan import ShardJob
 
 MOST_WEIGHTED = 100_000_000  # pairs in a run, at 24 bytes each
 
 
 def settle_terms(
-    job: ShardJob, source: LDSource, snps: pl.DataFrame, threads: int
+    job: ShardJob, source: LDSource | PairSource, snps: pl.DataFrame, threads: int
 ) -> tuple[SettledPairs, list[pl.Series]]:
     """The run's weighted pairs, and the `annot:` columns of the crowding terms."""
     candidates, signs = job.candidate_pairs(snps)

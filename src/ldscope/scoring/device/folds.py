@@ -1,0 +1,115 @@
+"""Fold blocks of LD into scores, as float64 matrix products. The sums stay on the device.
+
+The formulas are in `snp_scores.py`, `pair_scores.py` and `interaction_scores.py`.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from ldscope.model.pairset import WORD, PairSet, ranges
+from ldscope.scoring.device.source import DeviceLD
+from ldscope.scoring.device.tensors import Device, length, pieces, within
+from ldscope.scoring.interaction_scores import InteractionScores
+
+_GROUP = 64  # entries of pairs that share a matrix product with their word of partners
+
+
+@dataclass(frozen=True)
+class Block:
+    """Targets against their windows. `r` is padded with zeros to whole words and whole tiles."""
+
+    partners: slice  # from the start of a word
+    targets: slice
+    r: Tensor
+
+    @property
+    def unpadded(self) -> Tensor:
+        return self.r[: length(self.partners), : length(self.targets)]
+
+
+def outside(bounds: Tensor, snps: Tensor) -> Tensor:
+    """(SNPs, targets): whether each SNP lies beyond each target's (first, stop)."""
+    return (snps[:, None] < bounds[0]) | (snps[:, None] >= bounds[1])
+
+
+class Singles:
+    def __init__(self, device: Device, slabs: Iterable[NDArray], own: slice, bias: float) -> None:
+        self._annotations = torch.cat([device.up(slab) for slab in slabs], dim=1)
+        self._own, self._bias = own, bias
+        self.sums = device.zeros(len(self._annotations), length(own))
+
+    def fold(self, block: Block, beyond: Tensor) -> None:
+        adjusted = block.unpadded.square().mul_(1 + self._bias).sub_(self._bias)
+        sums = self._annotations[:, block.partners] @ adjusted.masked_fill_(beyond, 0)
+        self.sums[:, within(block.targets, self._own.start)] = sums
+
+
+class Pairs:
+    """The sums of G_k(j, j') r_ij r_ij' over unordered pairs.
+
+    A group of entries is a 0/1 matrix, whose product with a word's r sums each entry's partners.
+    Times the first SNPs' r, those sums go to their terms through a matrix of the entries' weights.
+    """
+
+    def __init__(self, device: Device, pairs: PairSet, n_terms: int, own: slice) -> None:
+        self._device, self._own = device, own
+        self.sums = device.zeros(n_terms, length(own))
+        counts = np.bincount(pairs.start // WORD)
+        n_groups = -(-counts // _GROUP)
+        self._words = np.repeat(np.arange(len(counts)), n_groups)
+        begin = _GROUP * (np.cumsum(n_groups) - n_groups)
+        places = device.up(ranges(begin, begin + counts)[1])
+        order = device.up(pairs.start).argsort(stable=True)
+
+        def grouped(column: NDArray) -> Tensor:
+            values = device.up(column)
+            padded = device.zeros(len(self._words) * _GROUP, dtype=values.dtype)
+            return padded.index_copy_(0, places, values[order]).view(-1, _GROUP)
+
+        columns: list[NDArray] = [pairs.term, pairs.first, pairs.bits.view(np.int64), pairs.weights]
+        self._columns = [*map(grouped, columns), device.up(self._words)]
+
+    def fold(self, block: Block) -> None:
+        """The block's r must be 0 beyond each target's window."""
+        device, r, origin = self._device, block.r, block.partners.start
+        groups = np.searchsorted(self._words, [origin // WORD, (origin + len(r)) // WORD])
+        size = device.work_bytes // (8 * _GROUP * max(r.shape[1], len(self.sums), WORD))
+        sums, terms = self.sums[:, within(block.targets, self._own.start)], slice(0, len(self.sums))
+        for part in pieces(slice(*groups.tolist()), max(1, size)):
+            term, first, bits, weight, word = (column[part] for column in self._columns)
+            words = r.view(-1, WORD, r.shape[1]).index_select(0, word - origin // WORD)
+            products = torch.bmm(device.flags(bits).double(), words).flatten(0, 1)
+            row = first.flatten() - origin
+            products *= r.index_select(0, row.clamp(min=0))
+            to_terms = (term.flatten() == device.numbers(terms)[:, None]) & (row >= 0)
+            sums += (to_terms * weight.flatten().double() @ products)[:, : sums.shape[1]]
+
+
+class Interactions:
+    def __init__(self, source: DeviceLD, scores: InteractionScores) -> None:
+        self._source, self._scores, device = source, scores, source.device
+        self._bounds = device.up(scores.bounds)
+        self._rules = [(device.up(w), device.up(scores.bias * null)) for w, null in scores.rules]
+        self.sums = [device.zeros(*out.shape) for out in (scores.values, scores.local)]
+
+    def fold(self, block: Block) -> None:
+        """A few tiles at a time, as V is wanted only near the diagonal."""
+        scores, device = self._scores, self._source.device
+        for targets in pieces(block.targets, self._source.batch_snps):
+            first, stop = scores.bounds[:, 0, targets.start], scores.bounds[:, 1, targets.stop - 1]
+            near = slice(max(int(first.min()), 0), min(int(stop.max()), block.partners.stop))
+            r = block.r[within(near, block.partners.start), within(targets, block.targets.start)]
+            snps, place = device.numbers(near), within(targets, scores.windows.own.start)
+            beyond = [outside(bounds[:, targets], snps) for bounds in self._bounds]
+            moments = self._source.coskewness(near, targets), r
+            for moment, (weights, null), sums in zip(moments, self._rules, self.sums, strict=True):
+                adjusted = moment.square().mul_(1 + scores.bias).sub_(null[targets])
+                if not scores.with_self:
+                    adjusted.diagonal(near.start - targets.start).zero_()
+                for window, mask in enumerate(beyond):
+                    sums[:, window, place] = weights[:, near] @ adjusted.masked_fill(mask, 0)
