@@ -1,7 +1,7 @@
 """Each SNP's mean, variance and fourth moment."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 
 import numpy as np
@@ -19,7 +19,7 @@ class Moments:
     variance: NDArray[np.float64]
     kurtosis: NDArray[np.float64]  # mean(x^4) of the standardised column; 0 for a constant SNP
     heterozygotes: NDArray[np.float64]  # NaN unless the calls are hard
-    n_covariates: int = 0  # whose part has been taken from the kurtosis
+    n_covariates: int = field(default=0, kw_only=True)  # whose part is out of the kurtosis
 
     @classmethod
     def of_counts(cls, n_samples: int, counts: NDArray[np.int64]) -> "Moments":
@@ -84,7 +84,7 @@ class Moments:
         return 2 * self.maf * (1 - self.maf)
 
 
-_COLUMNS = [field.name for field in fields(Moments)[1:-1]]
+_COLUMNS = [column.name for column in fields(Moments)[1:-1]]
 
 
 def centre(dosages: NDArray[np.floating]) -> tuple[NDArray, NDArray, NDArray]:
