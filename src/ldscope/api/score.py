@@ -22,7 +22,8 @@ from ldscope.scoring.device import device_named, find_device
 from ldscope.scoring.forecast import check_budget_early, forecast
 from ldscope.scoring.limits import parse_size
 from ldscope.scoring.plan import Settings, SnpList
-from ldscope.scoring.run import score_panel
+from ldscope.scoring.run import score_panel, score_share
+from ldscope.scoring.shares import Share
 from ldscope.store.reference import resolve
 
 OneOrMore = PathLike | Sequence[PathLike]
@@ -61,6 +62,7 @@ def score(
     memory: int | str | None = None,
     dry_run: bool = False,
     device: str = "cpu",
+    shard: str | None = None,
     scheduler: "Scheduler | None" = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> Any:
@@ -111,9 +113,14 @@ def score(
         memory: The most to use, in bytes or such as "8GB". By default, most of the job's limit.
         dry_run: Write nothing, and return a `Forecast` of time, memory and disk, not the `Store`.
         device: "cpu", or "cuda" or "cuda:N" for a GPU. "torch-cpu" runs the GPU's code without one.
+        shard: "I/N", to compute only the share of job I of N and return None. One more call
+            without it finishes the store.
         scheduler: A Dask scheduler's address, or a `distributed.Client`, to compute the shards.
         progress: Called with the SNPs done and the SNPs in all.
     """
+    share = None if shard is None else Share.parse(str(shard))
+    if share and scheduler is not None:
+        raise InputError("--shard and --scheduler both share out the work. Give one.")
     scored, alphas = None, _alphas(alpha)
     own_alpha = alphas.pop() if len(alphas) == 1 else None
     if like is not None:
@@ -166,6 +173,9 @@ def score(
         return forecast(source, settings, thread_count(threads))
     if scheduler is None and not folder.exists():
         check_budget_early(source, settings)
+    if share:
+        score_share(source, folder, settings, share, thread_count(threads), progress)
+        return None
     with nullcontext() if scheduler is None else connect(scheduler) as client:
         return score_panel(source, folder, settings, thread_count(threads), progress, client=client)
 

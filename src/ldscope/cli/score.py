@@ -106,6 +106,11 @@ from ldscope.cli.terminal import progress_bar
 )
 @option("--dry-run", is_flag=True, help="Print the predicted time, memory and disk; write nothing.")
 @options.threads
+@option(
+    "--shard",
+    metavar="I/N",
+    help="Compute only the share of array job I of N, from 1. Then run once without it.",
+)
 @options.scheduler
 def score(**arguments: Any) -> None:
     """Compute a panel's scores, once, for any number of fits.
@@ -122,4 +127,5 @@ def score(**arguments: Any) -> None:
         return
     with progress_bar("Scoring") as progress:
         store = ldscope.score(**arguments, progress=progress)
-    click.echo(overview(store))
+    if store is not None:
+        click.echo(overview(store))

@@ -1,4 +1,4 @@
-"""Score a panel into a store, in this process."""
+"""Score a panel into a store: all of it, or one array job's share."""
 
 import logging
 from collections.abc import Callable
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from threadpoolctl import threadpool_limits
 
-from ldscope.errors import InputError
+from ldscope.errors import InputError, some
 from ldscope.formats.files import PathLike
 from ldscope.formats.genotypes import find_genotypes
 from ldscope.formats.polyfun import UK_BIOBANK_SAMPLES, find_ld_files
@@ -24,9 +24,10 @@ from ldscope.scoring.panel import Measure, read_panel
 from ldscope.scoring.plan import Settings, ShardJob, plan
 from ldscope.scoring.selection import Selection
 from ldscope.scoring.shard import score_shard
+from ldscope.scoring.shares import Share
 from ldscope.scoring.structure import window_after_covariates
-from ldscope.store import writer
-from ldscope.store.reader import Store
+from ldscope.store import drafts, writer
+from ldscope.store.reader import MANIFEST, Store
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -47,21 +48,11 @@ def score_panel(
     if client is not None:  # its workers have other working folders
         pattern, out = Path(pattern).expanduser().absolute(), out.absolute()
     with writer.workspace(out) as scratch, threadpool_limits(1):
-        jobs = prepare(pattern, settings, scratch, threads)
+        kept = out / writer.FIRST_PASS
+        jobs = prepare(pattern, settings, scratch, threads, kept=kept if kept.is_dir() else None)
         manifest = jobs[0].manifest
         writer.begin(out, manifest)
-        missing = set(writer.missing_shards(out, manifest))
-        done = manifest.n_snps - sum(shard.stop - shard.start for shard in missing)
-        if done:
-            log.info("%s already has the scores of %s SNPs.", out, f"{done:,}")
-
-        def advance(n_snps: int) -> None:
-            nonlocal done
-            done += n_snps
-            if progress is not None:
-                progress(done, manifest.n_snps)
-
-        jobs = [job for job in jobs if job.shard in missing]
+        jobs, advance = _still_to_do(jobs, out, progress)
         if client is None:
             check_budget(jobs)
             for job in jobs:
@@ -70,7 +61,56 @@ def score_panel(
             from ldscope.scoring.spread import score_on_cluster
 
             score_on_cluster(client, jobs, out, scratch, advance)
-        return writer.finish(out, manifest)
+        store = writer.finish(out, manifest)
+        drafts.discard(kept)
+        return store
+
+
+def score_share(
+    pattern: PathLike,
+    out: Path,
+    settings: Settings,
+    share: Share,
+    threads: int,
+    progress: Progress | None = None,
+) -> None:
+    """Compute the shards of one array job that `out` lacks. `score_panel` finishes the store."""
+    with writer.workspace(out) as scratch, threadpool_limits(1):
+        kept = None if (out / MANIFEST).exists() else out / writer.FIRST_PASS
+        jobs = prepare(pattern, settings, scratch, threads, kept=kept)
+        writer.begin(out, jobs[0].manifest)
+        own = [jobs[index] for index in share.of([job.cost for job in jobs])]
+        if own:
+            missing, advance = _still_to_do(own, out, progress)
+            check_budget(missing)
+            for job in missing:
+                run_shard(job, out, threads, advance)
+    log.info(
+        "Job %d of %d is done: its share is %d of the %d shard(s). When all jobs have ended, run "
+        "the command without --shard to finish the store.",
+        *(share.number, share.count, len(own), len(jobs)),
+    )
+
+
+def _still_to_do(
+    jobs: list[ShardJob], out: Path, progress: Progress | None
+) -> tuple[list[ShardJob], Callable[[int], None]]:
+    """The jobs whose shards are missing or damaged, and what to tell of each step's SNPs."""
+    shards = [job.shard for job in jobs]
+    missing = set(writer.missing_shards(out, jobs[0].manifest, shards))
+    total = sum(shard.stop - shard.start for shard in shards)
+    if done := total - sum(shard.stop - shard.start for shard in missing):
+        log.info("%s already has the scores of %s SNPs.", out, f"{done:,}")
+    if damaged := [s.folder for s in shards if s in missing and (out / s.folder).exists()]:
+        log.warning("Damaged, and computed again: %s.", some(damaged))
+
+    def advance(n_snps: int) -> None:
+        nonlocal done
+        done += n_snps
+        if progress is not None:
+            progress(done, total)
+
+    return [job for job in jobs if job.shard in missing], advance
 
 
 def run_shard(
@@ -91,8 +131,12 @@ def prepare(
     scratch: Path,
     threads: int,
     measure: Measure | None = None,
+    kept: Path | None = None,
 ) -> list[ShardJob]:
-    """Read the panel once, settle what was left to defaults, and plan the shards."""
+    """Read the panel once, settle what was left to defaults, and plan the shards.
+
+    Jobs that name the same folder `kept` read the genotypes once between them.
+    """
     inputs = _open_inputs(pattern, settings, scratch)
     rule = "ancestral" if settings.ancestral else settings.derived
     rule = rule or ("AA" if all(source.declares_ancestral for source in inputs) else None)
@@ -101,6 +145,10 @@ def prepare(
     selection = Selection(
         settings.extract, settings.maf, not settings.convention.pearson, settings.genetic_map
     )
+    if kept and (files := [source for source in inputs if isinstance(source, GenotypeInput)]):
+        from ldscope.scoring.inputs.kept import kept_inputs
+
+        inputs = [*kept_inputs(files, selection, kept, scratch, threads)]
     panel = read_panel(inputs, selection, derived, scratch, threads, measure)
     rule = derived.conclude()
     if settings.covariates:

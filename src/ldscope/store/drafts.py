@@ -22,7 +22,9 @@ from ldscope.formats.files import DRAFT_PREFIX
 
 PREFIX, _LOCK = f"{DRAFT_PREFIX}job-", ".alive"
 _TOUCH_SECONDS, SILENT_SECONDS = 30, 900
-_NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
+# By their words, as Polars passes on no error number, and for a Parquet header no cause either.
+_NO_ROOM = {text: text for text in map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG))}
+_NO_ROOM["thrift: transport error"] = "the disk is full or failing"
 
 
 @contextmanager
@@ -133,8 +135,8 @@ def _room_in(store: Path) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except Exception as error:  # Polars gives the system's words, but not its number
-        if cause := next((c for c in map(os.strerror, _NO_ROOM) if c in str(error)), None):
+    except Exception as error:
+        if cause := next((_NO_ROOM[text] for text in _NO_ROOM if text in str(error)), None):
             raise InputError(
                 f"Cannot write in {store}: {cause}. Make room and run the same command again. "
                 "Finished shards are kept."

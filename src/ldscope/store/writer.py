@@ -84,6 +84,7 @@ def begin(path: Path, manifest: Manifest) -> None:
             raise _made_another_way(path, "")
         _write_file(file, text, overwrite=bool(named))
     earlier, wanted = read_record(file), json.loads(json.dumps(manifest.to_json()))
+    del wanted["structure"]  # it follows from the inputs, but for digits that vary with the CPU
     if changed := [key for key in wanted if wanted[key] != earlier.get(key)]:
         raise _made_another_way(path, f" (it differs in: {some(changed)})")
 
