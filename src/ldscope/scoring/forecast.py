@@ -34,7 +34,7 @@ from ldscope.store import writer
 _START_UP = 0.25  # seconds to start Python and import the libraries
 _LOADING = 0.2  # at most, to load the kernels; any more is their one compilation
 _SAMPLED_CALLS = 1 << 28  # of each batch of SNPs
-_PROBES, _PROBE_SECONDS, _FEWEST_TILES = 3, 1.0, 8
+_PROBES, _PROBE_SECONDS, _FEWEST_TILES = 3, 1.0, 12
 _SLOW_TO_READ = 20e9  # bytes of genotypes
 
 
