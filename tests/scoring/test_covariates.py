@@ -174,6 +174,16 @@ def test_fits_withhold_pair_terms_of_a_mixed_panel(demes, tmp_path, options, mix
     assert h2.tables["summary"]["h2"][0] is not None
 
 
+@pytest.mark.parametrize("ending", [".pgen", ".vcf.gz", ".bgen"])
+def test_mixed_ancestry_is_found_in_dosages(tmp_path, ending):
+    rng = np.random.default_rng(0)
+    p = 0.5 + rng.choice([-0.1, 0.1], (600, 1)) * np.resize([-1, 1], 200)
+    panel = Panel(rng.binomial(2, p).astype(np.int8), np.arange(1, 601) * 20_000, np.zeros(600))
+    path = write_panel(tmp_path / f"p{ending}", panel, blur(panel, 0))
+    store = ldscope.score(path, tmp_path / "s", model="base", window="1kb")
+    assert store.manifest.structure == pytest.approx(0.04 / 0.52, rel=0.2)
+
+
 def test_recent_admixture_widens_the_default_window(demes, tmp_path, caplog):
     rng, share = np.random.default_rng(0), np.linspace(0, 1, 400)
     tracts = (rng.random((6, 2, 400)) < share).repeat(200, axis=0)  # of 20 Mb

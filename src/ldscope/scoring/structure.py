@@ -34,7 +34,7 @@ _LEAST_GAP = 1_000_000  # bp between the ends
 _PEOPLE, _FEWEST_PEOPLE = 2_000, 200  # beyond the covariates
 _COMPONENTS, _STEPS = 4, 5
 _LONG_RANGE, _CLEAR_Z = (2_000_000, 10_000_000), 4  # bp
-_MOST_LONG_RANGE = 0.001  # twice what drift gives in a population of 10,000
+_MOST_LONG_RANGE = 0.0002  # Europeans have half of this. At 0.0012, 1 cM made h2 15% too high
 _WIDE = 20  # cM, or Mb without a map
 _PER_MB = {"Mb": 1, "cM": 1, "kb": 1e3, "bp": 1e6}
 
