@@ -5,6 +5,7 @@ Polars' threads do not survive a fork, so this process only imports, and forks a
 
 import json
 import os
+import pickle
 import random
 import resource
 import shutil
@@ -14,7 +15,10 @@ import sys
 import time
 import traceback
 from collections import Counter
+from importlib import import_module
 from pathlib import Path
+
+from numba.core.dispatcher import Dispatcher
 
 import ldscope
 from ldscope import InputError
@@ -24,7 +28,7 @@ from ldscope.store import writer
 from ldscope.store.reader import Store
 
 SHARDS, REFUSED = 3, 3
-LOOK = 0.0002  # seconds between looks at a child
+LOOK = 0.001  # seconds between looks at a child
 
 
 def score(panel, out, threads=1, **options):
@@ -60,21 +64,23 @@ def status(pid):
 
 def warm(panel, folder):
     """Score once in a child, and then load the modules and kernels that it needed."""
-    listing = folder / "loaded.json"
+    listing = folder / "loaded"
 
     def work():
         score(panel, folder / "right")
-        modules = [name for name in sys.modules if name.startswith(("ldscope", "numba", "scipy"))]
-        listing.write_text(json.dumps(modules))
+        loaded = {
+            name: {k: v.signatures for k, v in vars(module).items() if isinstance(v, Dispatcher)}
+            for name, module in list(sys.modules.items())
+            if name.startswith("ldscope.")
+        }
+        listing.write_bytes(pickle.dumps(loaded))
 
     assert status(start(work)) == 0
-    for name in json.loads(listing.read_text()):
-        if name.startswith("ldscope"):
-            __import__(name)
-    if "numba" in sys.modules:
-        from numba.core.registry import cpu_target
-
-        cpu_target.target_context.refresh()
+    for name, kernels in pickle.loads(listing.read_bytes()).items():
+        module = import_module(name)
+        for kernel, signatures in kernels.items():
+            for signature in signatures:
+                getattr(module, kernel).compile(signature)
     return contents(folder / "right")
 
 

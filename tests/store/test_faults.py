@@ -163,6 +163,18 @@ def test_a_full_disk(bed, tmp_path):
     assert seen["errors"] >= 3 and seen["after_a_shard"] >= 1
 
 
+def test_every_file_is_flushed_before_it_has_its_name(bed, tmp_path, monkeypatch):
+    out, flushed = tmp_path / "store", set()
+
+    def fsync(descriptor):
+        named = [*out.glob("*.json"), *out.glob("shard-*"), *out.glob("shard-*/*")]
+        flushed.update({os.fstat(descriptor).st_ino} - {path.stat().st_ino for path in named})
+
+    monkeypatch.setattr(os, "fsync", fsync)
+    score(bed, out)
+    assert {path.stat().st_ino for path in (out, *out.rglob("*"))} <= flushed
+
+
 def test_only_dead_drafts_are_cleared(tmp_path):
     elsewhere, silent = (tmp_path / f"{drafts.PREFIX}machine-{n}" for n in (1, 2))
     with drafts.draft(tmp_path) as live:

@@ -11,6 +11,7 @@ import shutil
 import threading
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
@@ -67,22 +68,22 @@ def take(lock: IO[bytes], *, wait: bool) -> bool:
     return True
 
 
-def sync(*paths: Path) -> None:
-    """Wait until files, or folders' lists of names, are on the disk."""
-    for path in paths:
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        except OSError as error:
-            if error.errno != errno.EINVAL:  # some file systems cannot sync a folder
-                raise
-        finally:
-            os.close(descriptor)
+def sync(path: Path) -> None:
+    """Wait until a file, or a folder's list of names, is on the disk."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno != errno.EINVAL:  # some file systems cannot sync a folder
+            raise
+    finally:
+        os.close(descriptor)
 
 
 def publish(folder: Path, final: Path) -> bool:
     """Give a complete folder its name, unless another job's has it already."""
-    sync(*folder.iterdir(), folder)
+    with ThreadPoolExecutor(8) as pool:  # waits that overlap share one write of the journal
+        list(pool.map(sync, [*folder.iterdir(), folder]))
     try:
         folder.rename(final)
     except OSError as error:

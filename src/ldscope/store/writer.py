@@ -52,7 +52,8 @@ class ShardContents:
 def workspace(path: Path) -> Iterator[Path]:
     """Yield a scratch folder inside a new or unfinished store.
 
-    If the work fails before a shard is finished, and no other job is there, nothing is left.
+    If the work fails before a shard is finished, and no other job is there, nothing is left but
+    an array's first pass.
     """
     existed = path.exists()
     if path.is_file() or (existed and _has_other_files(path)):
@@ -63,10 +64,9 @@ def workspace(path: Path) -> Iterator[Path]:
         with drafts.draft(path) as scratch:
             yield scratch
     except BaseException:
-        with suppress(OSError, InputError):
+        with suppress(OSError):
             if not planned and {entry.name for entry in path.iterdir()} <= {PLAN, FIRST_PASS}:
                 (path / PLAN).unlink(missing_ok=True)
-                drafts.discard(path / FIRST_PASS)
         raise
     finally:
         if not existed:
