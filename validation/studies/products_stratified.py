@@ -1,9 +1,18 @@
 """The products estimator in a structured sample."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
+from ldscope.api.fitting import run_fit
+from ldscope.methods.analysis import analyse
+from ldscope.methods.options import Estimator, FitOptions
+from ldscope.methods.result import TABLES, FitResult
+from ldscope.methods.scores import ScoreSet
 from ldscope.simulate.panel import Population
-from validation.cohorts import Cohort, replicate, text_file
+from validation.ancestry import first_component
+from validation.cohorts import THREADS, Cohort, Route, replicate, text_file
 from validation.marks import Cell
 from validation.studies._products import h2_and_covariances, judged, route, which_ran
 from validation.tier import Tier
@@ -13,24 +22,27 @@ TITLE = "Products under stratification"
 METHOD = """
 10,000 people come from two demes, and have 30,000 SNPs in unlinked stretches of 40 kb.
 Effects are independent, h2 is 0.5, and the first principal component explains a further 0.5% of
-the variance. LD is in-sample, and is not adjusted for ancestry. The genome is one chromosome, so
-the fits ask for 100 blocks. The window is the default 5 Mb unless a row gives another.
+the variance. LD is in-sample, and is adjusted for the component only in the rows with "covariates".
+The genome is one chromosome, so the fits ask for 100 blocks. The window is the default 5 Mb unless
+a row gives another.
 """
 FINDINGS = """
-At Fst 0.001, products meet every target. At Fst 0.01 neither estimator can be trusted, and nothing
-warns of it. Even when the GWAS adjusts for the component, products reject a true null for
-`1_10kb_lowfreq_pos` in 98% of traits, where chi2 does in 7%. For `1_10kb_lowfreq_neg` the rates are
-73% and 92%. A short window helps the adjusted GWAS, and harms the other. Analyse one ancestry at a
-time.
+At Fst 0.001, products meet every target. At Fst 0.01 neither estimator can be trusted with
+unadjusted scores, so ldscope withholds the numbers in those rows. Even when the GWAS adjusts for
+the component, products reject a true null for `1_10kb_lowfreq_pos` in 98% of traits, where chi2
+does in 7%. For `1_10kb_lowfreq_neg` the rates are 73% and 92%. A short window helps the adjusted
+GWAS, and harms the other. With the component in both the GWAS and the
+[scores](covariates.md), products meet every target again.
 """
 _DESIGN = 'include = ["proximity"]\n[effects]\nh2 = 0.5\n[stratification]\nshare = 0.005'
 _DESIGNS = {"unadjusted": _DESIGN, "GWAS with the PC": f"{_DESIGN}\n[gwas]\npcs = 1"}
 _WINDOWS = {"": None, ", 100 kb": "100kb"}
+_ADJUSTED = ", covariates"
 _MILD, _STRONG = 0.001, 0.01
 _ANCESTRY_LD = (
     "Differences between demes are LD between all SNPs. A GWAS that adjusts for them has other r "
-    "than the panel, and one that does not has signal from beyond any window. It takes LD adjusted "
-    "for ancestry, which ldscope does not compute."
+    "than the panel, and one that does not has signal from beyond any window. ldscope withholds "
+    "these numbers, and asks for --covariates."
 )
 
 
@@ -47,15 +59,32 @@ def _cells(fst: float, gwas: str, tier: Tier) -> Iterator[Cell]:
     cohort = Cohort("dense-demes", people, snps, population, min_maf=0.005, stretch_bp=40_000)
     name, routes = f"Fst {fst}, {gwas}", {}
     windows = dict.fromkeys([""]) if tier.quick else _WINDOWS
-    for suffix, window in windows.items():
-        scores = cohort.store(model=["maf", "proximity"], window=window)
-        routes[name + suffix] = route(scores, blocks=100)
-        routes[f"{name}{suffix}, chi2"] = route(scores, blocks=100, estimator="chi2")
+    stores: dict[str, dict[str, Any]] = {name + s: {"window": w} for s, w in windows.items()}
+    if fst == _STRONG and gwas != "unadjusted":
+        stores[name + _ADJUSTED] = {"covariates": first_component(cohort)}
+    wrong = [scenario for scenario in stores if fst == _STRONG and _ADJUSTED not in scenario]
+    for scenario, options in stores.items():
+        scores = cohort.store(model=["maf", "proximity"], **options)
+        fit = _unwithheld if scenario in wrong else route
+        routes[scenario] = fit(scores, blocks=100)
+        routes[f"{scenario}, chi2"] = fit(scores, blocks=100, estimator="chi2")
     design = text_file("design.toml", _DESIGNS[gwas])
     done = replicate(cohort, design, routes, replicates=count, seed=tier.seed(name), portion=count)
-    for scenario in (name + suffix for suffix in windows):
+    for scenario in stores:
         fits = done.fits[scenario], done.fits[f"{scenario}, chi2"]
         ours, paper = (h2_and_covariances(fit, done.truth) for fit in fits)
         yield which_ran(scenario, fits[0], 1)
         for cell in judged(scenario, ours, paper):
-            yield cell.known_limit(_ANCESTRY_LD) if fst == _STRONG else cell
+            yield cell.known_limit(_ANCESTRY_LD) if scenario in wrong else cell
+
+
+def _unwithheld(scores: Path, blocks: int, estimator: Estimator | None = None) -> Route:
+    """`ldscope.pairs`, with the numbers that it withholds."""
+
+    def method(sources: Mapping[str, Any], scores: ScoreSet, options: FitOptions) -> FitResult:
+        options = replace(options, estimator=estimator)
+        return analyse("pairs", sources, scores, options, withhold=False)
+
+    return lambda traits: run_fit(
+        method, traits, {"scores": scores, "blocks": blocks, "threads": THREADS}, TABLES
+    )
