@@ -78,7 +78,7 @@ def tile_costs(windows: NDArray, loads: NDArray, prices: Work) -> NDArray[np.int
     """The cost of each tile of a chromosome, were it far from its shard's edges."""
     widths = windows[1] - windows[0]
     visits = np.diff(np.append(0, np.cumsum(loads))[windows], axis=0)[0]
-    work = Work(1, 1, (widths + 1) // 2, widths, visits)  # type: ignore[arg-type]
+    work = Work(1, 1, (widths + 1) // 2, widths, visits)
     return np.asarray(work.at(prices), np.int64)
 
 

@@ -22,7 +22,7 @@ from ldscope.formats.genotypes import find_genotypes
 from ldscope.formats.polyfun import find_ld_files
 from ldscope.ld.moments import Moments
 from ldscope.scoring import memory, stopwatch
-from ldscope.scoring.cost import Work
+from ldscope.scoring.cost import Work, pair_loads
 from ldscope.scoring.inputs import PanelInput
 from ldscope.scoring.inputs.genotypes import GenotypeInput
 from ldscope.scoring.limits import size_text
@@ -30,6 +30,7 @@ from ldscope.scoring.plan import Settings, ShardJob
 from ldscope.scoring.run import prepare
 from ldscope.scoring.shard import score_shard
 from ldscope.store import writer
+from ldscope.store.reader import PAIRS
 
 _START_UP = 0.25  # seconds to start Python and import the libraries
 _LOADING = 0.2  # at most, to load the kernels; any more is their one compilation
@@ -76,7 +77,7 @@ def forecast(pattern: PathLike, settings: Settings, threads: int) -> Forecast:
         scratch_disk = _size(scratch)
         peak = max(memory.allot(job, threads).peak for job in memory.largest(jobs))
         allotted = [memory.allot(job, threads, measure=len(jobs) <= _PROBES) for job in jobs]
-        prices, bytes_a_tile, loading = _calibrate(jobs, scratch)
+        prices, disk, loading = _calibrate(jobs, scratch)
     seconds = [each.job.work.at(prices) for each in allotted]
     first_pass, manifest = sampler.seconds + sampler.seconds_spared, jobs[0].manifest
     shards_wall = sum(s / each.threads for s, each in zip(seconds, allotted, strict=True))
@@ -89,7 +90,7 @@ def forecast(pattern: PathLike, settings: Settings, threads: int) -> Forecast:
         wall_seconds=serial + loading + first_pass / threads + shards_wall,
         longest_shard_seconds=max(seconds),
         peak_memory=round(peak),
-        disk=round(bytes_a_tile * manifest.n_snps / settings.tuning.tile_snps),
+        disk=round(disk),
         scratch_disk=scratch_disk,
     )
 
@@ -138,16 +139,23 @@ def _rehearsal(
 
 
 def _calibrate(jobs: list[ShardJob], scratch: Path) -> tuple[Work, float, float]:
-    """Prices in seconds, the store's bytes for a tile, and the seconds to load the kernels."""
+    """Prices in seconds, the store's bytes, and the seconds to load the kernels."""
     probes = list(_probes(jobs))
     first, again = (_timed(_stretch(jobs[0], 0, 1), scratch / f"first{i}")[0] for i in range(2))
     loading = float(np.clip(first.sum() - again.sum(), 0, _LOADING))
     timings = [_timed(probe, scratch / f"probe{i}") for i, probe in enumerate(probes)]
     seconds = np.sum([spent for spent, _ in timings], axis=0)
     work = np.sum([list(vars(probe.work).values()) for probe in probes], axis=0)
-    n_tiles = sum(p.shard.stop - p.shard.start for p in probes) / jobs[0].settings.tuning.tile_snps
-    size = sum(size for _, size in timings)
-    return Work(*(seconds / np.maximum(work, 1))), size / n_tiles, loading
+    sizes = np.sum([size for _, size in timings], axis=0)
+    disk = sizes @ (sum(map(_stored, jobs)) / sum(map(_stored, probes)))
+    return Work(*(seconds / np.maximum(work, 1))), float(disk), loading
+
+
+def _stored(job: ShardJob) -> NDArray[np.int64]:
+    """What a shard's file of pairs grows with, and what its other files do."""
+    first = job.own.start // job.settings.tuning.tile_snps
+    loads = job.pair_loads[first : first + int(job.work.own_tiles)]
+    return np.array([loads.sum(), job.shard.stop - job.shard.start])
 
 
 def _probes(jobs: list[ShardJob]) -> Iterator[ShardJob]:
@@ -173,18 +181,19 @@ def _stretch(job: ShardJob, first_tile: int, n_tiles: int) -> ShardJob:
     stop = min(start + n_tiles * size, job.shard.stop)
     offset = start - job.run.start
     bounds = job.bounds[:, start - job.shard.start : stop - job.shard.start] - np.int32(offset)
+    all_pairs = pair_loads(np.full(stop - start, stop - start), size)
     return replace(
         job,
         shard=replace(job.shard, start=start, stop=stop),
         run=slice(start, stop),
         snps=job.snps.slice(offset, stop - start),
         bounds=bounds.clip(0, stop - start),
-        pair_loads=job.pair_loads[offset // size :][: -(-(stop - start) // size)],
+        pair_loads=np.minimum(job.pair_loads[offset // size :][: len(all_pairs)], all_pairs),
     )
 
 
-def _timed(job: ShardJob, out: Path) -> tuple[NDArray[np.float64], int]:
-    """Score and write a stretch. Returns the seconds for each kind of work, and the bytes."""
+def _timed(job: ShardJob, out: Path) -> tuple[NDArray[np.float64], tuple[int, int]]:
+    """Score and write a stretch: the seconds for each kind of work, and the bytes `_stored`."""
     if isinstance(source := job.origin.input, GenotypeInput):  # the plan's moments are stand-ins
         snps = job.snps.collect()
         moments = source.moments(snps, job.origin.rows(snps), 1)
@@ -204,7 +213,9 @@ def _timed(job: ShardJob, out: Path) -> tuple[NDArray[np.float64], int]:
     rest, share = max(total - sum(seconds.values()), 0), 1 / job.work.own_tiles
     seconds["run_tiles"] = max(min(marks[1] - marks[0] - share * (total - rest), rest), 0)
     seconds["own_tiles"] = rest - seconds["run_tiles"]
-    return np.array(list(seconds.values())), _size(out / job.shard.folder)
+    folder = out / job.shard.folder
+    pairs = (folder / PAIRS).stat().st_size
+    return np.array(list(seconds.values())), (pairs, _size(folder) - pairs)
 
 
 def _size(folder: Path) -> int:

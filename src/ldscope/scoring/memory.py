@@ -4,7 +4,7 @@ Three things give way: the reach within which a square waits to be used the othe
 threads, and the cache of partner tiles. None changes the scores beyond rounding.
 """
 
-from bisect import bisect_right
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import ceil, floor, log10
@@ -70,7 +70,7 @@ def allot(job: ShardJob, threads: int, measure: bool = True) -> Allotment:
     most = min(parts.reach, tuning.reach)
 
     def farthest(n: int) -> int:
-        return bisect_right(range(most + 1), budget, key=lambda r: parts.needed(n, r)) - 1
+        return bisect_left(range(most + 1), True, key=lambda r: parts.needed(n, r) > budget) - 1
 
     choices = [(n, reach) for n in range(1, threads + 1) if (reach := farthest(n)) >= 0]
     threads, reach = max(choices, key=lambda c: c[0] / (2 - c[1] / (most + 1)), default=(1, 0))
@@ -79,6 +79,8 @@ def allot(job: ShardJob, threads: int, measure: bool = True) -> Allotment:
     cache = min(cache, tuning.cache_bytes)
     tuning = replace(tuning, reach=reach if reach < most else tuning.reach, cache_bytes=int(cache))
     job = replace(job, settings=replace(job.settings, tuning=tuning))
+    if not job.own.start:  # with no margin before, a tile is done with once its squares are shared
+        parts = replace(parts, width=min(parts.width, 2 * parts.reach - reach))
     return Allotment(job, threads, rest + min(cache, parts.cache(threads)))
 
 
@@ -128,7 +130,8 @@ def _pair_bytes(job: ShardJob) -> float:
     terms, n_run = job.manifest.pair_terms, job.run.stop - job.run.start
     load = int(job.pair_loads.sum())
     entries = n_run * (2 + len(terms) / 8) + 2 * load / WORD
-    entries += min(sum(term.weighted for term in terms), 4) * min(load, WORD * n_run)
+    if n_weighted := sum(term.weighted for term in terms):  # these take an entry a pair
+        entries += max(0.5, n_weighted / 24) * min(load, WORD * n_run)
     lists = job.values.scratch.glob(f"pairs*-{job.values.index}")
     n_chromosome = max(s.stop for s in job.manifest.shards if s.chromosome == job.shard.chromosome)
     entries += sum(file.stat().st_size for file in lists) / 20 * n_run / n_chromosome
