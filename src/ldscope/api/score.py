@@ -1,5 +1,6 @@
 """`score`: from a panel to a store."""
 
+import logging
 import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
@@ -26,6 +27,7 @@ from ldscope.scoring.run import score_panel, score_share
 from ldscope.scoring.shares import Share
 from ldscope.store.reference import resolve
 
+log = logging.getLogger(__name__)
 OneOrMore = PathLike | Sequence[PathLike]
 _ALPHA_STEP, _MOST_ALPHAS = 0.05, 201
 
@@ -170,6 +172,8 @@ def score(
         find_device(settings.device)
     source, folder = resolve(os.fspath(panel), "panel"), Path(out).expanduser()
     if dry_run:
+        if share or scheduler is not None:
+            log.warning("The forecast is for the whole store on this machine, not for one job.")
         return forecast(source, settings, thread_count(threads))
     if scheduler is None and not folder.exists():
         check_budget_early(source, settings)

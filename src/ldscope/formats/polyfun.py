@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 import polars as pl
@@ -51,6 +52,18 @@ class LdFile:
             raise table.error(f"lists over {MOST_SNPS:,} SNPs. Cut the region into smaller ones.")
         return snps
 
+    def fingerprint(self) -> str:
+        """The CRCs in the zip's index, since all of UK Biobank's matrices come to terabytes.
+
+        Loading a matrix checks its bytes against them.
+        """
+        try:
+            with ZipFile(self.path) as archive:
+                members = sorted(archive.infolist(), key=lambda member: member.filename)
+        except (BadZipFile, NotImplementedError, ValueError) as error:
+            raise self._damaged(error) from error
+        return "crc32:" + "".join(f"{member.CRC:08x}" for member in members)
+
     def half_matrix(self, n_snps: int) -> NDArray[np.floating]:
         """S, such that r = S + S'."""
         from scipy.sparse import load_npz
@@ -62,9 +75,7 @@ class LdFile:
         except MemoryError:
             raise
         except Exception as error:  # zipfile, zlib, NumPy and SciPy each have their own
-            raise InputError(
-                f"{self.path} is truncated or damaged ({error}). Fetch it again."
-            ) from error
+            raise self._damaged(error) from error
         if half is None:
             raise InputError(
                 f"{self.path} does not match {self.table_path.name}: it is for {stored.shape[0]:,} "
@@ -76,6 +87,9 @@ class LdFile:
                 "0.5 on the diagonal and no missing values. Check that it is the right file."
             )
         return half
+
+    def _damaged(self, error: Exception) -> InputError:
+        return InputError(f"{self.path} is truncated or damaged ({error}). Fetch it again.")
 
 
 def find_ld_files(path: PathLike) -> dict[str, list[LdFile]]:

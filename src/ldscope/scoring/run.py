@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,9 +10,10 @@ from typing import TYPE_CHECKING
 from threadpoolctl import threadpool_limits
 
 from ldscope.errors import InputError, some
-from ldscope.formats.files import PathLike
+from ldscope.formats.files import PathLike, expand
 from ldscope.formats.genotypes import find_genotypes
 from ldscope.formats.polyfun import UK_BIOBANK_SAMPLES, find_ld_files
+from ldscope.formats.stamps import Stamps
 from ldscope.model.annotations import MafBins
 from ldscope.model.derived_terms import MafSplit, NormalQuantiles, Thresholded
 from ldscope.model.model import PRESETS, Model
@@ -121,8 +123,10 @@ def run_shard(
     Any process that sees `out` and the panel may call this, even for a shard that another is on.
     """
     with threadpool_limits(1):
-        within = allot(job, threads)
-        writer.write_shard(out, job.shard, score_shard(within.job, within.threads, advance))
+        with job.origin.input.stamps.unchanged():
+            within = allot(job, threads)
+            contents = score_shard(within.job, within.threads, advance)
+        writer.write_shard(out, job.shard, contents)
 
 
 def prepare(
@@ -137,7 +141,27 @@ def prepare(
 
     Jobs that name the same folder `kept` read the genotypes once between them.
     """
-    inputs = _open_inputs(pattern, settings, scratch)
+    # A file that changed between its reading and its digest would pass for its later self.
+    others = [settings.keep, settings.covariates, settings.extract]
+    others += settings.model.paths if settings.model else []
+    for files in filter(None, (settings.genetic_map, settings.ancestral)):
+        others += expand(files).values()
+    with ExitStack() as watch:
+        watch.enter_context(Stamps(filter(None, others)).unchanged())
+        inputs = _open_inputs(pattern, settings, scratch)
+        for source in inputs:
+            watch.enter_context(source.stamps.unchanged())
+        return _plan_inputs(inputs, settings, scratch, threads, measure, kept)
+
+
+def _plan_inputs(
+    inputs: list[PanelInput],
+    settings: Settings,
+    scratch: Path,
+    threads: int,
+    measure: Measure | None,
+    kept: Path | None,
+) -> list[ShardJob]:
     rule = "ancestral" if settings.ancestral else settings.derived
     rule = rule or ("AA" if all(source.declares_ancestral for source in inputs) else None)
     _chosen_model(settings, inputs[0], rule)  # refuses before the pass, where it can

@@ -104,7 +104,15 @@ def discard(folder: Path) -> None:
 def _claim(store: Path) -> tuple[Path, IO[bytes]]:
     while True:  # a sweep may take the folder before it is locked
         folder = store / f"{_own_prefix()}{os.urandom(6).hex()}"
-        folder.mkdir(parents=True)
+        try:
+            folder.mkdir(parents=True)
+        except OSError as error:
+            if error.errno not in (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR):
+                raise
+            raise InputError(
+                f"Cannot write in {store}: {error.strerror}. Give --out a folder that you can "
+                "write in. `ldscope inspect` verifies a store without writing."
+            ) from error
         with suppress(FileNotFoundError):
             lock = (folder / _LOCK).open("ab")
             take(lock, wait=True)

@@ -8,6 +8,7 @@ from typing import Protocol
 import polars as pl
 from numpy.typing import NDArray
 
+from ldscope.formats.stamps import Stamps
 from ldscope.ld.adjusted import Loadings
 from ldscope.ld.moments import Moments
 from ldscope.ld.source import LDSource
@@ -30,6 +31,7 @@ class PanelInput(Protocol):
     """One genotype file, or one chromosome's LD files."""
 
     path: Path
+    stamps: Stamps  # of its files, from before the first pass
     n_samples: int
     n_covariates: int
     declares_ancestral: bool

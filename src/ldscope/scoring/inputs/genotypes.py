@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ldscope.formats.files import digest
 from ldscope.formats.genotypes import GenotypeFile, open_genotypes
 from ldscope.formats.id_list import select_samples
+from ldscope.formats.stamps import Stamps
 from ldscope.ld import covariances
 from ldscope.ld.adjusted import Loadings
 from ldscope.ld.dosages import DosageLD
@@ -37,6 +38,7 @@ class GenotypeInput:
         self.path, self._scratch = path, scratch
         file = self._open()
         self.declares_ancestral, self._companions = file.declares_ancestral, file.paths[1:]
+        self.stamps = Stamps(file.paths)
         everyone = np.ones(len(file.samples), np.bool_)
         self._used = everyone if keep is None else select_samples(keep, file.samples)
         self.basis = np.empty((self._used.sum(), 0))  # the covariates of the people in use

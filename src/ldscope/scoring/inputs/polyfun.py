@@ -14,6 +14,7 @@ from ldscope.errors import InputError
 from ldscope.formats.files import digest, for_chromosome
 from ldscope.formats.frequencies import allele_frequencies
 from ldscope.formats.polyfun import LdFile
+from ldscope.formats.stamps import Stamps
 from ldscope.ld.moments import Moments
 from ldscope.ld.precomputed import PrecomputedLD, Region
 from ldscope.ld.source import LDSource
@@ -30,6 +31,8 @@ class PolyfunInput:
         self.path, self.n_samples, self.has_frequencies = files[0].path, n_samples, frq is not None
         self._files, self._chromosome = files, files[0].chromosome
         self._frq = None if frq is None else for_chromosome(frq, self._chromosome)
+        self._tables = [file.table_path for file in files] + ([self._frq] if self._frq else [])
+        self.stamps = Stamps([*(file.path for file in files), *self._tables])
 
     def variants(self) -> Iterator[pl.DataFrame]:
         at_home = []
@@ -45,10 +48,8 @@ class PolyfunInput:
         return Moments.of_frequencies(self.n_samples, frequency)
 
     def digests(self) -> dict[Path, str]:
-        """Matrices go by their size, since all of UK Biobank's come to terabytes."""
-        tables = [file.table_path for file in self._files] + ([self._frq] if self._frq else [])
-        sizes = {file.path: f"bytes:{file.path.stat().st_size}" for file in self._files}
-        return sizes | {path: digest(path) for path in tables}
+        matrices = {file.path: file.fingerprint() for file in self._files}
+        return matrices | {path: digest(path) for path in self._tables}
 
     def check_windows(self, chromosome: Chromosome, bounds: NDArray) -> None:
         homes = self._homes(position := chromosome["BP"].to_numpy())
