@@ -353,3 +353,18 @@ def test_the_adjusted_test_keeps_its_blocks_longer_than_ld(tmp_path, spacing, bl
 
     assert count() == (blocks or np.ptp(panel.bp) // 500_000)
     assert (count(unadjusted=True), count(blocks=7)) == (200, 7)
+
+
+@pytest.mark.parametrize("sign", [-1, 1])
+def test_only_a_negative_theta_is_diagnosed_as_misfit(tmp_path, sign):
+    bed = write_bed(tmp_path / "p", random_panel(3, 120, 1500))
+    store = ldscope.score(bed, tmp_path / "s", window="20SNPs", interaction_window=5)
+    snps = pl.concat(store.scores(shard, ["SNP", "int:5"]) for shard in store.manifest.shards)
+    score = snps["int:5"].to_numpy()
+    chi2 = 1 + sign * 0.9 * score / np.abs(score).max()
+    trait = snps.select("SNP", Z=np.sqrt(chi2), N=5000)
+    result = ldscope.interactions({"t": trait}, scores=store)
+    codes = [diagnosis["code"] for diagnosis in result.record["traits"]["t"]["diagnoses"]]
+    assert np.sign(result.interactions["theta"][0]) == sign
+    assert result.interactions["theta_p"][0] < 0.05
+    assert ("negative_theta" in codes) == (sign < 0)

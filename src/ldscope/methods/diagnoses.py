@@ -119,3 +119,16 @@ def frequency_misfit(gwas: NDArray[np.floating], panel: NDArray[np.floating]) ->
         "scores from the GWAS's ancestry, or check the frequency column."
     )
     return [Diagnosis("frequency_misfit", message)]
+
+
+def negative_theta(windows: pl.DataFrame) -> list[Diagnosis]:
+    """Judges the last row of `interactions.tsv`: the average, or the only window."""
+    theta, p = windows.select("theta", "theta_p").row(-1)
+    if theta is None or p is None or not (theta < 0 and p < 0.05):
+        return []
+    message = (
+        f"theta is below 0 (P = {p:.2g}), and no variance can be. That is no evidence of "
+        "interactions: it is chance, or additive effects that follow MAF or LD in a way that the "
+        "model lacks. Add annotations for those, or use LD from more people."
+    )
+    return [Diagnosis("negative_theta", message)]

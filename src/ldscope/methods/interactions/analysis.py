@@ -11,7 +11,7 @@ from ldscope.errors import InputError
 from ldscope.methods.alpha import AlphaEstimate, AlphaProfile
 from ldscope.methods.analysis import Fitted, Job, assemble, batches, describe, plan, tabulate_fits
 from ldscope.methods.design import Analysis, Design, choose_design, main_window
-from ldscope.methods.diagnoses import Diagnosis
+from ldscope.methods.diagnoses import Diagnosis, negative_theta
 from ldscope.methods.interactions.model import InteractionModel, InteractionOptions, choose_model
 from ldscope.methods.interactions.regress import regress_windows
 from ldscope.methods.interactions.tables import add_comparison, add_windows
@@ -107,6 +107,7 @@ def _fit(
         if apart:
             add_comparison(out, tabulated[len(fits) + i], fit, model, job)
         diagnoses = _add_alpha(out, estimates.get(out.trait), job, choices)
+        diagnoses += negative_theta(out.tables["interactions"])
         regression = replace(regression, diagnoses=regression.diagnoses + diagnoses)
         fitted[out.trait] = out, describe(regression, out, job)
     return fitted
