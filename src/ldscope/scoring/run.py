@@ -56,9 +56,7 @@ def score_panel(
         writer.begin(out, manifest)
         jobs, advance = _still_to_do(jobs, out, progress)
         if client is None:
-            check_budget(jobs)
-            for job in jobs:
-                run_shard(job, out, threads, advance)
+            _run_here(jobs, out, threads, advance)
         else:
             from ldscope.scoring.spread import score_on_cluster
 
@@ -84,9 +82,7 @@ def score_share(
         own = [jobs[index] for index in share.of([job.cost for job in jobs])]
         if own:
             missing, advance = _still_to_do(own, out, progress)
-            check_budget(missing)
-            for job in missing:
-                run_shard(job, out, threads, advance)
+            _run_here(missing, out, threads, advance)
     log.info(
         "Job %d of %d is done: its share is %d of the %d shard(s). When all jobs have ended, run "
         "the command without --shard to finish the store.",
@@ -113,6 +109,15 @@ def _still_to_do(
             progress(done, total)
 
     return [job for job in jobs if job.shard in missing], advance
+
+
+def _run_here(
+    jobs: list[ShardJob], out: Path, threads: int, advance: Callable[[int], None]
+) -> None:
+    """Compute the shards in turn, once all are known to fit in memory."""
+    check_budget(jobs)
+    for job in jobs:
+        run_shard(job, out, threads, advance)
 
 
 def run_shard(

@@ -49,8 +49,7 @@ def analyse_interactions(
     notes = model.notes + _strata_notes(scores, choices)
     log_notes(notes)
     if model.adjustment and not options.blocks and not by_ldspec(view, job.design):
-        options = replace(options, blocks=model.adjustment.blocks)
-        job = replace(job, options=options)
+        job = replace(job, options=replace(options, blocks=model.adjustment.blocks))
 
     @cache
     def at(alpha: float) -> tuple[Job, InteractionModel]:
@@ -69,7 +68,7 @@ def analyse_interactions(
         for trait in traits:
             with job.failures.of(trait.trait):
                 if profile:
-                    estimates[trait.trait] = profile.estimate(trait, options.blocks)
+                    estimates[trait.trait] = profile.estimate(trait, job.options.blocks)
                 moves = choices.alpha == "estimate" and estimates[trait.trait].status != "weak"
                 by_alpha[estimates[trait.trait].alpha if moves else given].append(trait)
         for alpha, group in by_alpha.items():
