@@ -3,10 +3,10 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from ldscope.simulate import forward
-from ldscope.simulate.forward import Scenario
-from ldscope.simulate.forward_runs import Run, outcome, outcomes
-from ldscope.simulate.forward_truth import diversity_table, ld_table, xi_table
+from ldscope.simulate.forward import population as forward
+from ldscope.simulate.forward.population import Scenario
+from ldscope.simulate.forward.runs import Run, outcome, outcomes
+from ldscope.simulate.forward.truth import diversity_table, ld_table, xi_table
 
 pytest.importorskip("fwdpy11")
 

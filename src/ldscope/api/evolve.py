@@ -19,10 +19,10 @@ from ldscope.errors import InputError
 from ldscope.formats.files import OutputFolder, PathLike
 from ldscope.formats.tsv import write_tsv
 from ldscope.report import evolution
-from ldscope.simulate import forward_panel
-from ldscope.simulate.forward import EFFECT, PAPER_SIZE, WIDTHS, Region, Scenario, cohort
-from ldscope.simulate.forward_runs import Run, outcomes
-from ldscope.simulate.forward_truth import Tally, diversity_table, ld_table, xi_table
+from ldscope.simulate.forward import panel as forward_panel
+from ldscope.simulate.forward.population import EFFECT, PAPER_SIZE, WIDTHS, Region, Scenario, cohort
+from ldscope.simulate.forward.runs import Run, outcomes
+from ldscope.simulate.forward.truth import Tally, diversity_table, ld_table, xi_table
 
 logger = logging.getLogger(__name__)
 

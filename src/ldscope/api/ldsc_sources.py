@@ -20,10 +20,10 @@ from ldscope.formats.text import open_table
 from ldscope.model.pairset import PairSet
 from ldscope.model.terms import BASE, SnpTerm
 from ldscope.store.combine import combine
-from ldscope.store.from_ldsc import open_ldsc
 from ldscope.store.held import HeldStore
 from ldscope.store.manifest import ALL, COMMON, Sums
-from ldscope.store.published import Frequencies
+from ldscope.store.published.common import Frequencies
+from ldscope.store.published.ldsc import open_ldsc
 from ldscope.store.reader import Store
 from ldscope.store.totals import overlaps
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 
 from ldscope.errors import InputError
-from ldscope.store.reference_cache import cache_folder, ensure, is_cached
-from ldscope.store.reference_catalogue import KINDS, Entry, catalogue
+from ldscope.store.reference.cache import cache_folder, ensure, is_cached
+from ldscope.store.reference.catalogue import KINDS, Entry, catalogue
 
 __all__ = ["Listed", "Reference", "cache_folder", "reference_get", "reference_list"]
 

@@ -9,8 +9,8 @@ from ldscope.formats.files import PathLike
 from ldscope.methods.mhc import mhc_exclusion
 from ldscope.methods.scores import ScoreSet
 from ldscope.store.export import export_table
-from ldscope.store.export_layouts import export_ldsc, export_ldspec
-from ldscope.store.published import Companions
+from ldscope.store.published.common import Companions
+from ldscope.store.published.export import export_ldsc, export_ldspec
 from ldscope.store.reader import Store
 from ldscope.store.sources import Spec, open_scores
 from ldscope.store.summary import StoreSummary, overview, summarise

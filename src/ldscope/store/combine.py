@@ -10,7 +10,7 @@ import polars as pl
 from ldscope.errors import InputError, some
 from ldscope.store.held import HeldStore
 from ldscope.store.joint_model import JointModel
-from ldscope.store.published import chromosome_shards, rows_in
+from ldscope.store.published.common import chromosome_shards, rows_in
 from ldscope.store.reader import Store
 
 

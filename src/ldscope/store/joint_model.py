@@ -15,7 +15,7 @@ from ldscope.store import totals
 from ldscope.store.alphas import AlphaGrid
 from ldscope.store.held import pick
 from ldscope.store.manifest import ALL, COMMON, Manifest, Sums
-from ldscope.store.published import unused
+from ldscope.store.published.common import unused
 from ldscope.store.reader import Store
 
 _SAME_SCORE = 0.8  # all-SNP scores of two panels have means at least this close

@@ -11,9 +11,9 @@ from ldscope.formats import ldsc_scores, ldspec_scores
 from ldscope.formats.files import PathLike
 from ldscope.formats.score_files import Files, find_files, stem_of
 from ldscope.store.combine import combine
-from ldscope.store.from_ldsc import open_ldsc
-from ldscope.store.from_ldspec import open_ldspec
-from ldscope.store.published import Companions
+from ldscope.store.published.common import Companions
+from ldscope.store.published.ldsc import open_ldsc
+from ldscope.store.published.ldspec import open_ldspec
 from ldscope.store.reader import MANIFEST, PLAN, Store
 
 if TYPE_CHECKING:
@@ -110,7 +110,7 @@ def _is_store(spec: PathLike) -> bool:
 def _downloaded(spec: PathLike, kind: str) -> str | None:
     """The path of reference data of this name and kind, if there is any."""
     from ldscope.store.reference import resolve
-    from ldscope.store.reference_catalogue import catalogue
+    from ldscope.store.reference.catalogue import catalogue
 
     entry = catalogue().get(str(spec))
     return resolve(entry.name) if entry and entry.kind == kind else None

@@ -17,9 +17,9 @@ from ldscope.formats.score_files import beside, find_files, stem_of
 from ldscope.methods.record import Failures
 from ldscope.methods.scores import ScoreSet
 from ldscope.model.terms import BASE
-from ldscope.store.from_ldsc import open_ldsc
 from ldscope.store.manifest import ALL, COMMON
-from ldscope.store.published import rows_in, unused
+from ldscope.store.published.common import rows_in, unused
+from ldscope.store.published.ldsc import open_ldsc
 from ldscope.store.reader import Store
 from ldscope.store.sources import Spec, open_scores
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ldscope.errors import InputError
-from ldscope.store.reference_catalogue import KINDS, Entry, catalogue
+from ldscope.store.reference.catalogue import KINDS, Entry, catalogue
 
 _AFTER_PREFIX = r"\.?(\d+|X)?\.(bed|pgen|frq|l2\.ldscore)(\.\w+)?"
 
@@ -57,6 +57,6 @@ def _is_local(name: str) -> bool:
 
 
 def _local(entry: Entry) -> str:
-    from ldscope.store.reference_cache import ensure
+    from ldscope.store.reference.cache import ensure
 
     return ensure(entry)

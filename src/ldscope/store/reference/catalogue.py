@@ -1,4 +1,4 @@
-"""The catalogue of public reference data, read from `reference.toml`, which explains the fields."""
+"""The catalogue of public reference data, read from `catalogue.toml`, which explains the fields."""
 
 import tomllib
 from dataclasses import dataclass
@@ -64,7 +64,7 @@ class Entry:
 @cache
 def catalogue() -> dict[str, Entry]:
     """Every entry, by its name."""
-    table = tomllib.loads(Path(__file__).with_name("reference.toml").read_text("utf-8"))
+    table = tomllib.loads(Path(__file__).with_name("catalogue.toml").read_text("utf-8"))
     downloads = {key: Download(key, **fields) for key, fields in table["download"].items()}
     return {
         name: Entry(name, **fields | {"download": downloads[fields["download"]]})

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from ldscope.model.model import PRESETS, PROXIMITY_BINS
 from ldscope.model.terms import LOW_FREQUENCY_MAF, MAF_CLASSES, in_maf_class
-from ldscope.simulate.forward import LENGTH_BP, Region
+from ldscope.simulate.forward.population import LENGTH_BP, Region
 
 Floats = NDArray[np.float64]
 

@@ -21,7 +21,7 @@ from ldscope.formats.ldspec_scores import SCORES as LDSPEC_SCORES
 from ldscope.model.pairset import PairSet
 from ldscope.model.terms import COMMON_MAF
 from ldscope.store.manifest import ALL, COMMON
-from ldscope.store.published import unused
+from ldscope.store.published.common import unused
 from ldscope.store.reader import Store
 
 logger = logging.getLogger(__name__)

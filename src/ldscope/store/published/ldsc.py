@@ -25,7 +25,7 @@ from ldscope.model.pairset import PairSet
 from ldscope.model.terms import BASE
 from ldscope.store.held import HeldStore
 from ldscope.store.manifest import ALL, COMMON, Sums
-from ldscope.store.published import (
+from ldscope.store.published.common import (
     Companions,
     Frequencies,
     ScoreRows,

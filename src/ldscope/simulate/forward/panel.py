@@ -10,8 +10,8 @@ from pgenlib import PgenReader
 
 from ldscope.formats.bed_writer import SnpBatch, write_bed
 from ldscope.formats.tsv import write_tsv
-from ldscope.simulate.forward import Region
-from ldscope.simulate.forward_truth import tally, xi_table
+from ldscope.simulate.forward.population import Region
+from ldscope.simulate.forward.truth import tally, xi_table
 from ldscope.simulate.panel import BATCH_CALLS, HUMAN_LIKE
 
 PANEL, EFFECTS, TRUTH, GWAS = "panel.bed", "effects.tsv", "panel_xi.tsv", "trait.sumstats"

@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from ldscope.errors import some
-from ldscope.store.reference_catalogue import KINDS, Entry
+from ldscope.store.reference.catalogue import KINDS, Entry
 
 AUTOSOMES = [str(number) for number in range(1, 23)]
 _TARS = (".tgz", ".tar.gz", ".tar.bz2")

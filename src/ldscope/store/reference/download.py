@@ -10,8 +10,8 @@ from pathlib import Path
 import pooch
 import requests
 
-from ldscope.store.reference_archive import UnusableError
-from ldscope.store.reference_catalogue import Download
+from ldscope.store.reference.archive import UnusableError
+from ldscope.store.reference.catalogue import Download
 
 log = logging.getLogger(__name__)
 Progress = Callable[[int, int], None]

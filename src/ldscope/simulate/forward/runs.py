@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from threadpoolctl import threadpool_limits
 
 from ldscope.errors import InputError
-from ldscope.simulate.forward import Region, Scenario, evolved_population, polymorphisms
-from ldscope.simulate.forward_truth import Tally, tally
+from ldscope.simulate.forward.population import Region, Scenario, evolved_population, polymorphisms
+from ldscope.simulate.forward.truth import Tally, tally
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ from ldscope.model.terms import PairTerm
 from ldscope.store import totals
 from ldscope.store.held import HeldStore
 from ldscope.store.manifest import ALL, Sums
-from ldscope.store.published import (
+from ldscope.store.published.common import (
     Companions,
     Frequencies,
     ScoreRows,

@@ -17,8 +17,8 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from ldscope.errors import InputError
-from ldscope.store.reference_archive import UnusableError, find, unpack
-from ldscope.store.reference_catalogue import Download, Entry
+from ldscope.store.reference.archive import UnusableError, find, unpack
+from ldscope.store.reference.catalogue import Download, Entry
 
 log = logging.getLogger(__name__)
 Progress = Callable[[int, int], None]
@@ -127,7 +127,7 @@ def _obtain(
     """The publisher's file, and the MD5 that it was found to match."""
     file, md5 = by_hand, download.md5
     if not by_hand.is_file():
-        from ldscope.store.reference_download import fetch
+        from ldscope.store.reference.download import fetch
 
         file = work / download.file_name
         md5 = fetch(download, file, progress) or md5

@@ -1,0 +1,1 @@
+"""Populations evolved forward in time, and the true correlations of their effects."""
