@@ -318,7 +318,7 @@ def test_paths_and_local_namesakes_are_not_downloaded(mirror):
 
 
 def test_the_catalogue_is_consistent_and_documented():
-    page = (Path(__file__).parents[2] / "docs/reference-data.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/formats/reference-data.md").read_text()
     for entry in catalogue().values():
         assert entry.kind in KINDS
         assert entry.download.url.startswith("https://")

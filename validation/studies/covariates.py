@@ -24,7 +24,7 @@ have 18,000 SNPs, in stretches of 0.25 cM. In old admixture, each stretch of a h
 ancestry afresh. In recent admixture, ancestry runs on for 10 cM on average, as after 10
 generations. The stretches are then 2.5 cM apart, or adjacent in the short genome. h2 is 0.5, the
 first principal component explains a further 0.5% of the variance, and the GWAS adjusts for it. The
-truth is [h2 within ancestry](covariates.md#what-the-estimates-mean). LD is in-sample, and all fits
+truth is [h2 within ancestry](scoring/covariates.md#what-the-estimates-mean). LD is in-sample, and all fits
 have one score and 50 blocks. Only rows with covariates and the default window have a target.
 """
 FINDINGS = """

@@ -20,7 +20,7 @@ METHOD = """
 The design `ldspec-causal`, as in [Figure 1](#the-ldspec-papers-figure-1), scored with `--crowding`.
 *Paper* is `--estimator chi2 --no-crowding`. With products and crowding, the default for such a
 store, each term that was given a correlation should recover 85% to 115% of its true xi, with a
-smaller RMSE than the paper's estimator. xi is [blank](pairs.md#when-xi-is-too-noisy-to-read) in
+smaller RMSE than the paper's estimator. xi is [blank](methods/pairs.md#when-xi-is-too-noisy-to-read) in
 some replicates: its share recovered is over those that give it, and its RMSE over those in which
 both fits do. cov is never blank, and has the same targets. The last rows are from `ldspec-null`.
 """

@@ -19,7 +19,7 @@ from validation.tier import Tier
 ORDER = 63
 TITLE = "The LDSPEC paper's Figure 6"
 METHOD = """
-The true xi in populations from [`ldscope evolve`](evolve.md), with the short preset's 200 diploids.
+The true xi in populations from [`ldscope evolve`](methods/evolve.md), with the short preset's 200 diploids.
 Without selection every term should be 0. With it, common pairs in positive LD should be clearly
 negative at 1 to 10 kb, the bin with enough pairs to resolve, and no positive-LD term should be
 above 0. Without fwdpy11 the study is skipped, and keeps its saved cells.

@@ -20,7 +20,7 @@ The strong signal, h2 0.7, is in 40,000 people from a population of constant siz
 1 cM.
 """
 FINDINGS = """
-With a [strong signal](fits.md#strong-signals), ldsc's two-step cutoff lowers h2 by a tenth, and
+With a [strong signal](methods/heritability.md#strong-signals), ldsc's two-step cutoff lowers h2 by a tenth, and
 the default does not. Standard errors there are on the large side.
 """
 _BEYOND_WINDOW = (

@@ -22,7 +22,7 @@ The same cohort and designs, with scores from other people of its population. Up
 panels of each size take turns, so a panel's own noise counts as variance and not only as bias. The
 ± takes replicates to be independent, so it understates how panels differ. The window is the default
 5 Mb unless a row gives another. The fits pass `--format ldspec`, which changes no number here, so
-that the table can show those that ldscope [withholds](pairs.md#what-is-withheld). A row with fewer
+that the table can show those that ldscope [withholds](methods/pairs.md#what-is-withheld). A row with fewer
 replicates than its neighbours had no xi or no error in the rest, as its fitted variances were all
 negative.
 """

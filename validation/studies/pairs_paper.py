@@ -25,7 +25,7 @@ presets' stand-in annotations. Under the null, xi should be unbiased. In the cau
 does not hold: correlations are clipped, and more so where pairs crowd. There the mean xi of each
 term that was given a correlation should be negative, and the share of the truth that it recovers is
 measured. `cov / D` divides by xi's true denominator, in place of the fitted one. ldscope leaves xi
-[blank](pairs.md#when-xi-is-too-noisy-to-read) where it cannot tell the fitted one from 0. Unless
+[blank](methods/pairs.md#when-xi-is-too-noisy-to-read) where it cannot tell the fitted one from 0. Unless
 every replicate gives a term's xi, that term is judged on `cov / D` alone.
 """
 FINDINGS = """

@@ -41,10 +41,10 @@ _MEDIAN_GAIN, _NEGATIVE_LD_GAIN = 2, 4
 _EXPLAINED_GAIN = 1.6  # a lower median would be a new fault
 _SHORT = (
     "Of two SNPs in strong positive LD, the product says little that the squares do not. The "
-    "weights that would pass 2 are dense, and [cannot take absent SNPs](products.md#why-this-a)."
+    "weights that would pass 2 are dense, and [cannot take absent SNPs](methods/products.md#why-this-a)."
 )
 _FILTERED = (
-    "The [filter of large effects](products.md#large-effects) drops loci that the truth counts, "
+    "The [filter of large effects](methods/products.md#large-effects) drops loci that the truth counts, "
     "and more of them in enhancers. In 100 other traits fitted without it, tau's bias of 48% "
     "fell to 3%, and its SD rose by a third."
 )

@@ -32,7 +32,7 @@ unadjusted scores, so ldscope withholds the numbers in those rows. Even when the
 the component, products reject a true null for `1_10kb_lowfreq_pos` in 98% of traits, where chi2
 does in 7%. For `1_10kb_lowfreq_neg` the rates are 73% and 92%. A short window helps the adjusted
 GWAS, and harms the other. With the component in both the GWAS and the
-[scores](covariates.md), products meet every target again.
+[scores](scoring/covariates.md), products meet every target again.
 """
 _DESIGN = 'include = ["proximity"]\n[effects]\nh2 = 0.5\n[stratification]\nshare = 0.005'
 _DESIGNS = {"unadjusted": _DESIGN, "GWAS with the PC": f"{_DESIGN}\n[gwas]\npcs = 1"}

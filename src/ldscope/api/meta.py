@@ -19,7 +19,7 @@ def meta(
     rg: Result | None = None,
     max_rg2: float | None = None,
 ) -> FitResult:
-    """Pool traits by random-effects meta-analysis. docs/meta.md describes the tables.
+    """Pool traits by random-effects meta-analysis. docs/methods/meta.md describes the tables.
 
     Args:
         results: Results of `h2`, `pairs`, `interactions` or `fit` with one model, or their folders.

@@ -28,7 +28,7 @@ _GUARDED = r"^'(\s*[=+\-@][\s\S])"  # text that `write_tsv` kept from being a fo
 
 @dataclass(frozen=True)
 class FitResult:
-    """Named tables, each also an attribute, as docs/fits.md describes them."""
+    """Named tables, each also an attribute, as docs/formats/results.md describes them."""
 
     tables: dict[str, pl.DataFrame]
     delete_values: pl.DataFrame

@@ -1,11 +1,12 @@
 """The numbers that a pair analysis leaves blank, as its panel biases them.
 
-Mixed ancestry adds LD between all SNPs, and sets the sign of weak LD: see docs/covariates.md.
+Mixed ancestry adds LD between all SNPs, and sets the sign of weak LD: see
+docs/scoring/covariates.md.
 
 From an external panel of n people, each r² has a noise of about 1 / n, and a score sums that over
 the W SNPs of its window. Noise in a regressor flattens its slope, as far as it is large beside the
-regressor's spread. Low-frequency SNPs have the smallest scores, so they suffer first. docs/pairs.md
-has the evidence.
+regressor's spread. Low-frequency SNPs have the smallest scores, so they suffer first.
+docs/methods/pairs.md has the evidence.
 """
 
 import re

@@ -1,4 +1,4 @@
-"""The `baseline-sp` preset, built from the files in a folder. See docs/baseline-sp.md."""
+"""The `baseline-sp` preset, built from the files in a folder. See docs/scoring/baseline-sp.md."""
 
 import logging
 from collections import defaultdict

@@ -1,4 +1,4 @@
-"""How each convention defines its scores. See docs/scoring.md."""
+"""How each convention defines its scores. See docs/model.md."""
 
 from dataclasses import dataclass
 

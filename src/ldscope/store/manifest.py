@@ -1,4 +1,4 @@
-"""A store's record: how it was made, its terms and its shards. See docs/store.md."""
+"""A store's record: how it was made, its terms and its shards. See docs/formats/store.md."""
 
 from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, Literal

@@ -1,4 +1,4 @@
-"""What a store holds for the estimator that uses products of z-scores. See docs/store.md."""
+"""What a store holds for the products estimator. See docs/formats/store.md."""
 
 from dataclasses import dataclass
 

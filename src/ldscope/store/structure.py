@@ -1,4 +1,4 @@
-"""When a panel's ancestry is too mixed for its scores, and what to say. See docs/covariates.md."""
+"""When a panel's ancestry is too mixed for its scores. See docs/scoring/covariates.md."""
 
 MOST_STRUCTURE = 0.004  # fits are right for two demes with Fst 0.001, and wrong at 0.01
 

@@ -1,6 +1,6 @@
 """What each producer of summary statistics calls its columns, as data.
 
-A producer's effect-allele rule is its entry for `A1`. docs/sumstats.md explains the fields.
+A producer's effect-allele rule is its entry for `A1`. docs/formats/sumstats.md explains the fields.
 """
 
 from collections.abc import Mapping, Sequence

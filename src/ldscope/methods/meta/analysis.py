@@ -1,4 +1,4 @@
-"""From several traits' fits to the tables of docs/meta.md."""
+"""From several traits' fits to the tables of docs/methods/meta.md."""
 
 import logging
 from collections.abc import Mapping, Sequence

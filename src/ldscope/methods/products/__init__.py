@@ -1,1 +1,1 @@
-"""The estimator of pair terms from products of nearby z-scores. See docs/products.md."""
+"""The estimator of pair terms from products of nearby z-scores. See docs/methods/products.md."""

@@ -45,7 +45,7 @@ Item = TypeVar("Item")
 
 @dataclass(frozen=True)
 class RgResult(FitResult):
-    """The tables that docs/rg.md describes, and each fitted pair in full."""
+    """The tables that docs/methods/rg.md describes, and each fitted pair in full."""
 
     pairs: dict[tuple[str, str], PairFit]
     m: np.ndarray  # the size of each fitted term, by which its tau counts in a total
