@@ -255,10 +255,14 @@ def describe(fit: Regression, tables: TraitTables, job: Job) -> dict[str, Any]:
         *noisy_xi(tables.tables.get("pair_terms")),
         *fit.diagnoses,
     ]
+    bins = fit.bins
+    if bins and withheld.totals:  # the fitted values would give away the slope and the intercept
+        bins = bins | {"fitted": [None] * len(bins["count"])}
     return trait_record(trait, source, scores, job.options, tables.notes, diagnoses) | {
         "options": {name: json_number(value) for name, value in asdict(fit.options).items()},
         **estimator,
         "jackknife": "weighted" if fit.jackknife.weighted else "equal",
         "block_sizes": fit.jackknife.sizes.tolist(),
+        "chi2_bins": bins,
         **tables.record,
     }

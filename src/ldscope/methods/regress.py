@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from ldscope.errors import InputError
 from ldscope.methods import ldsc
+from ldscope.methods.chi2_bins import Binning, Bins, BinSums
 from ldscope.methods.design import Design, collinear
 from ldscope.methods.diagnoses import Diagnosis, near_singular
 from ldscope.methods.ldspec import ldspec_rows
@@ -42,6 +43,7 @@ class Regression:
     diagnoses: list[Diagnosis] = field(default_factory=list)
     fallback: str | None = None  # why products were not used, if they were tried
     without_products: list[str] = field(default_factory=list)  # terms left to z^2 among products
+    bins: Bins | None = None  # observed and fitted chi-square, by LD score
 
 
 class Sink(Protocol):
@@ -77,9 +79,13 @@ def regress(
     """The fits of the traits that can be fitted. The others are added to `failures`."""
     regressions = []
     if len(design.columns) == 1 and not by_ldspec(scores, design):
+        ld, binning = scores.total(*design.columns), Binning(scores, design.columns)
         for trait in traits:
             with failures.of(trait.trait):
-                regressions.append(_one_score(trait, scores, design, blocks, options[trait.trait]))
+                fit = _one_score(trait, scores, design, blocks, options[trait.trait])
+                binned = BinSums(binning, fit.trait)
+                binned.add(0, ld[None])
+                regressions.append(with_bins(fit, binned))
         return regressions
 
     if any(choices.two_step for choices in options.values()):
@@ -90,15 +96,22 @@ def regress(
     for trait in traits:
         with failures.of(trait.trait):
             kept, rows = prepare(trait, scores, design, blocks, options[trait.trait])
-            prepared.append((kept, rows.edges, BlockSums(rows, range(len(design.columns)))))
-    if prepared:
-        stream = scores.stream(design.columns, ahead=threads > 1)
-        gather(stream, [sums for *_, sums in prepared], threads)
-    for trait, edges, sums in prepared:
+            prepared.append((kept, rows, BlockSums(rows, range(len(design.columns)))))
+    if not prepared:
+        return []
+    binning = Binning(scores, design.columns)
+    bins = [BinSums(binning, kept, rows.offset) for kept, rows, _ in prepared]
+    stream = scores.stream(design.columns, ahead=threads > 1)
+    gather(stream, [*(sums for *_, sums in prepared), *bins], threads)
+    for (trait, rows, sums), binned in zip(prepared, bins, strict=True):
         with failures.of(trait.trait):
-            fit, _ = solve_sums(trait, sums.grams, edges, scores, design, options[trait.trait])
-            regressions.append(fit)
+            fit, _ = solve_sums(trait, sums.grams, rows.edges, scores, design, options[trait.trait])
+            regressions.append(with_bins(fit, binned))
     return regressions
+
+
+def with_bins(fit: Regression, sums: BinSums) -> Regression:
+    return replace(fit, bins=sums.means(fit.solution.coefficients[0]))
 
 
 def by_ldspec(scores: ScoreSet, design: Design) -> bool:

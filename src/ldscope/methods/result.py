@@ -12,13 +12,14 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ldscope.errors import InputError
-from ldscope.formats.files import OutputFolder, PathLike
+from ldscope.formats.files import OutputFolder, PathLike, whole
 from ldscope.formats.tsv import MISSING, write_tsv
 from ldscope.regression.jackknife import Jackknife
 
 FORMAT = "ldscope-result"
 FORMAT_VERSION = 1
-RECORD, DELETE_VALUES = "result.json", "delete_values.parquet"
+RECORD, DELETE_VALUES, PAGE = "result.json", "delete_values.parquet", "report.html"
+PAGE_MARK = '<meta name="generator" content="ldscope">'  # near the top of every report
 _FOLDER = OutputFolder(RECORD, FORMAT)
 TABLES = ("summary", "snp_terms", "pair_terms", "xi_curve", "interactions")
 INTERACTION_TABLES = (*TABLES, "partner_terms", "comparison")
@@ -101,12 +102,15 @@ class FitResult:
         traits = self.record["traits"].items()
         return self.record["notes"] + [f"{t}: {note}" for t, r in traits for note in r["notes"]]
 
-    def write(self, out: PathLike) -> None:
-        """Write the result's folder. An earlier result there goes, and all other files stay."""
-        with _FOLDER.replacing(Path(out).expanduser()) as folder:
-            self._write_files(folder)
+    def write(self, out: PathLike, page: str | None = None) -> None:
+        """Write the result's folder, with its report if that `page` is given.
 
-    def _write_files(self, folder: Path) -> None:
+        An earlier result there goes, with its report, and all other files stay.
+        """
+        with _FOLDER.replacing(Path(out).expanduser()) as folder:
+            self._write_files(folder, page)
+
+    def _write_files(self, folder: Path, page: str | None) -> None:
         tables = {f"{name}.tsv": table for name, table in self.tables.items()}
         for name, table in tables.items():
             write_tsv(table, folder / name)
@@ -116,6 +120,9 @@ class FitResult:
             with (folder / f"{name}.tsv").open("wb") as file:
                 table.write_csv(file, separator="\t")
         names = [*tables, *(f"{name}.tsv" for name in self.ldspec_tables), DELETE_VALUES, RECORD]
+        if page is not None:
+            (folder / PAGE).write_text(page, encoding="utf-8")
+            names.append(PAGE)
         shapes = {
             name: {"rows": len(table), "columns": {c.name: _kind(c) for c in table}}
             for name, table in self.tables.items()
@@ -176,6 +183,16 @@ def _typed(cells: pl.Series, kind: str) -> pl.Series:
     return cells.str.to_lowercase() == "true" if kind == "boolean" else cells.cast(_TYPES[kind])
 
 
-def earlier_files(out: Path, tables: Iterable[str]) -> set[str]:
+def earlier_files(out: Path, tables: Iterable[str], page: bool = False) -> set[str]:
     """The files of an earlier result in `out`. Refuses if a user's file is in the way."""
-    return _FOLDER.earlier_files(out, [DELETE_VALUES, *(f"{name}.tsv" for name in tables)])
+    names = [DELETE_VALUES, *(f"{name}.tsv" for name in tables), *[PAGE] * page]
+    return _FOLDER.earlier_files(out, names)
+
+
+def add_page(folder: Path, page: str) -> None:
+    """Put a report beside a saved result. Its record lists it, so that it goes with the result."""
+    record = _read_record(folder)
+    record["files"] = list(dict.fromkeys([*record["files"], PAGE]))
+    with whole(folder / PAGE) as draft, whole(folder / RECORD) as listing:
+        draft.write_text(page, encoding="utf-8")
+        listing.write_text(json.dumps(record, indent=2) + "\n")

@@ -224,6 +224,16 @@ class ScoreSet:
             self._vectors[columns] = self._sum(columns)
         return self._vectors[columns]
 
+    def sample(self, columns: Sequence[str], step: int) -> NDArray[np.float64]:
+        """Every so many rows of `total`, which need not be held whole for that."""
+        if (total := self._vectors.get(tuple(columns))) is not None:
+            return total[::step]
+        parts = (
+            np.sum([c.to_numpy()[-first % step :: step] for c in x], axis=0, dtype=np.float64)
+            for first, x in self._read(columns)
+        )
+        return np.concatenate(list(parts))
+
     def _sum(self, columns: Sequence[str]) -> NDArray[np.float64]:
         single = {name for name in self.manifest.score_columns if name.startswith("ld:")}
         rest = sorted(single.difference(columns))

@@ -96,7 +96,7 @@ def _fit(
     """The tables of the other terms are those of the main window's fit."""
     fits = regress_windows(traits, job.scores, job.design, model, job.options, job.failures)
     main = model.windows.index(main_window(model.windows))
-    joint = [replace(fit.plain, solution=fit.windows[main].rest) for fit in fits]
+    joint = [replace(fit.plain, solution=fit.windows[main].rest, bins=fit.bins) for fit in fits]
     apart = [fit.plain for fit in fits if job.design.pair_terms]
     tabulated = tabulate_fits(joint + apart, job)
     fitted = {}

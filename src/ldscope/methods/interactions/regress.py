@@ -8,12 +8,13 @@ on the window's score.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ldscope.methods.design import Design
+from ldscope.methods.chi2_bins import Binning, Bins, BinSums
+from ldscope.methods.design import Design, main_window
 from ldscope.methods.interactions.adjustment import ALL_SNP_SCORE
 from ldscope.methods.interactions.average import Evidence
 from ldscope.methods.interactions.model import InteractionModel
@@ -58,6 +59,7 @@ class WindowFit:
 class WindowFits:
     plain: Regression  # the design alone, on the same SNPs and blocks
     windows: list[WindowFit]
+    bins: Bins  # of the main window's fit
 
 
 @dataclass(frozen=True)
@@ -92,16 +94,19 @@ def regress_windows(
     """The fits of the traits that can be fitted. The others are added to `failures`."""
     names = design.columns + model.all_columns + model.nuisance
     more = len(model.partners) + len(model.nuisance)
-    prepared = []
+    prepared, bins = [], dict[str, BinSums]()
+    binning = cache(partial(Binning, scores, design.columns + model.all_columns))
     for trait in traits:
         with failures.of(trait.trait):
             kept, rows = prepare(trait, scores, design, options.blocks, H2Options(), more)
             parts = _parts(kept, rows, scores, design, model, options.blocks)
             sums = [(BlockSums(r, list(map(names.index, part))), part) for r, part in parts]
             prepared.append((kept, rows.edges, sums))
+            bins[trait.trait] = BinSums(binning(), kept, rows.offset)
     if prepared:
         stream = stream_regressors(scores, design, model, ahead=options.threads > 1)
-        gather(stream, [of_fit for *_, sums in prepared for of_fit, _ in sums], options.threads)
+        of_fits = [of_fit for *_, sums in prepared for of_fit, _ in sums]
+        gather(stream, [*of_fits, *bins.values()], options.threads)
 
     fits = []
     for trait, edges, sums in prepared:
@@ -112,8 +117,19 @@ def regress_windows(
             additive = grams[0].of([*design.columns, INTERCEPT, RESPONSE])
             plain, filled = solve_sums(trait, additive, edges, scores, design, H2Options())
             grams = [replace(g, values=g.values[filled]) for g in grams]
-            fits.append(WindowFits(plain, list(_fit_windows(plain, design, model, *grams))))
+            windows = list(_fit_windows(plain, design, model, *grams))
+            means = bins[trait.trait].means(_main_coefficients(windows, model))
+            fits.append(WindowFits(plain, windows, means))
     return fits
+
+
+def _main_coefficients(fits: Sequence[WindowFit], model: InteractionModel) -> NDArray[np.float64]:
+    """The main window's fit over the design's scores, all windows' and the intercept."""
+    window = main_window(model.windows)
+    fit = fits[model.windows.index(window)]
+    theta = dict(zip(model.columns(window), fit.theta.solution.coefficients[0], strict=True))
+    *slopes, intercept = fit.rest.coefficients[0]
+    return np.array([*slopes, *(theta.get(name, 0) for name in model.all_columns), intercept])
 
 
 def _parts(

@@ -6,10 +6,12 @@ the sum of its pairs' products. They are as many as the unknowns, so no weightin
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 
 from ldscope.errors import some
+from ldscope.methods.chi2_bins import Binning, BinSums
 from ldscope.methods.design import Design
 from ldscope.methods.observed import Observed
 from ldscope.methods.options import FitOptions, H2Options
@@ -18,7 +20,7 @@ from ldscope.methods.products.outliers import without_large_loci
 from ldscope.methods.products.sums import Moments, ProductPass
 from ldscope.methods.products.validity import fallen_back, noted
 from ldscope.methods.record import Failures
-from ldscope.methods.regress import Regression, gather, prepare, regress, solve_sums
+from ldscope.methods.regress import Regression, gather, prepare, regress, solve_sums, with_bins
 from ldscope.methods.scores import ScoreSet
 from ldscope.regression.moments import solve_moments
 from ldscope.regression.sums import BlockSums
@@ -55,6 +57,8 @@ def _attempt(
     """Each trait's fit by products, or the reason why it has none."""
     fits: dict[str, Regression | str] = {}
     prepared, products, failures = [], ProductPass(scores, design), Failures()
+    bins: dict[str, BinSums] = {}
+    binning = cache(partial(Binning, scores, design.columns))
     for trait in traits:
         with failures.of(trait.trait):
             kept = without_large_loci(trait, scores)
@@ -65,15 +69,18 @@ def _attempt(
                 continue
             squares = BlockSums(rows, range(len(design.columns)))
             prepared.append((kept, rows.edges, squares, products.include(kept, usable, rows.edges)))
+            bins[trait.trait] = BinSums(binning(), kept, rows.offset)
     if prepared:
         stream = scores.stream(design.columns, ahead=options.threads > 1)
-        gather(stream, [*(squares for _, _, squares, _ in prepared), products], options.threads)
+        of_squares = [squares for _, _, squares, _ in prepared]
+        gather(stream, [*of_squares, *bins.values(), products], options.threads)
     for trait, edges, squares, own in prepared:
         with failures.of(trait.trait):
             grams, stored = squares.grams, products.stored_pairs
             fit, filled = solve_sums(trait, grams, edges, scores, design, H2Options())
             outcome = _with_products(fit, grams, filled, own, stored, scores, design)
             if isinstance(outcome, Regression):
+                outcome = with_bins(outcome, bins[trait.trait])
                 outcome = validity.of_people(own.tallies, options) or outcome
             fits[trait.trait] = outcome
     return fits | dict.fromkeys(failures, "too little is left without the large-effect loci")
