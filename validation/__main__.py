@@ -50,7 +50,7 @@ def _parse(arguments: list[str] | None) -> argparse.Namespace:
     parser.add_argument(
         "--explore", type=int, default=0, metavar="N", help="other seeds; saves nothing"
     )
-    parser.add_argument("--page", action="store_true", help="only rebuild the page and figures")
+    parser.add_argument("--page", action="store_true", help="only rebuild the pages and figures")
     options = parser.parse_args(arguments)
     if unknown := [name for name in options.studies if name not in studies.names()]:
         parser.error(f"no study {', '.join(unknown)}; choose from {known}")

@@ -1,10 +1,11 @@
-"""Save each study's cells, and build docs/validation.md from all that are saved."""
+"""Save each study's cells, and build the pages of the validation from all that are saved."""
 
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from types import ModuleType
+from posixpath import normpath
+from string import Template
 
 import polars as pl
 
@@ -12,8 +13,13 @@ from validation import studies
 from validation.marks import FALSE_POSITIVES, POWER, Cell, family_size
 
 FOLDER = Path(__file__).parents[1] / "docs" / "validation"
-_INTRODUCTION = Path(__file__).with_name("introduction.md")
-_MOST_OPEN_ROWS = 8  # a longer table is folded
+_TEMPLATE = Path(__file__).with_name("overview.md")
+_MOST_NAMED = 5  # in the overview, of the quantities that fail for one reason
+_LEGEND = """
+± is one Monte Carlo error, and a cell in *italics* has no target. The
+[overview](../validation.md#how-cells-are-judged) defines the checks. `python -m validation {name}`
+measures these cells, saves them in [{name}.tsv]({name}.tsv) and writes this page.
+"""
 _SCHEMA = {
     **dict.fromkeys(("scenario", "quantity", "check"), pl.String),
     **dict.fromkeys(("value", "error"), pl.Float64),
@@ -51,39 +57,62 @@ def draw(name: str, cells: Sequence[Cell]) -> None:
 
 
 def rebuild() -> None:
-    FOLDER.with_suffix(".md").write_text(text(saved()))
+    for path, text in pages(saved()).items():
+        path.write_text(text)
 
 
-def text(results: Mapping[str, Sequence[Cell]]) -> str:
-    modules = {name: studies.load(name) for name in results}
-    order = sorted(results, key=lambda name: (getattr(modules[name], "ORDER", 50), name))
+def pages(results: Mapping[str, Sequence[Cell]]) -> dict[Path, str]:
+    """The text of the overview, and of each study's own page."""
     family = family_size(cell for cells in results.values() for cell in cells)
-    overview = [["Study", "Marked cells", "Failed", "Only measured"]]
-    for name in order:
-        cells = results[name]
-        marked, failed = sum(c.marked for c in cells), sum(not c.passes(family) for c in cells)
-        title = f"[{modules[name].TITLE}](#{_anchor(modules[name].TITLE)}) (`{name}`)"
-        overview.append([title, str(marked), str(failed), str(len(cells) - marked)])
-    sections = [_section(name, modules[name], results[name], family) for name in order]
-    return "\n\n".join([_INTRODUCTION.read_text().strip(), _markdown(overview), *sections]) + "\n"
+    order = sorted(results, key=lambda name: (getattr(studies.load(name), "ORDER", 50), name))
+    return {
+        FOLDER.with_suffix(".md"): _overview({name: results[name] for name in order}, family),
+        **{FOLDER / f"{name}.md": _study_page(name, results[name], family) for name in order},
+    }
 
 
-def _anchor(title: str) -> str:
-    return re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-")
+def _overview(results: Mapping[str, Sequence[Cell]], family: int) -> str:
+    verdicts, failures = [["Study", "Verdict", "Targets met"]], []
+    for name, cells in results.items():
+        study = studies.load(name)
+        link = f"[{study.TITLE}]({FOLDER.name}/{name}.md)"
+        marked = sum(cell.marked for cell in cells)
+        failed = [cell for cell in cells if not cell.passes(family)]
+        met = f"{marked - len(failed)} of {marked}" if marked else "None set"
+        verdicts.append([link, study.VERDICT, met])
+        if failed:
+            failures += [f"**{link}**", _findings(failed)]
+    template = Template(_TEMPLATE.read_text())
+    return template.substitute(verdicts=_markdown(verdicts), failures="\n\n".join(failures))
 
 
-def _section(name: str, study: ModuleType, cells: Sequence[Cell], family: int) -> str:
-    parts = [f"## {study.TITLE}", study.METHOD, getattr(study, "FINDINGS", "")]
+def _findings(failed: Sequence[Cell]) -> str:
+    """A list item for each reason: the cells that fail for it, and why."""
+    items = []
+    for reason in dict.fromkeys(cell.limit for cell in failed):
+        cells = [cell for cell in failed if cell.limit == reason]
+        count = "1 cell" if len(cells) == 1 else f"{len(cells)} cells"
+        which = f"{count} in " + "; ".join(dict.fromkeys(f"*{cell.scenario}*" for cell in cells))
+        quantities = dict.fromkeys(cell.quantity for cell in cells)
+        if len(quantities) <= _MOST_NAMED:
+            which += f" ({'; '.join(quantities)})"
+        items.append(f"- {which}. {_from_overview(reason) or 'The cause is not known.'}")
+    return "\n".join(items)
+
+
+def _from_overview(text: str) -> str:
+    """A study's text, with its links starting from the folder above its page."""
+    return re.sub(r"(?<=\]\()[^):]+(?=\))", lambda link: normpath(f"{FOLDER.name}/{link[0]}"), text)
+
+
+def _study_page(name: str, cells: Sequence[Cell], family: int) -> str:
+    study = studies.load(name)
+    parts = [f"# {study.TITLE}", study.VERDICT, "## Design", study.METHOD, "## Results"]
+    parts.append(getattr(study, "FINDINGS", ""))
     if hasattr(study, "figure"):
-        parts.append(f"![{study.TITLE}](validation/{name}.png)")
-    whole = table(cells, family)
-    if len({(cell.scenario, cell.quantity) for cell in cells}) <= _MOST_OPEN_ROWS:
-        parts.append(whole)
-    else:
-        if failed := [cell for cell in cells if not cell.passes(family)]:
-            parts += ["These cells fail:", table(failed, family)]
-        parts += [f"<details>\n<summary>All {len(cells):,} cells</summary>", whole, "</details>"]
-    return "\n\n".join(part.strip() for part in parts if part)
+        parts.append(f"![{study.TITLE}]({name}.png)")
+    parts += [_LEGEND.format(name=name), table(cells, family)]
+    return "\n\n".join(part.strip() for part in parts if part) + "\n"
 
 
 def table(cells: Sequence[Cell], family: int) -> str:

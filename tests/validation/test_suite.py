@@ -20,8 +20,9 @@ def suite(tmp_path, monkeypatch):
     cells = {"one": [SOUND], "other": [SOUND, BIASED]}
     monkeypatch.setattr(page, "FOLDER", tmp_path / "validation")
     monkeypatch.setattr(studies, "names", lambda: list(cells))
+    text = {"VERDICT": "So it is.", "METHOD": "How."}
     monkeypatch.setattr(
-        studies, "load", lambda n: SimpleNamespace(TITLE=n, METHOD="How.", run=lambda _: cells[n])
+        studies, "load", lambda n: SimpleNamespace(TITLE=n, run=lambda _: cells[n], **text)
     )
     return cells
 
@@ -30,23 +31,27 @@ def test_a_failure_sets_the_status_and_stays_on_the_page(suite, tmp_path):
     assert main([]) == 1
     assert main(["one"]) == 0
     assert page.saved() == suite
-    assert "**0.25 ± 0.002 fails**" in (tmp_path / "validation.md").read_text()
+    assert "**0.25 ± 0.002 fails**" in (tmp_path / "validation/other.md").read_text()
+    overview = (tmp_path / "validation.md").read_text()
+    assert "| [other](validation/other.md) | So it is. | 1 of 2 |" in overview
+    assert "- 1 cell in *strong* (h2). The cause is not known." in overview
 
 
 def test_a_known_limit_is_shown_with_its_reason(suite, tmp_path):
-    suite["other"] = [BIASED.known_limit("It is a ratio.")]
+    suite["other"] = [BIASED.known_limit("It is a [ratio](../model.md#xi).")]
     assert main([]) == 0
-    text = (tmp_path / "validation.md").read_text()
+    text = (tmp_path / "validation/other.md").read_text()
     assert "fails** (1)" in text
-    assert "1. It is a ratio." in text
+    assert "1. It is a [ratio](../model.md#xi)." in text
+    assert "It is a [ratio](model.md#xi)." in (tmp_path / "validation.md").read_text()
 
 
-def test_a_long_table_is_folded_but_not_its_failures(suite):
-    sound = [replace(SOUND, scenario=f"sound {i}") for i in range(20)]
-    visible, folded = page.text({"one": [*sound, BIASED]}).split("<details>")
-    assert "0.25 ± 0.002 fails" in visible
-    assert "sound 0" not in visible
-    assert all(f"| {cell.scenario} |" in folded for cell in [*sound, BIASED])
+def test_the_overview_counts_many_failures_and_the_study_lists_them(suite):
+    failures = [replace(BIASED, quantity=f"tau {i}") for i in range(20)]
+    overview, study = page.pages({"one": [SOUND, *failures]}).values()
+    assert "- 20 cells in *strong*." in overview
+    assert "*plain*" not in overview
+    assert study.count("0.25 ± 0.002 fails") == 20
 
 
 @pytest.mark.parametrize("flags", [["--quick"], ["--explore", "1"]])
@@ -55,8 +60,9 @@ def test_only_the_reported_seeds_are_saved(suite, tmp_path, flags):
     assert not list(tmp_path.iterdir())
 
 
-def test_the_page_is_that_of_the_saved_cells():
-    assert page.FOLDER.with_suffix(".md").read_text() == page.text(page.saved())
+def test_the_pages_are_those_of_the_saved_cells():
+    written = [page.FOLDER.with_suffix(".md"), *page.FOLDER.glob("*.md")]
+    assert {path: path.read_text() for path in written} == page.pages(page.saved())
 
 
 def test_panels_are_disjoint_and_stores_follow_their_inputs(tmp_path, monkeypatch):

@@ -1,13 +1,14 @@
 """A study is a module here whose name does not start with `_`. It defines:
 
-    TITLE: str                   its heading on the page
-    METHOD: str                  a few sentences of Markdown
+    TITLE: str                   the heading of its page, docs/validation/<name>.md
+    VERDICT: str                 its conclusion, in a sentence or two without measured figures
+    METHOD: str                  a few sentences of Markdown; links start from its page
     run(tier) -> list[Cell]      see `validation.marks` and `validation.cohorts`; none to be skipped
 
 and, if it likes:
 
-    ORDER: int                   its place on the page (50)
-    FINDINGS: str                Markdown for below its table
+    ORDER: int                   its place in the overview (50)
+    FINDINGS: str                Markdown for above its table
     figure(cells) -> Figure      a Matplotlib figure, from the full tier's cells alone
 """
 

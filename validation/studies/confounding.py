@@ -11,6 +11,9 @@ from validation.tier import Tier
 
 ORDER = 20
 TITLE = "Diseases and stratification"
+VERDICT = (
+    "Liability-scale h2 is unbiased. A stratified sample needs principal components in the GWAS."
+)
 METHOD = """
 The disease has a prevalence of 20% and a liability h2 of 0.5, and its GWAS takes all 2,000 cases
 and as many controls. For stratification, 10,000 people come from two demes of constant size with

@@ -18,14 +18,16 @@ from validation.tier import Tier
 
 ORDER = 25
 TITLE = "Admixed cohorts"
+VERDICT = "Scores adjusted for covariates recover h2 within ancestry, in old and recent admixture."
 METHOD = """
 4,000 people descend from two demes with Fst 0.15, each in a share that is uniform from 0 to 1. They
 have 18,000 SNPs, in stretches of 0.25 cM. In old admixture, each stretch of a haplotype draws its
 ancestry afresh. In recent admixture, ancestry runs on for 10 cM on average, as after 10
 generations. The stretches are then 2.5 cM apart, or adjacent in the short genome. h2 is 0.5, the
 first principal component explains a further 0.5% of the variance, and the GWAS adjusts for it. The
-truth is [h2 within ancestry](scoring/covariates.md#what-the-estimates-mean). LD is in-sample, and all fits
-have one score and 50 blocks. Only rows with covariates and the default window have a target.
+truth is [h2 within ancestry](../scoring/covariates.md#what-the-estimates-mean). LD is in-sample,
+and all fits have one score and 50 blocks. Only rows with covariates and the default window have a
+target.
 """
 FINDINGS = """
 In old admixture, unadjusted scores lose two fifths of h2, and adjusted scores none. In recent

@@ -16,13 +16,16 @@ from validation.tier import Tier
 
 ORDER = 66
 TITLE = "Crowding terms"
+VERDICT = (
+    "With products, they recover the size of xi for common SNPs, but not for low-frequency ones."
+)
 METHOD = """
-The design `ldspec-causal`, as in [Figure 1](#the-ldspec-papers-figure-1), scored with `--crowding`.
-*Paper* is `--estimator chi2 --no-crowding`. With products and crowding, the default for such a
-store, each term that was given a correlation should recover 85% to 115% of its true xi, with a
-smaller RMSE than the paper's estimator. xi is [blank](methods/pairs.md#when-xi-is-too-noisy-to-read) in
-some replicates: its share recovered is over those that give it, and its RMSE over those in which
-both fits do. cov is never blank, and has the same targets. The last rows are from `ldspec-null`.
+The design `ldspec-causal`, as in [Figure 1](pairs_paper.md), scored with `--crowding`. *Paper* is
+`--estimator chi2 --no-crowding`. With products and crowding, the default for such a store, each
+term that was given a correlation should recover 85% to 115% of its true xi, with a smaller RMSE
+than the paper's estimator. xi is [blank](../methods/pairs.md#when-xi-is-too-noisy-to-read) in some
+replicates: its share recovered is over those that give it, and its RMSE over those in which both
+fits do. cov is never blank, and has the same targets. The last rows are from `ldspec-null`.
 """
 FINDINGS = """
 Common terms recover 94% to 99% of xi, where the paper's estimator has 70% to 79%, with 0.44 to 0.53

@@ -11,11 +11,12 @@ from validation.tier import Tier
 
 ORDER = 30
 TITLE = "Enrichment"
+VERDICT = "Enrichment and tau are calibrated."
 METHOD = """
-On the cohort of the heritability study, an annotation covers 20 kb of every 100 kb. The trait has
-h2 0.5. Effects inside the annotation have the same variance as those outside, or four times as
-much. The fit has `base` and the annotation. Its true tau is the mean squared effect inside, less
-that outside.
+On the cohort of the [heritability study](h2.md), an annotation covers 20 kb of every 100 kb. The
+trait has h2 0.5. Effects inside the annotation have the same variance as those outside, or four
+times as much. The fit has `base` and the annotation. Its true tau is the mean squared effect
+inside, less that outside.
 """
 _INTERVALS = "".join(f"1\t{start}\t{start + 20_000}\n" for start in range(0, 300_000_000, 100_000))
 _DESIGN = """

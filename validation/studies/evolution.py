@@ -18,11 +18,12 @@ from validation.tier import Tier
 
 ORDER = 63
 TITLE = "The LDSPEC paper's Figure 6"
+VERDICT = "Stabilizing selection gives common pairs in positive LD a negative xi."
 METHOD = """
-The true xi in populations from [`ldscope evolve`](methods/evolve.md), with the short preset's 200 diploids.
-Without selection every term should be 0. With it, common pairs in positive LD should be clearly
-negative at 1 to 10 kb, the bin with enough pairs to resolve, and no positive-LD term should be
-above 0. Without fwdpy11 the study is skipped, and keeps its saved cells.
+The true xi in populations from [`ldscope evolve`](../methods/evolve.md), with the short preset's
+200 diploids. Without selection every term should be 0. With it, common pairs in positive LD should
+be clearly negative at 1 to 10 kb, the bin with enough pairs to resolve, and no positive-LD term
+should be above 0. Without fwdpy11 the study is skipped, and keeps its saved cells.
 """
 _XI, _RESOLVED = "xi", "1_10kb_common_pos"
 _DISTANCES = {"0_100bp": (0, 100), "100bp_1kb": (100, 1000), "1_10kb": (1000, 10_000)}

@@ -10,6 +10,7 @@ from validation.tier import Tier
 
 ORDER = 10
 TITLE = "Heritability"
+VERDICT = "h2 is unbiased with the GWAS's own LD, and its standard errors are honest."
 METHOD = """
 The cohort has 10,000 people and 36,000 SNPs of MAF ≥ 1% over 200 cM, in independent stretches of
 5 cM. Its population grew from 10,000 to 550,000 in 200 generations, much as Europe's did. Every SNP
@@ -20,12 +21,12 @@ The strong signal, h2 0.7, is in 40,000 people from a population of constant siz
 1 cM.
 """
 FINDINGS = """
-With a [strong signal](methods/heritability.md#strong-signals), ldsc's two-step cutoff lowers h2 by a tenth, and
-the default does not. Standard errors there are on the large side.
+With a [strong signal](../methods/heritability.md#strong-signals), ldsc's two-step cutoff lowers h2
+by a tenth, and the default does not. Standard errors there are on the large side.
 """
 _BEYOND_WINDOW = (
     "LD beyond the 1 cM window adds about 1% of the inflation to the intercept, and leaves h2 "
-    "unbiased. [At 5 cM](#the-window-and-the-panel) it is gone, but small panels do worse."
+    "unbiased. [At 5 cM](windows.md) it is gone, but small panels do worse."
 )
 
 

@@ -12,8 +12,9 @@ from validation.tier import Tier
 
 ORDER = 80
 TITLE = "Interactions and alpha in additive traits"
+VERDICT = "The adjusted test holds its level at every alpha. The unadjusted test does not."
 METHOD = """
-Traits have h2 0.6 and no interactions, in the cohort of [Heritability](#heritability).
+Traits have h2 0.6 and no interactions, in the cohort of [Heritability](h2.md).
 `ldscope interactions` is not told alpha. The same traits are fitted with their own LD and with a
 panel of 500 other people, and the first 200 also with `--unadjusted`. "Tagged / h2" is the variance
 that theta tags over the true h2, so it should be 0. The mean estimate of alpha should be within

@@ -14,13 +14,14 @@ from validation.tier import Tier
 
 ORDER = 81
 TITLE = "Interactions when additive effects follow LD"
+VERDICT = "The adjusted test holds its level, unless only SNPs with little LD have effects."
 METHOD = """
-As above, with no interactions, but an effect's variance also falls by 30% for each standard
-deviation of its SNP's LD level: the LD score over 100 kb, as normal quantiles within MAF bins.
-*Dense* is 4,000 people and 30,000 SNPs of MAF ≥ 0.2%, at ten times the density, from a population
-of constant size. *Strong* is the 40,000 people of [Heritability](#heritability), who did not serve
-to choose the test. *High LD* and *Low LD* are the i-LDSC paper's designs in which only the tenth of
-SNPs with the highest or lowest LD scores have effects.
+As for [additive traits](interactions.md), with no interactions, but an effect's variance also falls
+by 30% for each standard deviation of its SNP's LD level: the LD score over 100 kb, as normal
+quantiles within MAF bins. *Dense* is 4,000 people and 30,000 SNPs of MAF ≥ 0.2%, at ten times the
+density, from a population of constant size. *Strong* is the 40,000 people of [Heritability](h2.md),
+who did not serve to choose the test. *High LD* and *Low LD* are the i-LDSC paper's designs in which
+only the tenth of SNPs with the highest or lowest LD scores have effects.
 """
 FINDINGS = """
 The default test holds its level where effects follow LD smoothly. The dense genome has under 10 Mb,
@@ -38,7 +39,9 @@ _SHARP = (
 
 def run(tier: Tier) -> list[Cell]:
     usual = cohort(tier)
-    scenarios = [("alpha -1", usual, _by_ld_level(usual, -1), tier.pick(quick=20, full=2_000))]
+    scenarios: list[tuple[str, Cohort, Path | str, int]] = [
+        ("alpha -1", usual, _by_ld_level(usual, -1), tier.pick(quick=20, full=2_000))
+    ]
     if not tier.quick:
         scenarios += [
             ("alpha -0.5", usual, _by_ld_level(usual, -0.5), 2_000),

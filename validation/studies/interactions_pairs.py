@@ -14,9 +14,10 @@ from validation.tier import Tier
 
 ORDER = 83
 TITLE = "Pair terms and interactions, apart and jointly"
+VERDICT = "Interactions can pass for pair correlations, even in a joint fit."
 METHOD = """
 `ldscope fit` with MAF bins, the proximity terms and the interaction score over ±50 SNPs, in the
-cohort of [Pair terms where the model holds](#pair-terms-where-the-model-holds). In *Correlated
+cohort of [Pair terms where the model holds](pairs.md). In *Correlated
 pairs*, SCV is 0.6, no SNPs interact, and effects within 1 kb in positive LD are drawn with a
 correlation of -0.5, of which less is realised. In *Interactions*, effects are independent with h2
 0.3, and a tenth of the SNPs interact with all others within 1 kb, for another 0.3. "Apart" leaves
@@ -40,7 +41,8 @@ _DESIGNS = {
 
 
 def run(tier: Tier) -> list[Cell]:
-    cohort, cells = pair_cohort(tier), []
+    cohort = pair_cohort(tier)
+    cells: list[Cell] = []
     scores = cohort.store(model=["maf", "proximity", "interactions"])
     routes = {"fit": partial(ldscope.fit, scores=scores, threads=THREADS)}
     for name in tier.pick(quick=["Correlated pairs"], full=list(_DESIGNS)):

@@ -12,8 +12,9 @@ from validation.tier import Tier
 
 ORDER = 82
 TITLE = "Interactions: power, and other sources of signal"
+VERDICT = "Power is high in the i-LDSC paper's main design, and low in most others."
 METHOD = """
-The i-LDSC paper's designs, in the cohort of [Heritability](#heritability), or for GxAncestry in two
+The i-LDSC paper's designs, in the cohort of [Heritability](h2.md), or for GxAncestry in two
 demes with Fst 0.01. Genes explain 0.6 of the variance. Unless a row says otherwise, half of that is
 from a tenth of the SNPs (hubs) interacting with all others within 10 kb, and alpha is -1. In rows
 marked *alone*, the other source takes that half and no SNPs interact. In rows marked *too*, it

@@ -12,6 +12,7 @@ from validation.tier import Tier
 
 ORDER = 79
 TITLE = "i-LDSC's fit of height"
+VERDICT = "On real data, the numbers are those of i-LDSC's scorer and ldsc's regression."
 METHOD = """
 From the genotypes of 378 Europeans of 1000 Genomes on chromosome 22, with `--convention ildsc`,
 against i-LDSC's scorer (its indexing fault corrected) and ldsc's regression. Each cell is the
@@ -33,9 +34,16 @@ def _compare(window: int, exponent: float) -> Iterator[Cell]:
     """The scorer's `--alpha` is `exponent`, which is -alpha. Its `--win` spans both sides."""
     real, alpha = _REFERENCE / "real-chr22", 0 - exponent
     with tempfile.TemporaryDirectory() as folder:
-        options = {"model": "interactions", "window": "1cM", "convention": "ildsc", "alpha": alpha}
         store = Path(folder) / "scores"
-        ldscope.score(real / "1000G_eur_chr22.bed", store, threads=THREADS, **options)
+        ldscope.score(
+            real / "1000G_eur_chr22.bed",
+            store,
+            model="interactions",
+            window="1cM",
+            convention="ildsc",
+            alpha=alpha,
+            threads=THREADS,
+        )
         height = real / "expected" / "height.sumstats.gz"
         fit = ldscope.interactions(height, scores=store, threads=THREADS)
     ours = fit.interactions.filter(window=str(window)).row(0, named=True)

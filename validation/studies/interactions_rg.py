@@ -17,9 +17,10 @@ from validation.tier import Tier
 
 ORDER = 84
 TITLE = "Shared interactions in additive traits"
+VERDICT = "The cross-trait test holds its level."
 METHOD = """
 `ldscope rg --interactions` on two traits without interactions, in the same people, of the cohort of
-[Heritability](#heritability). Each has h2 0.6 and alpha -0.5. Their effects and their noise both
+[Heritability](h2.md). Each has h2 0.6 and alpha -0.5. Their effects and their noise both
 have a correlation of 0.5.
 """
 _DESIGN = "[effects]\nh2 = 0.6\nalpha = -0.5\n[second]\nrg = 0.5\nnoise_correlation = 0.5"
@@ -27,7 +28,7 @@ _DESIGN = "[effects]\nh2 = 0.6\nalpha = -0.5\n[second]\nrg = 0.5\nnoise_correlat
 
 def run(tier: Tier) -> list[Cell]:
     people = cohort(tier)
-    panels = tier.pick(quick={OWN: None}, full={OWN: None, EXTERNAL: PANEL})
+    panels: dict[str, int | None] = {OWN: None} if tier.quick else {OWN: None, EXTERNAL: PANEL}
     routes = {name: partial(_each_pair, people.store(n, model=MODEL)) for name, n in panels.items()}
     replicates = tier.pick(quick=10, full=500)
     done = replicate(people, design(_DESIGN), routes, replicates=replicates, seed=tier.seed())

@@ -19,6 +19,7 @@ from validation.tier import Tier
 
 ORDER = 60
 TITLE = "Pair terms where the model holds"
+VERDICT = "With in-sample LD, linear quantities are unbiased, and ratios nearly so."
 METHOD = """
 `ldscope pairs` with in-sample LD, on 20,000 people and 500 unlinked regions of 100 SNPs with MAF of
 0.5% or more. SCV is 0.7, and every third region is an enhancer with twice the variance. In

@@ -17,14 +17,15 @@ from validation.tier import Tier
 
 ORDER = 61
 TITLE = "Pair terms from external panels"
+VERDICT = "Small panels bias h2, SCV and low-frequency pair terms, so ldscope withholds them."
 METHOD = """
-The same cohort and designs, with scores from other people of its population. Up to four disjoint
-panels of each size take turns, so a panel's own noise counts as variance and not only as bias. The
-± takes replicates to be independent, so it understates how panels differ. The window is the default
-5 Mb unless a row gives another. The fits pass `--format ldspec`, which changes no number here, so
-that the table can show those that ldscope [withholds](methods/pairs.md#what-is-withheld). A row with fewer
-replicates than its neighbours had no xi or no error in the rest, as its fitted variances were all
-negative.
+The cohort and designs of [pair terms](pairs.md), with scores from other people of its population.
+Up to four disjoint panels of each size take turns, so a panel's own noise counts as variance and
+not only as bias. The ± takes replicates to be independent, so it understates how panels differ. The
+window is the default 5 Mb unless a row gives another. The fits pass `--format ldspec`, which
+changes no number here, so that the table can show those that ldscope
+[withholds](../methods/pairs.md#what-is-withheld). A row with fewer replicates than its neighbours
+had no xi or no error in the rest, as its fitted variances were all negative.
 """
 FINDINGS = """
 A panel of 500 loses a third of h2 and more of SCV. The cause is noise summed over the window: the

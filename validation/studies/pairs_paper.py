@@ -19,14 +19,16 @@ from validation.tier import Tier
 
 ORDER = 62
 TITLE = "The LDSPEC paper's Figure 1"
+VERDICT = "The paper's estimator finds the sign of xi, and understates its size."
 METHOD = """
-The presets `ldspec-null` and `ldspec-causal` on the same cohort, fitted with MAF bins and the
-presets' stand-in annotations. Under the null, xi should be unbiased. In the causal design the model
-does not hold: correlations are clipped, and more so where pairs crowd. There the mean xi of each
-term that was given a correlation should be negative, and the share of the truth that it recovers is
-measured. `cov / D` divides by xi's true denominator, in place of the fitted one. ldscope leaves xi
-[blank](methods/pairs.md#when-xi-is-too-noisy-to-read) where it cannot tell the fitted one from 0. Unless
-every replicate gives a term's xi, that term is judged on `cov / D` alone.
+The presets `ldspec-null` and `ldspec-causal` on the cohort of [pair terms](pairs.md), fitted with
+MAF bins and the presets' stand-in annotations. Under the null, xi should be unbiased. In the causal
+design the model does not hold: correlations are clipped, and more so where pairs crowd. There the
+mean xi of each term that was given a correlation should be negative, and the share of the truth
+that it recovers is measured. `cov / D` divides by xi's true denominator, in place of the fitted
+one. ldscope leaves xi [blank](../methods/pairs.md#when-xi-is-too-noisy-to-read) where it cannot
+tell the fitted one from 0. Unless every replicate gives a term's xi, that term is judged on `cov /
+D` alone.
 """
 FINDINGS = """
 Common terms have an xi in 96% of replicates or more. They recover 72% to 79% of it, and 50% to 64%

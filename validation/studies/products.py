@@ -21,8 +21,9 @@ from validation.tier import Tier
 
 ORDER = 63
 TITLE = "Products against the paper's estimator"
+VERDICT = "Products are more precise, though the median gain misses its target of 2."
 METHOD = """
-The cohort and designs of [pair terms](#pair-terms-where-the-model-holds), fitted by default and
+The cohort and designs of [pair terms](pairs.md), fitted by default and
 with `--estimator chi2`. *Sparse* is the null with 1% of SNPs causal. The ratio of SDs should be at
 least 2 in the median over the 12 proximity terms, 4 for low-frequency terms in negative LD, and 1
 for tau and h2. Its error is a bootstrap's over replicates. The median is judged as it stands, with
@@ -41,12 +42,13 @@ _MEDIAN_GAIN, _NEGATIVE_LD_GAIN = 2, 4
 _EXPLAINED_GAIN = 1.6  # a lower median would be a new fault
 _SHORT = (
     "Of two SNPs in strong positive LD, the product says little that the squares do not. The "
-    "weights that would pass 2 are dense, and [cannot take absent SNPs](methods/products.md#why-this-a)."
+    "weights that would pass 2 are dense, and "
+    "[cannot take absent SNPs](../methods/products.md#why-this-a)."
 )
 _FILTERED = (
-    "The [filter of large effects](methods/products.md#large-effects) drops loci that the truth counts, "
-    "and more of them in enhancers. In 100 other traits fitted without it, tau's bias of 48% "
-    "fell to 3%, and its SD rose by a third."
+    "The [filter of large effects](../methods/products.md#large-effects) drops loci that the "
+    "truth counts, and more of them in enhancers. In 100 other traits fitted without it, tau's "
+    "bias of 48% fell to 3%, and its SD rose by a third."
 )
 _FEW_CAUSAL = (
     "The term has 670 pairs, and only 2% of them hold a causal SNP: few for a normal estimate. "

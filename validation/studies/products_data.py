@@ -19,9 +19,10 @@ from validation.tier import Tier
 
 ORDER = 64
 TITLE = "Products on imperfect statistics"
+VERDICT = "Products stay calibrated, or the fit falls back to the paper's estimator."
 METHOD = """
-The same null traits, altered before both estimators see them. The z-score in a share f of the
-people is √f z + √(1 - f) e, where e is noise.
+The null traits of the [main study of products](products.md), altered before both estimators see
+them. The z-score in a share f of the people is √f z + √(1 - f) e, where e is noise.
 
 - *10% absent*: each SNP is dropped with that chance.
 - *Drift*: stratification as LDSC models it. Noise with the panel's LD adds 0.2 to z².

@@ -19,6 +19,7 @@ from validation.tier import Tier
 
 ORDER = 65
 TITLE = "Products under stratification"
+VERDICT = "Mixed ancestry breaks both estimators until the scores are adjusted for it."
 METHOD = """
 10,000 people come from two demes, and have 30,000 SNPs in unlinked stretches of 40 kb.
 Effects are independent, h2 is 0.5, and the first principal component explains a further 0.5% of
@@ -32,7 +33,7 @@ unadjusted scores, so ldscope withholds the numbers in those rows. Even when the
 the component, products reject a true null for `1_10kb_lowfreq_pos` in 98% of traits, where chi2
 does in 7%. For `1_10kb_lowfreq_neg` the rates are 73% and 92%. A short window helps the adjusted
 GWAS, and harms the other. With the component in both the GWAS and the
-[scores](scoring/covariates.md), products meet every target again.
+[scores](../scoring/covariates.md), products meet every target again.
 """
 _DESIGN = 'include = ["proximity"]\n[effects]\nh2 = 0.5\n[stratification]\nshare = 0.005'
 _DESIGNS = {"unadjusted": _DESIGN, "GWAS with the PC": f"{_DESIGN}\n[gwas]\npcs = 1"}

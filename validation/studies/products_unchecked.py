@@ -15,6 +15,7 @@ from validation.tier import Tier
 
 ORDER = 64
 TITLE = "Products from external panels, unchecked"
+VERDICT = "Without the check that refuses external panels, products give false positives."
 METHOD = """
 No option makes `ldscope pairs` use products once the check of signs has refused a panel. This study
 switches that check off, to show what it prevents. The traits are null, two panels of each size take

@@ -8,18 +8,19 @@ from types import SimpleNamespace
 import polars as pl
 
 import ldscope
-from validation.cohorts import THREADS, replicate
+from validation.cohorts import THREADS, Route, replicate
 from validation.marks import Cell
 from validation.studies._ldsc import cohort, design, external, row
 from validation.tier import Tier
 
 ORDER = 40
 TITLE = "Genetic correlation"
+VERDICT = "rg is calibrated, with and without shared people."
 METHOD = """
-Two traits of h2 0.5 are studied in the cohort of the heritability study: both in all 10,000 people,
-or each in its own 5,000. Their noise has a correlation of 0.5, so shared people inflate every
-product of z-scores. The true intercept is the traits' correlation times the share of people in
-both. The fit has one score, and sums over all SNPs, as the true covariance does.
+Two traits of h2 0.5 are studied in the cohort of the [heritability study](h2.md): both in all
+10,000 people, or each in its own 5,000. Their noise has a correlation of 0.5, so shared people
+inflate every product of z-scores. The true intercept is the traits' correlation times the share of
+people in both. The fit has one score, and sums over all SNPs, as the true covariance does.
 """
 _DESIGN = "[effects]\nh2 = 0.5\n[second]\nrg = {rg}\noverlap = {overlap}\nnoise_correlation = 0.5"
 
@@ -35,7 +36,7 @@ def _scenario(
     tier: Tier, name: str, rg: float, overlap: int, replicates: int, panels: bool = False
 ) -> Iterator[Cell]:
     people = cohort(tier)
-    routes = {name: partial(_each_pair, people.store(model="base"))}
+    routes: dict[str, Route] = {name: partial(_each_pair, people.store(model="base"))}
     if panels:
         others = external(tier, lambda size: partial(_each_pair, people.store(size, model="base")))
         routes |= {f"{name}, {panel}": route for panel, route in others.items()}

@@ -19,6 +19,7 @@ from validation.tier import Tier
 
 ORDER = 45
 TITLE = "The window and the panel"
+VERDICT = "The default window suits a population that grew as humans did. Small panels lower h2."
 METHOD = """
 A trait of h2 0.5 is fitted with one score from each panel and window, in the growing population
 and in one that stayed at 10,000. To show small biases, each fit is of the mean χ² of 20 traits, so
@@ -46,7 +47,7 @@ def run(tier: Tier) -> list[Cell]:
 
 
 def _population(tier: Tier, people: Cohort) -> Iterator[Cell]:
-    panels = {"in-sample": (None, True)}
+    panels: dict[str, tuple[int | None, bool]] = {"in-sample": (None, True)}
     panels |= {f"{size:,}": (size, True) for size in reversed(people.panels)}
     panels |= {"500, uncorrected": (500, False)}
     names = [(panel, window) for panel in panels for window in tier.pick(quick=[1], full=WINDOWS)]
@@ -68,7 +69,7 @@ def _route(people: Cohort, window: float, panel: int | None, corrected: bool) ->
     store = people.store(panel, model="base", window=f"{window}cM")
     if corrected:
         return partial(_fit_means, scores=store)
-    write = partial(_write_uncorrected, store, people.bed(panel), panel, window)
+    write = partial(_write_uncorrected, store, people.bed(panel), panel or people.people, window)
     folder = cached("uncorrected", (store, Path(__file__).read_text()), write)
     return partial(_fit_means, scores=f"{folder}/ld.@", weights=f"{folder}/ld.@")
 
