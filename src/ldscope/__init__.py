@@ -1,80 +1,27 @@
 """What GWAS summary statistics say about a trait's architecture.
 
-Each command is a function of the same name. They load on first use, so importing is instant.
+    store = ldscope.score("cohort.bed", "scores", derived="minor")
+    result = ldscope.pairs("height.sumstats.gz", scores=store)
+    result.summary
+
+Each command is a function of the same name. `__init__.pyi` lists the public names, which load on
+first use, so importing is instant.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING
+import sys
+from types import ModuleType
 
-from ldscope.errors import InputError
-
-if TYPE_CHECKING:
-    from ldscope.api.celltypes import celltypes
-    from ldscope.api.demo import demo
-    from ldscope.api.evolve import evolve
-    from ldscope.api.figures import figures
-    from ldscope.api.fit import fit, h2, interactions, pairs
-    from ldscope.api.meta import meta
-    from ldscope.api.munge import munge
-    from ldscope.api.reference import reference_get, reference_list
-    from ldscope.api.rg import rg
-    from ldscope.api.score import score
-    from ldscope.api.simulate import simulate
-    from ldscope.api.store import export, import_scores, inspect
-    from ldscope.methods.result import load_result
+import lazy_loader
 
 __version__ = "0.1.0"
-__all__ = [
-    "InputError",
-    "celltypes",
-    "demo",
-    "evolve",
-    "export",
-    "figures",
-    "fit",
-    "h2",
-    "import_scores",
-    "inspect",
-    "interactions",
-    "load_result",
-    "meta",
-    "munge",
-    "pairs",
-    "reference_get",
-    "reference_list",
-    "rg",
-    "score",
-    "simulate",
-]
-
-_HOMES = {
-    "demo": "ldscope.api.demo",
-    "score": "ldscope.api.score",
-    "simulate": "ldscope.api.simulate",
-    "h2": "ldscope.api.fit",
-    "pairs": "ldscope.api.fit",
-    "fit": "ldscope.api.fit",
-    "interactions": "ldscope.api.fit",
-    "rg": "ldscope.api.rg",
-    "celltypes": "ldscope.api.celltypes",
-    "import_scores": "ldscope.api.store",
-    "load_result": "ldscope.methods.result",
-    "meta": "ldscope.api.meta",
-    "figures": "ldscope.api.figures",
-    "evolve": "ldscope.api.evolve",
-    "munge": "ldscope.api.munge",
-    "export": "ldscope.api.store",
-    "inspect": "ldscope.api.store",
-    "reference_get": "ldscope.api.reference",
-    "reference_list": "ldscope.api.reference",
-}
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 
-def __getattr__(name: str) -> object:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'ldscope' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+class _Package(ModuleType):
+    def __setattr__(self, name: str, value: object) -> None:
+        """Keep the import of a folder, such as simulate/, from hiding the verb of that name."""
+        if not (name in __all__ and isinstance(value, ModuleType)):
+            super().__setattr__(name, value)
 
 
-def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+sys.modules[__name__].__class__ = _Package

@@ -5,13 +5,15 @@ from functools import partial
 from typing import Unpack
 
 from ldscope.api.fitting import FitArguments, Sumstats, run_fit
+from ldscope.api.provenance import recorded
+from ldscope.api.result import Result
 from ldscope.errors import InputError
 from ldscope.formats.files import PathLike
 from ldscope.formats.ldcts import is_ldcts
 from ldscope.methods.celltypes import analysis
-from ldscope.methods.result import FitResult
 
 
+@recorded
 def celltypes(
     sumstats: Sumstats,
     *,
@@ -22,7 +24,7 @@ def celltypes(
     chisq_max: float | None = None,
     all_snps: bool = False,
     **arguments: Unpack[FitArguments],
-) -> FitResult:
+) -> Result:
     """Test annotations in turn for heritability beyond a baseline's.
 
     The first of `scores` is the baseline, and may itself be a list. Every term of the others but

@@ -6,18 +6,18 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import polars as pl
 
 from ldscope.api.fit import interactions, pairs
+from ldscope.api.provenance import recorded
+from ldscope.api.result import Result
 from ldscope.api.score import score
 from ldscope.api.threads import thread_count
 from ldscope.errors import InputError, some
 from ldscope.formats.files import PathLike
 from ldscope.methods.interactions.tables import AVERAGE
-from ldscope.methods.result import FitResult
 from ldscope.simulate import example
 
 logger = logging.getLogger(__name__)
@@ -34,19 +34,23 @@ class DemoResult:
     """What was simulated, and what the fits made of it."""
 
     comparison: pl.DataFrame  # quantity term truth estimate se
-    pairs: FitResult
-    interactions: FitResult  # of the control trait, whose effects are independent
+    pairs: Result
+    interactions: Result  # of the control trait, whose effects are independent
     n_samples: int
     n_snps: int
     n_gwas: int
     commands: tuple[tuple[str, ...], ...]  # repeat the scoring and the pair fit, from within `out`
 
 
-def demo(out: PathLike | None = None, *, seed: int = 1, threads: int | None = None) -> DemoResult:
+@recorded
+def demo(
+    out: PathLike | None = None, *, report: bool = True, seed: int = 1, threads: int | None = None
+) -> DemoResult:
     """Simulate a trait with negatively correlated nearby effects, and recover them from its GWAS.
 
     Args:
         out: A folder for the cohort, the GWAS, the scores and the fits. With None, none is kept.
+        report: Whether each fit in `out` also gets report.html.
         seed: Fixes the cohort and the trait.
         threads: Cores to use. By default, all that this process may use.
     """
@@ -59,13 +63,11 @@ def demo(out: PathLike | None = None, *, seed: int = 1, threads: int | None = No
         truth = example.simulate_example(panel, trait, control, seed)
         logger.info("Scoring the cohort. The first run also compiles the kernels.")
         score(panel, out=store, derived="alt", window=_WINDOW, threads=threads)
-        pair_fit, interaction_fit = (
-            fit(gwas, scores=store, out=folder / name, ld="in-sample", threads=threads)
-            for name, fit, gwas in (
-                ("pairs", partial(pairs, estimator="products"), trait),
-                ("interactions", partial(interactions), control),
-            )
-        )
+        pair_fit = pairs(trait, scores=store, ld="in-sample", estimator="products", threads=threads)
+        interaction_fit = interactions(control, scores=store, ld="in-sample", threads=threads)
+        if out is not None:
+            pair_fit.save(folder / "pairs", report=report)
+            interaction_fit.save(folder / "interactions", report=report)
     return DemoResult(
         comparison=_compare(truth, pair_fit, interaction_fit),
         pairs=pair_fit,
@@ -103,7 +105,7 @@ def _workspace(out: PathLike | None) -> Iterator[Path]:
         raise
 
 
-def _compare(truth: example.Truth, pair_fit: FitResult, interaction_fit: FitResult) -> pl.DataFrame:
+def _compare(truth: example.Truth, pair_fit: Result, interaction_fit: Result) -> pl.DataFrame:
     summary = pair_fit.summary.row(0, named=True)
     totals = {"h2": truth.h2, "scv": truth.scv, "shrinkage": truth.h2 / truth.scv}
     rows = [

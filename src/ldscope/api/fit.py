@@ -9,6 +9,8 @@ from typing import Literal, Unpack
 import numpy as np
 
 from ldscope.api.fitting import FitArguments, Sumstats, named, run_fit
+from ldscope.api.provenance import recorded
+from ldscope.api.result import Result
 from ldscope.errors import InputError
 from ldscope.methods.analysis import analyse
 from ldscope.methods.interactions.analysis import analyse_interactions
@@ -21,6 +23,7 @@ from ldscope.methods.scores import ScoreSet
 from ldscope.sumstats.sources import Source
 
 
+@recorded
 def h2(
     sumstats: Sumstats,
     *,
@@ -32,7 +35,7 @@ def h2(
     all_snps: bool = False,
     m: float | Sequence[float] | None = None,
     **arguments: Unpack[FitArguments],
-) -> FitResult:
+) -> Result:
     """Estimate heritability, and its share in each single-SNP term, by LD score regression.
 
     The intercept and prevalences take one value for all traits, a list with one for each (None
@@ -66,6 +69,7 @@ def h2(
     return run_fit(method, traits, arguments)
 
 
+@recorded
 def pairs(
     sumstats: Sumstats,
     *,
@@ -74,7 +78,7 @@ def pairs(
     estimator: Estimator | None = None,
     format: Literal["table", "ldspec"] = "table",
     **arguments: Unpack[FitArguments],
-) -> FitResult:
+) -> Result:
     """Estimate how the effects of SNP pairs correlate (LDSPEC).
 
     Args:
@@ -101,13 +105,14 @@ def pairs(
     return run_fit(method, traits, arguments, [*TABLES, *chain(*names.values())])
 
 
+@recorded
 def interactions(
     sumstats: Sumstats,
     *,
     unadjusted: bool = False,
     alpha: float | Literal["estimate"] | None = None,
     **arguments: Unpack[FitArguments],
-) -> FitResult:
+) -> Result:
     """Test for tagged non-additive signal (i-LDSC), in each window and averaged over them.
 
     Args:
@@ -121,9 +126,10 @@ def interactions(
     return run_fit(method, sumstats, arguments, INTERACTION_TABLES)
 
 
+@recorded
 def fit(
     sumstats: Sumstats, *, crowding: bool = True, **arguments: Unpack[FitArguments]
-) -> FitResult:
+) -> Result:
     """Fit single-SNP, pair and interaction terms together, and compare with each kind apart.
 
     The estimator is always `chi2`.

@@ -10,6 +10,7 @@ from typing import Any, Required, TypedDict
 import polars as pl
 from threadpoolctl import threadpool_limits
 
+from ldscope.api.result import Result, delivered
 from ldscope.api.threads import thread_count
 from ldscope.cluster.client import Scheduler, connect
 from ldscope.errors import InputError, some
@@ -33,6 +34,7 @@ class FitArguments(TypedDict, total=False):
     Attributes:
         scores: A store, the prefix of published score files, a reference set, or a list of them.
         out: A folder for the tables. With None, nothing is written.
+        report: Whether `out` also gets report.html.
         weights: Files with the LD score over regression SNPs, as for ldsc's --w-ld.
         frq: The allele frequencies of published scores' panel, as for ldsc's --frqfile.
         columns: The GWAS files' own names for fields that are not recognised.
@@ -50,6 +52,7 @@ class FitArguments(TypedDict, total=False):
 
     scores: Required[Spec | Sequence[Spec]]
     out: PathLike | None
+    report: bool
     weights: Spec | None
     frq: PathLike | None
     columns: Mapping[str, str] | None
@@ -66,16 +69,21 @@ class FitArguments(TypedDict, total=False):
 
 
 def run_fit(
-    method: Method, sumstats: Sumstats, arguments: FitArguments, tables: Sequence[str] = TABLES
-) -> FitResult:
+    method: Method,
+    sumstats: Sumstats,
+    arguments: FitArguments,
+    tables: Sequence[str] = TABLES,
+    kind: type[Result] = Result,
+) -> Result:
     """Call `method` with the named traits, the scores and the options. It makes these `tables`."""
     if unknown := arguments.keys() - FitArguments.__annotations__:
         raise TypeError(f"unexpected keyword argument: {some(sorted(unknown))}")
     if "scores" not in arguments:
         raise TypeError("missing keyword argument: scores")
     options, traits, out = _options(arguments), named(sumstats), arguments.get("out")
+    report = arguments.get("report", True)
     if out is not None:
-        earlier_files(Path(out).expanduser(), tables)  # refuse the place before the work
+        earlier_files(Path(out).expanduser(), tables, report)  # refuse the place before the work
     specs = arguments["scores"], arguments.get("weights"), arguments.get("frq")
     fit = partial(_fit, method, specs, options)
     if (scheduler := arguments.get("scheduler")) is None:
@@ -86,9 +94,8 @@ def run_fit(
         with connect(scheduler) as client:
             open_scores(*specs)  # refuses bad scores, and fetches reference data, just once
             result = fit_on_cluster(client, fit, traits, _flattened(specs))
-    if out is not None:
-        result.write(out)
-    return result
+    delivered(public := kind._of(result), out, report)
+    return public
 
 
 def _fit(

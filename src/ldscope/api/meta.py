@@ -4,6 +4,8 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from ldscope.api import result as public
+from ldscope.api.provenance import recorded
 from ldscope.errors import InputError
 from ldscope.formats.files import PathLike
 from ldscope.methods.meta.analysis import MAX_RG2, meta_analyse
@@ -12,18 +14,21 @@ from ldscope.methods.result import RECORD, FitResult
 Result = FitResult | PathLike
 
 
+@recorded
 def meta(
     results: Result | Sequence[Result],
     *,
     out: PathLike | None = None,
+    report: bool = True,
     rg: Result | None = None,
     max_rg2: float | None = None,
-) -> FitResult:
+) -> public.Result:
     """Pool traits by random-effects meta-analysis. docs/methods/meta.md describes the tables.
 
     Args:
         results: Results of `h2`, `pairs`, `interactions` or `fit` with one model, or their folders.
         out: A folder for the pooled tables.
+        report: Whether `out` also gets report.html.
         rg: A result of `rg` for the same traits, by which to choose independent ones.
         max_rg2: With `rg`, all pooled pairs of traits have rg^2 below this. 0.1 by default.
     """
@@ -36,9 +41,8 @@ def meta(
     correlations = None if rg is None else _loaded(rg).tables.get("rg")
     if rg is not None and correlations is None:
         raise InputError("--rg is not a result of `ldscope rg`. Give the folder that it wrote.")
-    pooled = meta_analyse(load_all(results), correlations, max_rg2 or MAX_RG2)
-    if out is not None:
-        pooled.write(out)
+    pooled = public.Result._of(meta_analyse(load_all(results), correlations, max_rg2 or MAX_RG2))
+    public.delivered(pooled, out, report)
     return pooled
 
 

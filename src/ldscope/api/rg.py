@@ -8,13 +8,20 @@ from typing import Unpack, cast
 import polars as pl
 
 from ldscope.api.fitting import FitArguments, Sumstats, named, run_fit
+from ldscope.api.provenance import recorded
+from ldscope.api.result import Result
 from ldscope.formats.files import PathLike
 from ldscope.methods.liability import PerTrait
-from ldscope.methods.rg.analysis import TABLES, RgResult, correlate
+from ldscope.methods.rg import analysis
 from ldscope.methods.rg.options import RgOptions, by_trait
 from ldscope.sumstats.sources import Source
 
 
+class RgResult(Result, analysis.RgResult):
+    """A `Result` that also holds each pair's fit in full, in `pairs`, which is not saved."""
+
+
+@recorded
 def rg(
     sumstats: Sumstats,
     *,
@@ -70,7 +77,8 @@ def rg(
         interactions=interactions,
         unadjusted=unadjusted,
     )
-    return cast(RgResult, run_fit(partial(correlate, settings), traits, arguments, TABLES))
+    method = partial(analysis.correlate, settings)
+    return cast(RgResult, run_fit(method, traits, arguments, analysis.TABLES, RgResult))
 
 
 def _name_of(trait: str, traits: Mapping[str, Source]) -> str:

@@ -1,0 +1,132 @@
+"""The result of a fit as users hold it: it shows, reads, plots and saves itself."""
+
+from collections.abc import Iterable
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+import polars as pl
+
+from ldscope.api.display import Tabular, counted, displayable
+from ldscope.api.provenance import current_command
+from ldscope.errors import InputError, some
+from ldscope.formats.files import PathLike
+from ldscope.methods.result import FitResult
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class _Table:
+    """One of `tables`, as an attribute that editors and `help` can see."""
+
+    def __init__(self, description: str) -> None:
+        self.__doc__ = description
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, result: "Result | None", owner: type) -> pl.DataFrame:
+        return self if result is None else result.__getattr__(self._name)  # type: ignore[return-value]
+
+
+class Result(Tabular, FitResult):
+    """What a fit or `meta` found, as Polars frames.
+
+    `tables` has them all by name, and each is also an attribute. `record` has the options, the
+    inputs' digests, the SNPs lost at each step and the diagnoses.
+    """
+
+    summary = _Table("A row a trait: h2 and the intercept; with pair terms, SCV and shrinkage.")
+    snp_terms = _Table("A row a trait and single-SNP term: tau, h2 and enrichment.")
+    pair_terms = _Table("Of `pairs` and `fit`, a row a trait and pair term: omega and xi.")
+    xi_curve = _Table("With the distance-curve terms: xi over distance.")
+    interactions = _Table("Of `interactions` and `fit`, a row a trait and window: theta.")
+    partner_terms = _Table("With `interaction_by`: theta by the partners' annotation.")
+    comparison = _Table("Of `fit`: the joint estimates beside those of each kind of term apart.")
+    rg = _Table("Of `rg`, a row a pair of traits: their genetic correlation and covariance.")
+    rg_matrix = _Table("Of `rg` without `against`: the correlations as a square table.")
+    rg_interactions = _Table("Of `rg` with `interactions`: each pair's interaction coefficient.")
+    celltypes = _Table("Of `celltypes`, a row a trait and tested term: tau, its p-value and FDR.")
+    controls = _Table("Of `celltypes`: the control terms' coefficients.")
+    heterogeneity = _Table("Of `meta`: how much each pooled quantity differs between traits.")
+    traits = _Table("Of `meta`: which traits were pooled, and why any were not.")
+
+    @classmethod
+    def _of(cls, fit: FitResult) -> Self:
+        return cls(**{field.name: getattr(fit, field.name) for field in fields(cls)})
+
+    @property
+    def reading(self) -> list[str]:
+        """A few plain sentences on the estimates."""
+        from ldscope.report.reading import plain_reading
+
+        return plain_reading(self)
+
+    @property
+    def plots(self) -> list[str]:
+        """The names that `plot` takes."""
+        from ldscope.report.charts import chart_names
+
+        return chart_names(self)
+
+    def plot(self, name: str | None = None) -> "Figure":
+        """One of `plots`, by default the first. A notebook shows it, and `savefig` saves it."""
+        from ldscope.report.charts import draw_chart
+
+        names = self.plots
+        if not names:
+            raise InputError("This result has nothing to plot. See its tables and notes.")
+        if name is not None and name not in names:
+            raise InputError(f"There is no plot {name!r}. Choose from: {some(names, 20)}.")
+        return displayable(draw_chart(self, name or names[0]))
+
+    def save(self, out: PathLike, *, report: bool = True) -> Path:
+        """Write the folder that a fit's `out` gives, for `load_result`. Returns its path."""
+        folder = Path(out).expanduser()
+        if report:
+            from ldscope.report.page import render_page
+
+            self.write(folder, render_page({folder.resolve().name: self}))
+        else:
+            self.write(folder)
+        return folder
+
+    def __getattr__(self, name: str) -> pl.DataFrame:
+        if name in (tables := vars(self).get("tables", {})):
+            return tables[name]
+        raise AttributeError(f"This result has no table {name!r}. It has: {some(tables, 20)}.")
+
+    def __dir__(self) -> Iterable[str]:  # type: ignore[override]
+        absent = {name for name, part in vars(Result).items() if isinstance(part, _Table)}
+        return {*super().__dir__()} - absent | {*self.tables}
+
+    def _heading(self) -> str:
+        failed = f", {len(self.failures):,} failed" if self.failures else ""
+        traits = counted(len(self.record["traits"]), "trait")
+        return f"{self.record['analysis']} of {traits}{failed}; tables {some(self.tables, 20)}"
+
+    def _text(self) -> str:
+        failures = (f"{trait} failed: {cause}" for trait, cause in self.failures.items())
+        return "\n".join([*self.reading, *failures])
+
+    def _tables(self) -> dict[str, pl.DataFrame]:
+        main = self.record["analysis"]  # `rg` and `interactions` name their own tables
+        return dict(sorted(self.tables.items(), key=lambda table: table[0] != main))
+
+    def _repr_html_(self) -> str:
+        from ldscope.report.notebook import render_summary
+
+        return render_summary(self)
+
+
+def load_result(folder: PathLike) -> Result:
+    """Read the folder of a fit or of `meta`: all tables, to 7 digits, and exact delete values."""
+    return Result._of(FitResult.read(folder))
+
+
+def delivered(result: Result, out: PathLike | None, report: bool) -> None:
+    """Note what made a new result, and save it if asked."""
+    result.record["command"] = current_command()
+    if out is not None:
+        result.save(out, report=report)
