@@ -8,6 +8,7 @@ import pytest
 from pgenlib import PgenReader
 
 import ldscope
+from ldscope import progress
 
 needs_engine = pytest.mark.skipif(find_spec("fwdpy11") is None, reason="fwdpy11 is not installed")
 PEOPLE = 1000
@@ -61,12 +62,12 @@ def test_score_and_pairs_take_the_panel_as_it_is(evolved, tmp_path):
 
 @needs_engine
 def test_an_interrupted_run_leaves_nothing(tmp_path):
-    def interrupt(done, total):
-        if done == 2:
+    def interrupt(task):
+        if (task.label, task.done) == ("Evolving", 2):
             raise KeyboardInterrupt
 
-    with pytest.raises(KeyboardInterrupt):
-        ldscope.evolve(tmp_path / "out", size=50, panel="strong", threads=1, progress=interrupt)
+    with pytest.raises(KeyboardInterrupt), progress.listening(interrupt):
+        ldscope.evolve(tmp_path / "out", size=50, panel="strong", threads=1)
     assert not list(tmp_path.iterdir())
 
 

@@ -22,6 +22,7 @@ from panels import random_panel, write_bed
 from polars.testing import assert_frame_equal
 
 import ldscope
+from ldscope import progress
 from ldscope.cluster.dispatch import Dispatcher, Task
 from ldscope.errors import InputError
 from ldscope.model.model import PRESETS
@@ -129,7 +130,8 @@ def test_the_cluster_of_these_tests_listens_on_loopback_alone(client):
 
 def test_scores_are_those_made_in_process(client, here, tmp_path):
     steps, out = [], Path(os.path.relpath(tmp_path / "out"))
-    store = score_panel("panel.bed", out, SETTINGS, 1, lambda *s: steps.append(s), client=client)
+    with progress.listening(lambda task: steps.append((task.done, task.total))):
+        store = score_panel("panel.bed", out, SETTINGS, 1, client=client)
     assert len(store.manifest.shards) > 3
     assert_same_store(out, here / "local")
     assert steps[-1] == (store.manifest.n_snps,) * 2

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import ldscope
+from ldscope import progress
 from ldscope.errors import InputError
 from ldscope.formats.bed_writer import MISSING, SnpBatch, write_bed
 from ldscope.simulate import outputs
@@ -400,8 +401,8 @@ def test_a_continuation_does_not_delete_the_run_that_it_continues(simulate, tmp_
 @pytest.mark.parametrize("name", ["rep0001.effects.tsv", "truth_pair_terms.tsv", "stand-ins.toml"])
 def test_a_users_file_is_refused_before_the_work(simulate, tmp_path, name):
     (tmp_path / name).write_text("mine")
-    with pytest.raises(InputError, match=name):
-        simulate("ldspec-null", out=tmp_path, progress=lambda *_: pytest.fail("It ran."))
+    with pytest.raises(InputError, match=name), progress.listening(lambda _: pytest.fail("Ran.")):
+        simulate("ldspec-null", out=tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ldscope
-from ldscope import InputError
+from ldscope import InputError, progress
 from ldscope.formats.files import expand
 from ldscope.formats.genetic_map import read_genetic_map
 from ldscope.store.reference import locate, resolve
@@ -147,9 +147,10 @@ def test_a_score_set_brings_its_weights_and_frequencies_from_nested_archives(mir
 def test_a_single_file_is_checked_against_md5sums_and_reports_progress(mirror):
     mirror.publish("gencode-hg19", body := gzip.compress(b"genes\n"))
     steps = []
-    found = ldscope.reference_get("gencode-hg19", progress=lambda *step: steps.append(step))
+    with progress.listening(lambda task: steps.append((task.done, task.total))):
+        found = ldscope.reference_get("gencode-hg19")
     assert Path(found.path).read_bytes() == body
-    assert steps[-1] == (len(body), len(body))
+    assert steps[0] == (len(body), len(body))
 
 
 def test_a_map_can_be_read(mirror):

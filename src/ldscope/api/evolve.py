@@ -13,7 +13,7 @@ from pathlib import Path
 import polars as pl
 from threadpoolctl import threadpool_limits
 
-from ldscope import __version__
+from ldscope import __version__, progress
 from ldscope.api.threads import thread_count
 from ldscope.errors import InputError
 from ldscope.formats.files import OutputFolder, PathLike
@@ -35,7 +35,6 @@ _PRESETS = {  # diploids, runs, and the effect sizes beside EFFECT
 _MIN_SIZE, _MAX_RUNS, _MAX_PEOPLE = 50, 50_000, 200_000
 _MAX_COEFFICIENT = 0.3  # rescaling rests on weak selection
 
-Progress = Callable[[int, int], None]
 Tallies = dict[Scenario, list[Tally]]
 
 
@@ -61,7 +60,6 @@ def evolve(
     h2: float = 0.5,
     seed: int = 1,
     threads: int | None = None,
-    progress: Progress | None = None,
 ) -> EvolveResult:
     """Evolve populations at strong, moderate and no selection, and measure their true xi.
 
@@ -76,7 +74,6 @@ def evolve(
         h2: The heritability of its trait.
         seed: Fixes every run, whatever `runs` and `threads` are.
         threads: Cores to use. By default, all that this process may use.
-        progress: Called with the runs that are done and their total.
     """
     threads = thread_count(threads)
     preset, panel = preset.lower(), panel and panel.lower()
@@ -115,14 +112,14 @@ def evolve(
         nullcontext() if out is None else _FOLDER.replacing(out) as folder,
         threadpool_limits(1),
         closing(outcomes(plan, threads)) as finished,
+        progress.task("Evolving", len(plan), "runs") as evolving,
     ):
 
         def cohorts() -> Iterator[Region]:
             """Carry out every run, and yield those of the panel."""
-            for done, (run, (tally, region)) in enumerate(zip(plan, finished, strict=True), 1):
+            for run, (tally, region) in zip(plan, finished, strict=True):
                 tallies[run.scenario].append(tally)
-                if progress:
-                    progress(done, len(plan))
+                evolving.advance()
                 if region is not None:
                     yield cohort(region, people, run.scenario.seeds(seed, run.number)[1])
 

@@ -1,6 +1,5 @@
 """`reference list` and `reference get`: public reference data by name."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from difflib import get_close_matches
 
@@ -41,17 +40,14 @@ def reference_list() -> tuple[Listed, ...]:
     return tuple(_listed(entry) for entry in catalogue().values())
 
 
-def reference_get(name: str, *, progress: Callable[[int, int], None] | None = None) -> Reference:
-    """Download, verify and cache a data set; if it is cached, check each file's SHA-256.
-
-    `progress` is called with the bytes done and the bytes in all of each download.
-    """
+def reference_get(name: str) -> Reference:
+    """Download, verify and cache a data set; if it is cached, check each file's SHA-256."""
     if name not in catalogue():
         close = get_close_matches(name.lower(), catalogue(), n=1)
         guess = f"Did you mean {close[0]}? " if close else ""
         raise InputError(f"No reference data is named {name}. {guess}See `ldscope reference list`.")
     entry = catalogue()[name]
-    paths = {part.name: ensure(part, progress, rehash=True) for part in _parts(entry)}
+    paths = {part.name: ensure(part, rehash=True) for part in _parts(entry)}
     return Reference(entry, paths[name], paths.get(entry.weights or ""), paths.get(entry.frq or ""))
 
 

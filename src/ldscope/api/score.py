@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from functools import cache, partial
 from pathlib import Path
@@ -66,7 +66,6 @@ def score(
     device: str = "cpu",
     shard: str | None = None,
     scheduler: "Scheduler | None" = None,
-    progress: Callable[[int, int], None] | None = None,
 ) -> Any:
     """Compute a panel's LD, directional LD and interaction scores, and store them.
 
@@ -118,7 +117,6 @@ def score(
         shard: "I/N", to compute only the share of job I of N and return None. One more call
             without it finishes the store.
         scheduler: A Dask scheduler's address, or a `distributed.Client`, to compute the shards.
-        progress: Called with the SNPs done and the SNPs in all.
     """
     share = None if shard is None else Share.parse(str(shard))
     if share and scheduler is not None:
@@ -178,10 +176,10 @@ def score(
     if scheduler is None and not folder.exists():
         check_budget_early(source, settings)
     if share:
-        score_share(source, folder, settings, share, thread_count(threads), progress)
+        score_share(source, folder, settings, share, thread_count(threads))
         return None
     with nullcontext() if scheduler is None else connect(scheduler) as client:
-        return score_panel(source, folder, settings, thread_count(threads), progress, client=client)
+        return score_panel(source, folder, settings, thread_count(threads), client=client)
 
 
 def _words(given: float | str | Iterable[float | str]) -> list[str]:

@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
@@ -16,7 +16,7 @@ from pathlib import Path
 import polars as pl
 from threadpoolctl import threadpool_limits
 
-from ldscope import __version__
+from ldscope import __version__, progress
 from ldscope.api.score import check_settings, reference_pattern
 from ldscope.api.simulated_cohort import open_cohort
 from ldscope.api.threads import thread_count
@@ -83,7 +83,6 @@ def simulate(
     maf: float | None = None,
     details: bool = False,
     threads: int | None = None,
-    progress: Callable[[int, int], None] | None = None,
 ) -> SimulationResult:
     """Simulate traits and their GWAS. A replicate depends on the seed and its number alone.
 
@@ -103,7 +102,6 @@ def simulate(
         maf: Use only SNPs with a higher MAF.
         details: Also give each trait's effects and phenotypes.
         threads: Cores to use; by default all.
-        progress: Called with the replicates done and the replicates in all.
     """
     threads = thread_count(threads)
     plan = design_file.load_design(design, partial(resolve, kind="genes"))
@@ -135,7 +133,8 @@ def simulate(
         if cohort.n_people < FEWEST_PEOPLE:
             raise InputError(f"{source} has under {FEWEST_PEOPLE} people. Give a larger panel.")
         run = _Run(Simulator(plan, cohort, seed, scratch), draft, final, details)
-        truth = Truth.concatenate(list(run.batches(numbers, progress)))
+        with progress.task("Simulating", len(numbers), "replicates") as simulating:
+            truth = Truth.concatenate(list(run.batches(numbers, simulating)))
         if draft is not None:
             options = {"design": os.fspath(design), "seed": seed, "first": first}
             options |= {"replicates": replicates, "panel": given, "derived": settings.derived}
@@ -165,9 +164,7 @@ class _Run:
         self.sumstats: dict[str, Path | pl.DataFrame] = {}
         self.details: dict[str, dict[str, Path | pl.DataFrame]] = {}
 
-    def batches(
-        self, numbers: range, progress: Callable[[int, int], None] | None
-    ) -> Iterator[Truth]:
+    def batches(self, numbers: range, simulating: progress.Task) -> Iterator[Truth]:
         for batch in batches(numbers):
             traits = self._simulator.run(batch)
             items = ((trait, replicate) for replicate in batch for trait in traits)
@@ -176,8 +173,7 @@ class _Run:
                 if details:
                     self.details[name] = details
             yield self._measurer.measure(traits, batch)
-            if progress is not None:
-                progress(batch.stop - numbers.start, len(numbers))
+            simulating.advance(len(batch))
 
     def _deliver(self, item: tuple[Trait, int]) -> tuple[str, Path | pl.DataFrame, dict]:
         (trait, replicate), name = item, trait_name(self._simulator, *item)

@@ -9,7 +9,6 @@ from click import option
 
 import ldscope
 from ldscope.cli import options
-from ldscope.cli.terminal import progress_bar
 
 if TYPE_CHECKING:
     from ldscope.api.evolve import EvolveResult
@@ -46,8 +45,7 @@ def evolve(out: Path, effect: tuple[float, ...], **arguments: Any) -> None:
 
     Example: ldscope evolve --out evolved --panel strong
     """
-    with progress_bar("Evolving") as progress:
-        result = ldscope.evolve(out, effects=effect or None, **arguments, progress=progress)
+    result = ldscope.evolve(out, effects=effect or None, **arguments)
     click.echo(f"{_table(result)}\n\nThe tables and figures are in {out}.")
     if arguments["panel"]:
         click.echo(

@@ -2,8 +2,6 @@
 
 import click
 
-from ldscope.cli.terminal import progress_bar
-
 
 @click.group()
 def reference() -> None:
@@ -35,8 +33,7 @@ def get(name: str) -> None:
     """Download, verify and cache a data set, and print its path."""
     from ldscope.api.reference import reference_get
 
-    with progress_bar(f"Getting {name}") as progress:
-        found = reference_get(name, progress=progress)
+    found = reference_get(name)
     click.echo(found.path)
     notes = {
         "Contents": f"{found.entry.title} ({found.entry.build})",

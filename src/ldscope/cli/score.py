@@ -7,7 +7,6 @@ from click import argument, option
 
 import ldscope
 from ldscope.cli import options
-from ldscope.cli.terminal import progress_bar
 
 
 @click.command(no_args_is_help=True)
@@ -125,7 +124,6 @@ def score(**arguments: Any) -> None:
     if arguments["dry_run"]:
         click.echo(ldscope.score(**arguments))
         return
-    with progress_bar("Scoring") as progress:
-        store = ldscope.score(**arguments, progress=progress)
+    store = ldscope.score(**arguments)
     if store is not None:
         click.echo(overview(store))

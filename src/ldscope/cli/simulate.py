@@ -6,7 +6,6 @@ import click
 from click import argument, option
 
 from ldscope.cli import options
-from ldscope.cli.terminal import progress_bar
 
 
 @click.command(no_args_is_help=True)
@@ -40,8 +39,7 @@ def simulate(**arguments: Any) -> None:
     """
     from ldscope.api.simulate import simulate
 
-    with progress_bar("Simulating") as progress:
-        result = simulate(**arguments, progress=progress)
+    result = simulate(**arguments)
     truth = result.truth.summary
     click.echo(
         f"Wrote {len(truth):,} GWAS of {result.n_snps:,} SNPs, on a panel of {result.n_people:,} "

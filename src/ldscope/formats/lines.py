@@ -8,6 +8,7 @@ from typing import IO, BinaryIO
 
 from xopen import xopen
 
+from ldscope import progress
 from ldscope.errors import InputError
 
 MAX_LINE_BYTES = 16 << 20
@@ -46,13 +47,15 @@ def _plain(chunk: bytes) -> bytes:
 
 
 def byte_blocks(path: Path, size: int) -> Iterator[bytes]:
-    with _open(path) as raw:
+    with _open(path) as raw, progress.task(f"Reading {path.name}", unit="bytes") as reading:
+        reading.total = path.stat().st_size
         try:
             if _lacks_its_end(path, raw):
                 raise EOFError("its end is missing")
             with _only_member(raw) or xopen(raw, "rb", threads=0) as file:
                 while block := file.read(size):
                     yield block
+                    reading.advance(raw.tell() - reading.done)
         except Exception as error:  # each decompressor has exceptions of its own
             raise InputError(
                 f"{path} is truncated or damaged ({error}). Download or copy it again."

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from ldscope import progress
 from ldscope.errors import InputError
 from ldscope.methods.derived import Effects
 from ldscope.methods.design import Analysis, Design, choose_design
@@ -135,13 +136,15 @@ def batches(job: Job, more: int = 0) -> Iterator[list[Observed]]:
         list(job.sources.items()),
         batch_size(job.scores, job.design, job.options.blocks, more),
     )
-    for start in range(0, len(items), step):
-        traits = []
-        for name, source in items[start : start + step]:
-            with job.failures.of(name):
-                traits.append(_observe(name, source, job))
-        yield traits
-        traits.clear()
+    with progress.task("Fitting", len(items), "traits") as fitting:
+        for start in range(0, len(items), step):
+            traits, batch = [], items[start : start + step]
+            for name, source in progress.track(batch, "Reading", "traits"):
+                with job.failures.of(name):
+                    traits.append(_observe(name, source, job))
+            yield traits
+            traits.clear()
+            fitting.advance(len(batch))
 
 
 def assemble(analysis: Analysis, fitted: Sequence[Fitted], job: Job, **more: object) -> FitResult:
@@ -211,9 +214,10 @@ def tabulate_fits(fits: Sequence[Regression], job: Job) -> list[TraitTables]:
 
         scales = pair_scales(scores, [model.tau.values for model in effects], options.threads)
 
+    each = zip(fits, effects, scales, strict=True)
     return [
         tabulate(scores, design, fit, model, scale, job.expected_overlap, job.withheld(fit.trait))
-        for fit, model, scale in zip(fits, effects, scales, strict=True)
+        for fit, model, scale in progress.track(each, "Tabulating", "fits", len(fits))
     ]
 
 

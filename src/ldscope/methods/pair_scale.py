@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
+from ldscope import progress
 from ldscope.jit import kernel
 from ldscope.methods.scores import ScoreSet
 from ldscope.model.pairset import WORD
@@ -28,7 +29,8 @@ def pair_scales(scores: ScoreSet, taus: Sequence[NDArray], threads: int) -> list
     totals = [np.zeros((len(tau), len(scores.manifest.pair_terms))) for tau in taus]
     of_shard = partial(_shard_sums, scores, list(map(_Replicates.of, taus)))
     with threadpool_limits(1), ThreadPoolExecutor(min(threads, _MOST_SHARDS)) as pool:
-        for parts in pool.map(of_shard, scores.manifest.shards):
+        shards = scores.manifest.shards
+        for parts in progress.track(pool.map(of_shard, shards), "Pair sums", "shards", len(shards)):
             for total, part in zip(totals, parts, strict=True):
                 total += 2 * part.T[: len(total)]
     return totals

@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from ldscope import progress
 from ldscope.errors import InputError, some
 from ldscope.model.pairset import PairSet
 from ldscope.model.terms import BASE
@@ -60,7 +61,7 @@ class ScoreSet:
 
     def _pieces(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
         names = pl.Enum(list(self.chromosomes))
-        for shard in self._scored:
+        for shard in progress.track(self._scored, "Reading the scored SNPs", "shards"):
             table = self.store.scores(shard, [name for name in columns if name != "CHR"])
             if "CHR" in columns:
                 table = table.with_columns(CHR=pl.lit(shard.chromosome, names))
@@ -210,7 +211,8 @@ class ScoreSet:
 
     def _fill(self, columns: Sequence[str], buffers: NDArray) -> Iterator[tuple[int, NDArray]]:
         first, step = 0, _COLUMNS_AT_ONCE if self.store.is_saved else len(columns)
-        for shard, buffer in zip(self._scored, cycle(buffers)):
+        shards = progress.track(self._scored, "Regressing", "shards")
+        for shard, buffer in zip(shards, cycle(buffers)):
             x = buffer[:, : shard.n_scored]
             for start in range(0, len(columns), step):
                 table = self._table(shard, columns[start : start + step])

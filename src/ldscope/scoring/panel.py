@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from ldscope import progress
 from ldscope.errors import InputError
 from ldscope.ld.moments import Moments
 from ldscope.model.chromosome import Chromosome, Genome
@@ -61,7 +62,7 @@ def read_panel(
     spools: list[_Spool] = []
     digests: dict[Path, str] = {}
     removed: Counter[str] = Counter()
-    for source in inputs:
+    for source in progress.track(inputs, "Checking the panel", "files"):
         for name, row, listed in chromosome_runs(source):
             if not spools or spools[-1].name != name or spools[-1].origin.input is not source:
                 if name != "0" and any(spool.name == name for spool in spools):

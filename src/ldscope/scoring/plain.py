@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from ldscope import progress
 from ldscope.ld.moments import Moments, reciprocal
 from ldscope.model.window import Bounds
 from ldscope.scoring.conventions import CONVENTIONS
@@ -43,6 +44,8 @@ def plain_scores(
     windows = ShardWindows(bounds, slice(0, len(snps)), len(snps), tile)
     bias = CONVENTIONS["standard"].bias(n_samples)
     scores = SnpScores(weighted_slabs(annotations, weights, tile), windows, bias, np.float64)
-    for _ in Walk(origin.input.ld(run), windows, Folds(scores, None, None), tuning).run(threads):
-        pass
+    walk = Walk(origin.input.ld(run), windows, Folds(scores, None, None), tuning)
+    with progress.task("Scoring", len(snps), "SNPs") as scoring:
+        for n_snps in walk.run(threads):
+            scoring.advance(n_snps)
     return scores.values

@@ -11,7 +11,7 @@ import polars as pl
 import xxhash
 from numpy.typing import NDArray
 
-from ldscope import __version__
+from ldscope import __version__, progress
 from ldscope.errors import InputError, some
 from ldscope.formats.files import digest
 from ldscope.ld.source import TILE
@@ -151,7 +151,7 @@ def plan(
 
     tuning, tile = settings.tuning, settings.tuning.tile_snps
     spans, loads, widths = [], [], 0
-    for index, chromosome in enumerate(genome.chromosomes):
+    for index, chromosome in enumerate(progress.track(genome.chromosomes, "Planning")):
         widest = _widest(bounds[index], model, chromosome, panel.origins[index])
         rule_stops = values[index].rule_stops(chromosome)
         needs = values[index].needs(chromosome, widest, rule_stops)

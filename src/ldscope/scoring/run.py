@@ -1,14 +1,15 @@
 """Score a panel into a store: all of it, or one array job's share."""
 
 import logging
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from threadpoolctl import threadpool_limits
 
+from ldscope import progress
 from ldscope.errors import InputError, some
 from ldscope.formats.files import PathLike, expand
 from ldscope.formats.genotypes import find_genotypes
@@ -35,7 +36,6 @@ if TYPE_CHECKING:
     from distributed import Client
 
 log = logging.getLogger(__name__)
-Progress = Callable[[int, int], None]  # SNPs done, and SNPs in all
 
 
 def score_panel(
@@ -43,7 +43,6 @@ def score_panel(
     out: Path,
     settings: Settings,
     threads: int,
-    progress: Progress | None = None,
     client: "Client | None" = None,
 ) -> Store:
     """Compute the shards that `out` lacks, and finish the store. A Dask `client` spreads them."""
@@ -54,13 +53,13 @@ def score_panel(
         jobs = prepare(pattern, settings, scratch, threads, kept=kept if kept.is_dir() else None)
         manifest = jobs[0].manifest
         writer.begin(out, manifest)
-        jobs, advance = _still_to_do(jobs, out, progress)
-        if client is None:
-            _run_here(jobs, out, threads, advance)
-        else:
-            from ldscope.scoring.spread import score_on_cluster
+        with _still_to_do(jobs, out) as (jobs, advance):
+            if client is None:
+                _run_here(jobs, out, threads, advance)
+            else:
+                from ldscope.scoring.spread import score_on_cluster
 
-            score_on_cluster(client, jobs, out, scratch, advance)
+                score_on_cluster(client, jobs, out, scratch, advance)
         store = writer.finish(out, manifest)
         drafts.discard(kept)
         return store
@@ -72,7 +71,6 @@ def score_share(
     settings: Settings,
     share: Share,
     threads: int,
-    progress: Progress | None = None,
 ) -> None:
     """Compute the shards of one array job that `out` lacks. `score_panel` finishes the store."""
     with writer.workspace(out) as scratch, threadpool_limits(1):
@@ -81,8 +79,8 @@ def score_share(
         writer.begin(out, jobs[0].manifest)
         own = [jobs[index] for index in share.of([job.cost for job in jobs])]
         if own:
-            missing, advance = _still_to_do(own, out, progress)
-            _run_here(missing, out, threads, advance)
+            with _still_to_do(own, out) as (missing, advance):
+                _run_here(missing, out, threads, advance)
     log.info(
         "Job %d of %d is done: its share is %d of the %d shard(s). When all jobs have ended, run "
         "the command without --shard to finish the store.",
@@ -90,9 +88,10 @@ def score_share(
     )
 
 
+@contextmanager
 def _still_to_do(
-    jobs: list[ShardJob], out: Path, progress: Progress | None
-) -> tuple[list[ShardJob], Callable[[int], None]]:
+    jobs: list[ShardJob], out: Path
+) -> Iterator[tuple[list[ShardJob], Callable[[int], None]]]:
     """The jobs whose shards are missing or damaged, and what to tell of each step's SNPs."""
     shards = [job.shard for job in jobs]
     missing = set(writer.missing_shards(out, jobs[0].manifest, shards))
@@ -101,14 +100,8 @@ def _still_to_do(
         log.info("%s already has the scores of %s SNPs.", out, f"{done:,}")
     if damaged := [s.folder for s in shards if s in missing and (out / s.folder).exists()]:
         log.warning("Damaged, and computed again: %s.", some(damaged))
-
-    def advance(n_snps: int) -> None:
-        nonlocal done
-        done += n_snps
-        if progress is not None:
-            progress(done, total)
-
-    return [job for job in jobs if job.shard in missing], advance
+    with progress.task("Scoring", total, "SNPs", done) as scoring:
+        yield [job for job in jobs if job.shard in missing], scoring.advance
 
 
 def _run_here(

@@ -9,6 +9,7 @@ import msprime
 import numpy as np
 from numpy.typing import NDArray
 
+from ldscope import progress
 from ldscope.errors import InputError
 from ldscope.formats.bed_writer import MISSING, SnpBatch, write_bed
 
@@ -90,10 +91,12 @@ def simulate_panel(
                 bp, calls = start + bp[kept], calls[kept]
                 calls.ravel()[_some_calls(calls, missing_rate, missing_rng)] = MISSING
                 yield SnpBatch("1", bp, population.centimorgans(bp), calls)
+                simulating.advance(len(kept))
                 if not (left := left - len(kept)):
                     return
 
-    write_bed(path, batches(), n_samples)
+    with progress.task("Simulating a panel", n_snps, "SNPs") as simulating:
+        write_bed(path, batches(), n_samples)
 
 
 def stretch(

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from xopen import xopen
 
+from ldscope import progress
 from ldscope.formats.files import whole
 from ldscope.formats.tsv import write_tsv
 from ldscope.store.reader import Store
@@ -15,7 +16,7 @@ def export_table(store: Store, out: Path) -> None:
     scores = store.manifest.score_columns + store.manifest.requested_columns
     columns = ["CHR", "SNP", "BP", "A1", "A2", "MAF", *scores]
     with whole(out) as draft, xopen(draft, "wb", threads=0) as file:
-        for shard in store.manifest.shards:
+        for shard in progress.track(store.manifest.shards, "Exporting", "shards"):
             text = BytesIO()  # given the file, Polars would write past the compressor
             write_tsv(store.scores_at_alphas(shard, columns), text, header=shard.number == 1)
             file.write(text.getbuffer())

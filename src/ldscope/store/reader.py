@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from ldscope import progress
 from ldscope.errors import InputError, some
 from ldscope.formats.files import PathLike, digest
 from ldscope.model.pairset import PairSet
@@ -71,7 +72,7 @@ class Store:
         damaged = [
             self.path / n for n in (PLAN, MANIFEST) if not checksums.read_sealed(self.path / n)
         ]
-        for shard in self.manifest.shards:
+        for shard in progress.track(self.manifest.shards, "Checking the store", "shards"):
             folder, files = self.path / shard.folder, self._checksums(shard)
             if files is None or any(checksums.damaged_files(folder, files)):
                 damaged.append(folder)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from ldscope import progress
 from ldscope.errors import some
 from ldscope.store.manifest import ALL, COMMON, FORMAT_VERSION, Manifest
 from ldscope.store.reader import Store
@@ -76,7 +77,7 @@ def summarise(store: Store) -> StoreSummary:
         np.full(len(names), np.inf),
         np.full(len(names), -np.inf),
     )
-    for shard in manifest.shards:
+    for shard in progress.track(manifest.shards, "Reading scores", "shards"):
         for i, column in enumerate(store.scores(shard, names)):
             values = column.to_numpy()
             total[i] += values.sum(dtype=np.float64)

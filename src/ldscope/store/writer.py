@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from ldscope import progress
 from ldscope.errors import InputError, some
 from ldscope.formats.files import DRAFT_PREFIX, whole
 from ldscope.model.pairset import PairSet
@@ -173,7 +174,7 @@ def save(scores: Store, path: Path) -> Store:
     with whole(path) as draft:
         draft.mkdir()
         begin(draft, manifest)
-        for shard in manifest.shards:
+        for shard in progress.track(manifest.shards, "Writing the store", "shards"):
             sums = scores.sums if shard.number == 1 else nothing
             tables = scores.scores(shard), scores.snps(shard), scores.pairs(shard)
             write_shard(draft, shard, ShardContents(*tables, sums))

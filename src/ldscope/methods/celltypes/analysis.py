@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from ldscope import progress
 from ldscope.errors import InputError, some
 from ldscope.methods.celltypes.candidates import Batch, Candidates, matching
 from ldscope.methods.celltypes.model import Baseline, Model
@@ -137,15 +138,15 @@ def celltypes(
     size = _candidates_at_once(baseline, options.blocks, settings.exact)
 
     failures, done, records, names = Failures(), list[_Tests](), {}, list(sources)
-    for start in range(0, len(names), _MOST_TRAITS):
+    for start in progress.track(range(0, len(names), _MOST_TRAITS), "Testing", "batches"):
         group = []
-        for name in names[start : start + _MOST_TRAITS]:
+        for name in progress.track(names[start : start + _MOST_TRAITS], "Reading", "traits"):
             with failures.of(name):
                 trait = observe(name, sources[name], scores, options)
                 trait = trait.without(mhc.rows, f"in the MHC ({REGION})")
                 group.append(_Tests(_without_outliers(trait, settings.chisq_max)))
         for batch in candidates.batches(size) if group else ():
-            for tests in group:
+            for tests in progress.track(group, "Testing", "traits"):
                 tests.run(batch, baseline, options.blocks, settings)
         for tests in group:
             name = tests.trait.trait

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import DTypeLike, NDArray
 
+from ldscope import progress
 from ldscope.errors import InputError, some
 from ldscope.formats import ldsc_scores
 from ldscope.formats.ldcts import is_ldcts, read_ldcts
@@ -168,7 +169,8 @@ class Candidates:
         """At most `size` candidates at a time. Each batch's values overwrite the last's."""
         buffer = np.empty((size, self._baseline.manifest.n_scored), self._dtype)
         batch: _Open | None = None
-        for entry in self._entries():
+        count = len(self._specs) + len(self._lines)
+        for entry in progress.track(self._entries(), "Testing", "score sets", count):
             pending = list(entry.terms)
             try:
                 own = entry.source if entry.own_controls else None

@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 from threadpoolctl import threadpool_limits
 
+from ldscope import progress
 from ldscope.errors import InputError, some
 from ldscope.methods import diagnoses
 from ldscope.methods.design import Design, choose_design
@@ -140,13 +141,14 @@ class _Run:
         self.pairs: dict[tuple[str, str], PairFit] = {}
 
     def all_pairs(self) -> None:
-        read = self._each(self._read, list(self._sources), _MOST_READERS)
+        read = self._each(self._read, list(self._sources), _MOST_READERS, "traits")
         traits = [trait for trait in read if trait]
         if 1 < len(traits) <= _MOST_SEM_TRAITS:
             self._fitter = replace(self._fitter, shared_edges=self._shared_edges(traits))
-        kept = {trait.name: trait for trait in traits if self._fit_alone(trait)}
+        alone = progress.track(traits, "Fitting h2", "traits")
+        kept = {trait.name: trait for trait in alone if self._fit_alone(trait)}
         pairs = [(kept[a], kept[b]) for a, b in self._settings.pairs if a in kept and b in kept]
-        self._each(lambda pair: self._fit_pair(*pair), pairs, len(pairs))
+        self._each(lambda pair: self._fit_pair(*pair), pairs, len(pairs), "pairs")
 
     def one_against_the_rest(self, name: str) -> None:
         """Holds only a few traits at a time, however many there are."""
@@ -154,18 +156,21 @@ class _Run:
         if not (first and self._fit_alone(first)):
             return
         others = [other for _, other in self._settings.pairs]
-        for start in range(0, len(others), _MOST_READERS):
-            read = self._each(self._read, others[start : start + _MOST_READERS], _MOST_READERS)
+        for start in progress.track(range(0, len(others), _MOST_READERS), "Fitting", "batches"):
+            batch = others[start : start + _MOST_READERS]
+            read = self._each(self._read, batch, _MOST_READERS, "traits")
             traits = [trait for trait in read if trait and self._fit_alone(trait)]
-            self._each(partial(self._fit_pair, first), traits, len(traits))
+            self._each(partial(self._fit_pair, first), traits, len(traits), "pairs")
 
-    def _each(self, work: Callable[[Item], Any], items: Sequence[Item], most: int) -> list[Any]:
+    def _each(
+        self, work: Callable[[Item], Any], items: Sequence[Item], most: int, unit: str
+    ) -> list[Any]:
         threads = self._options.threads
         workers = max(1, min(threads, most, len(items)))
         if workers == 1:
-            return list(map(work, items))
+            return list(map(work, progress.track(items, "Correlating", unit)))
         with threadpool_limits(threads // workers), ThreadPoolExecutor(workers) as pool:
-            return list(pool.map(work, items))
+            return list(progress.track(pool.map(work, items), "Correlating", unit, len(items)))
 
     def _shared_edges(self, traits: Sequence[Signed]) -> Edges:
         """V has full rank only with more blocks than S has distinct entries."""

@@ -9,6 +9,7 @@ import polars as pl
 import xxhash
 from numpy.typing import NDArray
 
+from ldscope import progress
 from ldscope.formats.files import digest
 from ldscope.formats.genotypes import GenotypeFile, open_genotypes
 from ldscope.formats.id_list import select_samples
@@ -71,7 +72,8 @@ class GenotypeInput:
 
         size = max(1, _CHUNK_CALLS // len(self._used))
         chunks = (rows[first : first + size] for first in range(0, len(rows), size))
-        measured = list(ordered_map(measure, chunks, threads))
+        results, count = ordered_map(measure, chunks, threads), -(-len(rows) // size)
+        measured = list(progress.track(results, "Checking genotypes", "chunks", count))
         self._chunk_digests += [fingerprint for fingerprint, _ in measured]
         self._chunk_digests = [xxhash.xxh3_128_digest(b"".join(self._chunk_digests))]
         return Moments.concatenate(self.n_samples, [moments for _, moments in measured])

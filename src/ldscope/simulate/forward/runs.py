@@ -1,6 +1,7 @@
 """Many forward runs, spread over processes, as fwdpy11 holds Python's lock while it evolves."""
 
 import multiprocessing
+import signal
 from collections.abc import Generator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
@@ -39,7 +40,12 @@ def outcomes(runs: Sequence[Run], workers: int) -> Generator[Outcome, None, None
     context = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(min(workers, len(runs)), context, _use_one_core) as pool:
         try:
-            waiting = [pool.submit(outcome, run) for run in runs][::-1]
+            # Workers inherit the mask, so Ctrl-C reaches this process alone, which ends them.
+            mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+            try:
+                waiting = [pool.submit(outcome, run) for run in runs][::-1]
+            finally:
+                signal.pthread_sigmask(signal.SIG_SETMASK, mask)
             while waiting:
                 yield waiting.pop().result()
         except BrokenProcessPool as error:

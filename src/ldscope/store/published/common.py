@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ldscope import __version__
+from ldscope import __version__, progress
 from ldscope.errors import InputError, some
 from ldscope.formats.files import PathLike, chromosome_order
 from ldscope.formats.frequencies import minor_frequencies
@@ -48,7 +48,7 @@ class ScoreRows:
     def read(cls, files: Files, reader: Reader) -> "ScoreRows":
         names: list[str] = []
         tables, file_of = {}, dict[str, Path]()
-        for named_for, file in files.items():
+        for named_for, file in progress.track(files.items(), "Reading scores", "files"):
             header, by_chromosome = reader(file)
             if NO_ROWS in by_chromosome:
                 # Only a compressed file's checksum shows that it was not cut after its header.

@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 from xopen import xopen
 
+from ldscope import progress
 from ldscope.errors import InputError, some
 from ldscope.formats.files import DRAFT_PREFIX, PathLike
 from ldscope.formats.ldsc_scores import ANNOT, M_ALL, M_COMMON, SCORES
@@ -46,7 +47,7 @@ def export_ldsc(store: Store, out: PathLike, unweighted: slice) -> None:
     weighted, row = np.ones(manifest.n_scored, np.bool_), 0
     weighted[unweighted] = False
     with _files(out, ".") as prefix:
-        for chromosome in manifest.chromosome_sizes:
+        for chromosome in progress.track(manifest.chromosome_sizes, "Exporting", "chromosomes"):
             stem = prefix + chromosome
             table = store.scores_of(chromosome, ["CHR", "SNP", "BP", "weight_ld", *scores.values()])
             _write(f"{stem}{SCORES}.gz", table, ["CHR", "SNP", "BP"], scores)
@@ -109,7 +110,8 @@ def export_ldspec(store: Store, out: PathLike) -> None:
     }
     annotations = {name: f"annot:{term.name}" for name, term in zip(names, terms, strict=True)}
     with _files(out, ".c") as prefix:
-        for chromosome, size in manifest.chromosome_sizes.items():
+        sizes = manifest.chromosome_sizes.items()
+        for chromosome, size in progress.track(sizes, "Exporting", "chromosomes"):
             table = store.scores_of(chromosome, ["CHR", "SNP", "BP", *scores.values()])
             _write(f"{prefix}{chromosome}{LDSPEC_SCORES}.gz", table, ["CHR", "SNP", "BP"], scores)
             if (panel := _panel(store, chromosome)) is not None:

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from ldscope import progress
 from ldscope.errors import InputError, some
 from ldscope.formats.annot import read_annot
 from ldscope.formats.files import for_chromosome
@@ -240,7 +241,7 @@ class _Annotations:
     def totals(self) -> _Totals:
         overlap = np.zeros((2, len(self.names) + 1, len(self.names) + 1))
         binary, n_snps = np.ones(len(self.names), np.bool_), {}
-        for chromosome in self.rows.tables:
+        for chromosome in progress.track(self.rows.tables, "Reading annotations", "chromosomes"):
             snps, values, names = self.read(chromosome)
             overlap += overlaps(values, snps["MAF"].to_numpy())
             binary &= [column.dtype == np.bool_ for column in values[1:]]

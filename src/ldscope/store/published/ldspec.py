@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from ldscope import progress
 from ldscope.errors import InputError, some
 from ldscope.formats.annot import read_annot
 from ldscope.formats.files import for_chromosome
@@ -188,7 +189,7 @@ class _Panel:
         """Sums for all SNPs and each annotation, which are binary, and the chromosomes' sizes."""
         n_pair_terms, parts, n_snps = len(self.pair_names), [], {}
         binary = np.ones(len(self.names), np.bool_)
-        for chromosome in self.rows.tables:
+        for chromosome in progress.track(self.rows.tables, "Reading annotations", "chromosomes"):
             snps, values = self.read(chromosome)
             sums, maf = Sums.unknown(len(self.names) + 1, n_pair_terms), snps["MAF"].to_numpy()
             n_snps[chromosome] = len(snps)

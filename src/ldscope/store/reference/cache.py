@@ -10,18 +10,18 @@ import json
 import logging
 import os
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from platformdirs import user_cache_path
 
+from ldscope import progress
 from ldscope.errors import InputError
 from ldscope.store.reference.archive import UnusableError, find, unpack
 from ldscope.store.reference.catalogue import Download, Entry
 
 log = logging.getLogger(__name__)
-Progress = Callable[[int, int], None]
 
 
 def cache_folder() -> Path:
@@ -33,7 +33,7 @@ def is_cached(entry: Entry) -> bool:
     return _intact_files(cache_folder() / entry.download.key, rehash=False) is not None
 
 
-def ensure(entry: Entry, progress: Progress | None = None, *, rehash: bool = False) -> str:
+def ensure(entry: Entry, *, rehash: bool = False) -> str:
     """The entry's local path. It is downloaded if absent, or if a file differs from the receipt.
 
     Sizes are always compared, and contents with `rehash`. A whole cache is only read.
@@ -44,7 +44,7 @@ def ensure(entry: Entry, progress: Progress | None = None, *, rehash: bool = Fal
         files = _intact_files(folder, rehash)
         if files is None:
             with _lock(folder):
-                files = _intact_files(folder, rehash) or _install(entry, folder, by_hand, progress)
+                files = _intact_files(folder, rehash) or _install(entry, folder, by_hand)
         return str(folder / "data" / find(entry, files))
     except UnusableError as error:
         remedy = (
@@ -92,7 +92,7 @@ def _lock(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-def _install(entry: Entry, folder: Path, by_hand: Path, progress: Progress | None) -> list[str]:
+def _install(entry: Entry, folder: Path, by_hand: Path) -> list[str]:
     """Build the folder under a working name, which also clears what a killed run left there."""
     download, work = entry.download, folder.with_name(f".{folder.name}.work")
     if folder.exists():
@@ -105,12 +105,13 @@ def _install(entry: Entry, folder: Path, by_hand: Path, progress: Progress | Non
     data = work / "new" / "data"
     data.mkdir(parents=True)
     try:
-        file, md5 = _obtain(download, by_hand, work, progress)
+        file, md5 = _obtain(download, by_hand, work)
         log.info("Unpacking %s into %s", file.name, folder)
         unpack(file, data)
         paths = {str(path.relative_to(data)): path for path in data.rglob("*") if path.is_file()}
         find(entry, paths)
-        files = {name: _describe(paths[name]) for name in sorted(paths)}
+        names = progress.track(sorted(paths), "Checking", "files")
+        files = {name: _describe(paths[name]) for name in names}
         receipt = {"url": download.url, "checked_md5": md5, **_describe(file), "files": files}
         data.with_name("receipt.json").write_text(json.dumps(receipt, indent=1))
         if folder.exists():
@@ -121,16 +122,14 @@ def _install(entry: Entry, folder: Path, by_hand: Path, progress: Progress | Non
     return list(files)
 
 
-def _obtain(
-    download: Download, by_hand: Path, work: Path, progress: Progress | None
-) -> tuple[Path, str | None]:
+def _obtain(download: Download, by_hand: Path, work: Path) -> tuple[Path, str | None]:
     """The publisher's file, and the MD5 that it was found to match."""
     file, md5 = by_hand, download.md5
     if not by_hand.is_file():
         from ldscope.store.reference.download import fetch
 
         file = work / download.file_name
-        md5 = fetch(download, file, progress) or md5
+        md5 = fetch(download, file) or md5
     if md5 and (found := _hash(file, "md5")) != md5:
         raise UnusableError(f"has the checksum {found}, not its publisher's {md5}")
     return file, md5

@@ -3,30 +3,30 @@
 import json
 import logging
 import os
-from collections.abc import Callable
 from io import BytesIO
 from pathlib import Path
 
 import pooch
 import requests
 
+from ldscope import progress
 from ldscope.store.reference.archive import UnusableError
 from ldscope.store.reference.catalogue import Download
 
 log = logging.getLogger(__name__)
-Progress = Callable[[int, int], None]
 _CHUNK = 1 << 20
 _TIMEOUT = (15, 120)  # seconds to connect, and of silence
 
 
-def fetch(download: Download, file: Path, progress: Progress | None) -> str | None:
+def fetch(download: Download, file: Path) -> str | None:
     """Download to `file`, and return the MD5 that the publisher lists for it, if it lists any."""
     if os.environ.get("LDSCOPE_OFFLINE", "0") not in ("", "0"):
         raise UnusableError("is not in the cache, and LDSCOPE_OFFLINE forbids downloads")
     md5 = _listed_md5(download.checksums, download.file_name) if download.checksums else None
     size = f" ({download.megabytes:,} MB)" if download.megabytes else ""
     log.info("Downloading %s%s", _address(download.url), size)
-    _get(download.url, str(file), _Meter(progress or _log_tenths()))
+    with progress.task(f"Downloading {download.file_name}", unit="bytes") as downloading:
+        _get(download.url, str(file), _Meter(downloading))
     return md5
 
 
@@ -69,31 +69,18 @@ def _listed_md5(url: str, file_name: str) -> str:
 
 
 class _Meter:
-    """The part of tqdm's interface that pooch calls, passed on as (bytes done, bytes in all)."""
+    """The part of tqdm's interface that pooch calls, passed on to a task."""
 
-    def __init__(self, progress: Progress) -> None:
-        self.progress, self.done, self.total = progress, 0, 0
+    def __init__(self, task: progress.Task) -> None:
+        self.task, self.total = task, 0
 
     def update(self, step: int) -> None:
-        self.done += step
-        if self.total:
-            self.progress(min(self.done, self.total), self.total)
+        """pooch counts whole chunks, and at the end the whole file once more."""
+        self.task.total = self.total
+        self.task.advance(min(step, self.total - self.task.done) if self.total else step)
 
     def reset(self) -> None:
-        self.done = 0
+        pass
 
     def close(self) -> None:
         pass
-
-
-def _log_tenths() -> Progress:
-    """Progress for a caller without a bar: a line for each tenth of a large file."""
-    shown = 0
-
-    def show(done: int, total: int) -> None:
-        nonlocal shown
-        if total > 50 * _CHUNK and 10 * done // total > shown:
-            shown = 10 * done // total
-            log.info("  %d%% of %.0f MB", 10 * shown, total / 1e6)
-
-    return show
