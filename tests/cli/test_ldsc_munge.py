@@ -4,7 +4,7 @@ import pytest
 from ldsc_logs import assert_same_log
 
 from ldscope import InputError
-from ldscope.api.ldsc_columns import Naming, locate
+from ldscope.api.ldsc.columns import Naming, locate
 
 NAMED = "--a1 Tested_Allele --a2 Other_Allele --frq Freq_Tested_Allele_in_HRS"
 

@@ -26,8 +26,8 @@ def _run() -> None:
     if args.gene_set_file and (args.windowsize is None or args.windowsize < 0):
         parser.error("--gene-set-file needs a --windowsize of 0 or more")
 
-    from ldscope.api.ldsc_annot import count_in_intervals, count_near_genes
-    from ldscope.api.ldsc_files import refuse_to_replace, write_files
+    from ldscope.api.ldsc.annot import count_in_intervals, count_near_genes
+    from ldscope.api.ldsc.files import refuse_to_replace, write_files
 
     genes = args.gene_set_file, args.gene_coord_file
     refuse_to_replace(args.annot_file, [args.bimfile, args.bed_file, *genes])

@@ -8,9 +8,9 @@ from math import sqrt
 import polars as pl
 
 from ldscope.api import ldsc_fits
-from ldscope.api.ldsc_estimates import Estimate, liability_scales
-from ldscope.api.ldsc_files import write_files
-from ldscope.api.ldsc_sources import Reference, prefixes
+from ldscope.api.ldsc.estimates import Estimate, liability_scales
+from ldscope.api.ldsc.files import write_files
+from ldscope.api.ldsc.sources import Reference, prefixes
 from ldscope.cli.ldsc import summaries
 from ldscope.cli.ldsc.log import Log, exclusive, numbers
 from ldscope.errors import InputError

@@ -8,8 +8,8 @@ from ldscope.cli.terminal import run_program
 from ldscope.errors import InputError
 
 if TYPE_CHECKING:
-    from ldscope.api.ldsc_columns import Naming
-    from ldscope.api.ldsc_munge import Munging
+    from ldscope.api.ldsc.columns import Naming
+    from ldscope.api.ldsc.munge import Munging
 
 _COLUMN_FLAGS = {
     "--snp": "IDs",
@@ -56,8 +56,8 @@ def _run() -> None:
     parser = _parser()
     args = parser.parse_args()
     with logged(parser, args, "Conversion") as log:
-        from ldscope.api.ldsc_files import refuse_to_replace, write_files
-        from ldscope.api.ldsc_munge import Limits, munge_as_ldsc
+        from ldscope.api.ldsc.files import refuse_to_replace, write_files
+        from ldscope.api.ldsc.munge import Limits, munge_as_ldsc
 
         exclusive(args, "no_alleles", "merge_alleles")
         exclusive(args, "daner", "daner_n")
@@ -84,7 +84,7 @@ def _sample_size(args: Namespace) -> float | None:
 
 
 def _naming(args: Namespace) -> "Naming":
-    from ldscope.api.ldsc_columns import FLAGS, Naming
+    from ldscope.api.ldsc.columns import FLAGS, Naming
 
     signed = None
     if args.signed_sumstats:

@@ -6,8 +6,8 @@ from math import isfinite
 import numpy as np
 import polars as pl
 
-from ldscope.api.ldsc_files import refuse_to_replace, write_files
-from ldscope.api.ldsc_scores import Binning, LdScores, ld_scores
+from ldscope.api.ldsc.files import refuse_to_replace, write_files
+from ldscope.api.ldsc.scores import Binning, LdScores, ld_scores
 from ldscope.cli.ldsc.layout import aligned, short
 from ldscope.cli.ldsc.log import Log, exclusive, numbers
 from ldscope.errors import InputError

@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ldscope.api.ldsc_estimates import Estimate
+from ldscope.api.ldsc.estimates import Estimate
 from ldscope.cli.ldsc.layout import Cell, aligned, short
 
 if TYPE_CHECKING:
-    from ldscope.api.ldsc_fits import Correlation
+    from ldscope.api.ldsc.fits import Correlation
 
 _LARGEST_RG = 1.2
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from ldscope.api.ldsc_columns import ALIASES, GIVEN_SIGN, NULL_VALUES, Naming, daner_size, locate
+from ldscope.api.ldsc.columns import ALIASES, GIVEN_SIGN, NULL_VALUES, Naming, daner_size, locate
 from ldscope.errors import InputError
 from ldscope.formats.cells import convert
 from ldscope.formats.layout import MISSING

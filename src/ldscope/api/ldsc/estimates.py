@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from ldscope.api.ldsc_sources import Vector
+from ldscope.api.ldsc.sources import Vector
 from ldscope.errors import InputError, some
 from ldscope.methods.liability import liability_factor
 from ldscope.regression.jackknife import Jackknife

@@ -11,8 +11,8 @@ import polars as pl
 
 import ldscope
 from ldscope.api.fitting import FitArguments
-from ldscope.api.ldsc_estimates import Estimate
-from ldscope.api.ldsc_sources import Reference
+from ldscope.api.ldsc.estimates import Estimate
+from ldscope.api.ldsc.sources import Reference
 from ldscope.errors import InputError
 from ldscope.formats.text import open_table
 from ldscope.methods.ldsc import TWO_STEP_CUTOFF
