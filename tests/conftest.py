@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -34,6 +35,8 @@ def run():
         process = subprocess.run(command, capture_output=True, text=True)
         assert "Traceback" not in process.stderr, process.stderr
         assert process.returncode == status, process.stderr
+        # Which test meets a kernel first is a matter of chance.
+        process.stderr = re.sub(r"(?m)^Compiling kernels .*\n", "", process.stderr)
         return process
 
     return run

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.typing import DTypeLike, NDArray
 
 _primitive: Any = intrinsic(prefer_literal=True)
@@ -153,23 +153,23 @@ def pointer(typing: Any, address: Any, dtype: Any) -> Any:
 
 
 def _define(symbols: tuple[Callable, Callable], for_integers: str, for_floats: str = "") -> None:
-    @_primitive
-    def apply(typing: Any, left: Any, right: Any) -> Any:
-        def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            other = _broadcast(context, builder, args[1], right, left)
-            if isinstance(left.dtype, types.Float):  # "contract" lets a * b + c be one instruction
-                return getattr(builder, for_floats)(args[0], other, flags=["contract"])
-            return getattr(builder, for_integers)(args[0], other)
+    """Each operator becomes one instruction in place: an `overload` would compile a function."""
 
-        return left(left, right), build
+    def result_type(left: Any, right: Any) -> Any:
+        fits = isinstance(left, Vector) and (right == left or isinstance(right, types.Number))
+        return left if fits else None
 
-    def resolve(left, right):  # type: ignore[no-untyped-def]  # Numba compares the signatures
-        if isinstance(left, Vector) and (right == left or isinstance(right, types.Number)):
-            return lambda left, right: apply(left, right)
-        return None
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        left, right = signature.args
+        other = _broadcast(context, builder, args[1], right, left)
+        if isinstance(left.dtype, types.Float):  # "contract" lets a * b + c be one instruction
+            return getattr(builder, for_floats)(args[0], other, flags=["contract"])
+        return getattr(builder, for_integers)(args[0], other)
 
     for symbol in symbols:
-        overload(symbol)(resolve)
+        type_callable(symbol)(lambda context: result_type)
+        for right in (Vector, types.Number):
+            lower_builtin(symbol, Vector, right)(build)
 
 
 _define((operator.add, operator.iadd), "add", "fadd")

@@ -61,7 +61,7 @@ def demo(
         panel, trait, control, store = (folder / f for f in (_PANEL, _TRAIT, _CONTROL, _STORE))
         logger.info("Simulating a cohort and its GWAS.")
         truth = example.simulate_example(panel, trait, control, seed)
-        logger.info("Scoring the cohort. The first run also compiles the kernels.")
+        logger.info("Scoring the cohort.")
         score(panel, out=store, derived="alt", window=_WINDOW, threads=threads)
         pair_fit = pairs(trait, scores=store, ld="in-sample", estimator="products", threads=threads)
         interaction_fit = interactions(control, scores=store, ld="in-sample", threads=threads)
