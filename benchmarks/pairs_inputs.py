@@ -27,9 +27,10 @@ from ldscope.model.products import R_UNIT, LocalPairs, entries
 from ldscope.model.terms import BASE, COMMON_MAF, MAF_CLASSES, PairTerm, SnpTerm, in_maf_class
 from ldscope.store import writer
 from ldscope.store.manifest import Manifest, Shard, Sums
+from ldscope.store.pair_totals import pair_counts, pair_overlaps
 from ldscope.store.products import local_pairs, product_tables
 from ldscope.store.reader import PAIRS, PRODUCT_FILES
-from ldscope.store.totals import overlaps, pair_counts, pair_overlaps
+from ldscope.store.totals import overlaps
 
 CHROMOSOMES, STRETCHES = 22, 2
 SHARD_SNPS, QUICK_SHARD_SNPS = 1051 * WORD, 32 * WORD
@@ -139,7 +140,7 @@ class Stretch:
         """The pairs and sums of a shard that ends its chromosome."""
         pairs = self.pairs[self.pairs.start < self.size]
         sums = self._pair_sums(pairs)
-        sums.overlap[:] = overlaps(list(self.annotations.values()), self.maf)
+        sums.overlap[:] = overlaps(list(self.annotations.values()), self.maf > 0.05)
         sums.sizes[:] = sums.overlap[:, 0]
         return pairs, sums
 
@@ -165,7 +166,7 @@ class Stretch:
         twice, k = [np.tile(a, 2) for a in self.annotations.values()], len(PAIR_TERMS)
         sums = Sums.unknown(len(twice), k)
         sums.sizes[:] = sums.overlap[:] = 0
-        sums.pair_counts[:] = pair_counts(pairs, k, twice, np.tile(self.maf, 2))
+        sums.pair_counts[:] = pair_counts(pairs, k, twice, np.tile(self.maf > 0.05, 2))
         sums.pair_r[:] = sums.pair_counts * _MEAN_R
         sums.pair_overlap[:] = pair_overlaps(pairs, k)
         return sums

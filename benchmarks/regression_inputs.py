@@ -272,7 +272,7 @@ class Inputs:
 
 def _sums(annotations: pl.DataFrame, maf: NDArray) -> Sums:
     sums = Sums.unknown(annotations.width, 0)
-    sums.overlap[:] = overlaps([column.to_numpy() for column in annotations], maf)
+    sums.overlap[:] = overlaps([column.to_numpy() for column in annotations], maf > 0.05)
     sums.sizes[:] = sums.overlap[:, 0]
     return sums
 

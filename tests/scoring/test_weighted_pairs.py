@@ -19,7 +19,7 @@ from ldscope.model.window import Window
 from ldscope.scoring.conventions import CONVENTIONS
 from ldscope.scoring.plan import Settings, Tuning
 from ldscope.scoring.run import score_panel
-from ldscope.store.totals import pair_overlaps
+from ldscope.store.pair_totals import pair_overlaps
 
 MODEL = """
 include = ["crowding", "distance-curve"]

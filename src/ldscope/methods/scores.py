@@ -81,9 +81,7 @@ class ScoreSet:
     def lacks_frequencies(self) -> bool:
         """Whether the panel was LD files without frequencies, so that all SNPs pass for common."""
         same = self.sums.sizes[ALL, 0] == self.sums.sizes[COMMON, 0]
-        if self.manifest.source is not None or not same:
-            return False
-        return all(np.isnan(piece["FREQ"].to_numpy()).all() for piece in self._pieces(["FREQ"]))
+        return bool(same) and self.store.lacks_frequencies()
 
     @cached_property
     def chromosomes(self) -> dict[str, slice]:

@@ -13,7 +13,6 @@ class Convention:
     unbiased: bool = True  # remove what a finite panel adds to each product of correlations
     window_run: int = 1  # consecutive SNPs that share one window
     ildsc_interactions: bool = False  # count the SNP itself, weight by v, take E[V^2] to be 1/n
-    common_from_edge: bool = False  # a MAF of exactly 5% is common
 
     def bias(self, n_samples: int) -> float:
         """b in u(r) = r^2 - b (1 - r^2)."""
@@ -23,7 +22,7 @@ class Convention:
 CONVENTIONS = {
     "standard": Convention("standard"),
     "ldspec": Convention("ldspec", pearson=False, unbiased=False, window_run=1000),
-    "ildsc": Convention("ildsc", ildsc_interactions=True, common_from_edge=True),
+    "ildsc": Convention("ildsc", ildsc_interactions=True),
 }
 
 

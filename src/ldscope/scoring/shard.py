@@ -13,7 +13,7 @@ from ldscope.ld.adjusted import AdjustedLD
 from ldscope.ld.moments import Moments, reciprocal
 from ldscope.ld.source import LDSource
 from ldscope.model.pairset import PairSet
-from ldscope.model.terms import BASE, COMMON_MAF
+from ldscope.model.terms import BASE
 from ldscope.model.window import Window
 from ldscope.scoring.device import using
 from ldscope.scoring.inputs import Run
@@ -28,6 +28,7 @@ from ldscope.scoring.sums import shard_sums
 from ldscope.scoring.weighted_pairs import settle_terms
 from ldscope.scoring.windows import ShardWindows
 from ldscope.store.manifest import Manifest
+from ldscope.store.totals import common_when_scored
 from ldscope.store.writer import ShardContents
 
 if TYPE_CHECKING:
@@ -88,8 +89,7 @@ def _score(
     for done in walk:
         advance(done)
 
-    common = moments.maf >= COMMON_MAF if convention.common_from_edge else moments.maf > COMMON_MAF
-    common |= np.isnan(moments.maf)  # without frequencies, totals are over all SNPs
+    common = common_when_scored(moments.maf, manifest.convention)
     own_pairs, position = settled.starting_in(own) if settled else None, snps["BP"].to_numpy()
     continuous = [f"annot:{term.name}" for term in manifest.snp_terms if not term.binary]
     columns, totals = _by_name(manifest, folds, common)

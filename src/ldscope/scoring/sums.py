@@ -6,10 +6,10 @@ from numpy.typing import NDArray
 from ldscope.jit import kernel
 from ldscope.model.pairset import WORD
 from ldscope.scoring.pair_signs import SettledPairs
-from ldscope.simd import lowest_bit, popcount
+from ldscope.simd import lowest_bit
 from ldscope.store.manifest import ALL, COMMON, DISTANCE_EDGES, Sums
-
-_CHUNK = 2048  # SNPs at a time
+from ldscope.store.pair_totals import pair_overlaps
+from ldscope.store.totals import overlaps
 
 
 def shard_sums(
@@ -22,16 +22,9 @@ def shard_sums(
     n_pair_terms: int,
 ) -> Sums:
     """The arrays cover a run of SNPs, of which `own` are the shard's."""
-    n_terms = len(annotations)
-    sizes, overlap = np.zeros((2, n_terms)), np.zeros((2, n_terms, n_terms))
-    for first in range(own.start, own.stop, _CHUNK):
-        snps = slice(first, min(first + _CHUNK, own.stop))
-        slab = np.array([values[snps] for values in annotations], np.float64)
-        for side, among in ((ALL, ~common[snps]), (COMMON, common[snps])):
-            values = slab.compress(among, axis=1)
-            sizes[side] += values.sum(axis=1)
-            values *= np.sqrt(weights[snps][among])
-            overlap[side] += values @ values.T
+    n_terms, held = len(annotations), [values[own] for values in annotations]
+    sizes = np.array([[a.sum(dtype=float), a[common[own]].sum(dtype=float)] for a in held]).T
+    overlap = overlaps(held, common[own], None if (weights == 1).all() else weights[own])
 
     counts, r = np.zeros((2, 2, n_terms, n_pair_terms))
     shared = np.zeros((n_pair_terms, n_pair_terms))
@@ -47,8 +40,8 @@ def shard_sums(
         _sum_by_distance(
             *columns, position.copy(), np.array(DISTANCE_EDGES), distances, distance_sum
         )
-        _count_shared(*columns, own_pairs.pairs.weight, shared)
-    for total in (sizes, overlap, counts, r):  # so far ALL holds only what is not common
+        shared = pair_overlaps(own_pairs.pairs, n_pair_terms, in_order=True)
+    for total in (counts, r):  # so far ALL holds only what is not common
         total[ALL] += total[COMMON]
     return Sums(sizes, overlap, counts, r, shared, distances, distance_sum)
 
@@ -101,28 +94,3 @@ def _sum_by_distance(
             counts[term[e], place] += 2
             totals[term[e]] += 2 * distance
             word &= word - np.uint64(1)
-
-
-@kernel
-def _count_shared(
-    term: NDArray,
-    first: NDArray,
-    start: NDArray,
-    bits: NDArray,
-    weight: NDArray | None,
-    out: NDArray,
-) -> None:
-    """Entries for the same word of partners are adjacent, so their ANDs give the overlaps."""
-    group = 0
-    for e in range(len(bits)):
-        if first[e] != first[group] or start[e] != start[group]:
-            group = e
-        for other in range(group, e + 1):
-            both = 2.0 * popcount(bits[e] & bits[other])
-            if both == 0:
-                continue
-            if weight is not None:
-                both *= np.float64(weight[e]) * np.float64(weight[other])
-            out[term[e], term[other]] += both
-            if other < e:
-                out[term[other], term[e]] += both

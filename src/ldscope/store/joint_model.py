@@ -115,7 +115,7 @@ class JointModel:
         placed = zip(self.parts, self.snp_places, self.pair_places, strict=True)
         for part, snps, pairs in sorted(placed, key=lambda entry: entry[0] is self.lead):
             if _chromosomes(part) == _chromosomes(self.lead):
-                sums.place(_known_sums(part), snps, pairs)
+                sums.place(self._known_sums(part), snps, pairs)
                 if snps[0]:  # an annotation of which only the size is known
                     sums.overlap[:, 0, snps[0]] = sums.overlap[:, snps[0], 0] = part.sums.overlap[
                         :, 0, 0
@@ -182,19 +182,37 @@ class JointModel:
             table, part = self.panel(chromosome), Sums.unknown(len(self.snp_terms), n_pair_terms)
             maf = table["MAF"].to_numpy().astype(np.float64)
             values = [table.get_column(f"annot:{t.name}").to_numpy() for t in self.snp_terms]
-            part.overlap[:] = totals.overlaps(values, maf, self.lead.manifest.alpha)
-            if self.lead.manifest.alpha == -1:
+            common, alpha = self._common(maf), self.lead.manifest.alpha
+            weights = None if alpha == -1 else (2 * maf * (1 - maf)) ** (1 + alpha)
+            part.overlap[:] = totals.overlaps(values, common, weights)
+            if alpha == -1:
                 part.sizes[:] = part.overlap[:, 0]
             if n_pair_terms and all(p.manifest.has_pairs for p in self.parts):
+                from ldscope.store.pair_totals import pair_counts, pair_overlaps
+
                 pairs = self.pairs(chromosome)
-                part.pair_counts[:] = totals.pair_counts(pairs, n_pair_terms, values, maf)
-                part.pair_overlap[:] = totals.pair_overlaps(pairs, n_pair_terms)
+                part.pair_counts[:] = pair_counts(pairs, n_pair_terms, values, common)
+                part.pair_overlap[:] = pair_overlaps(pairs, n_pair_terms)
             parts.append(part)
         counted = sum(parts[1:], parts[0])
         for name in ("sizes", "overlap", "pair_counts", "pair_overlap"):
             np.copyto(
                 getattr(sums, name), getattr(counted, name), where=np.isnan(getattr(sums, name))
             )
+
+    def _common(self, maf: NDArray[np.float64]) -> totals.Mask | None:
+        """By the rule that the parts' own totals followed."""
+        if any(part.manifest.source for part in self.parts):
+            return totals.common_when_published(maf)
+        return totals.common_when_scored(maf, self.convention)
+
+    def _known_sums(self, part: Store) -> Sums:
+        """Without frequencies a part took all SNPs for common, which holds only if all did."""
+        sums = deepcopy(part.sums)
+        if part.lacks_frequencies() and not all(p.lacks_frequencies() for p in self.parts):
+            for total in (sums.sizes, sums.overlap, sums.pair_counts, sums.pair_r):
+                total[COMMON] = np.nan
+        return sums
 
 
 def _deciding(parts: Sequence[Store]) -> Manifest:
@@ -203,15 +221,6 @@ def _deciding(parts: Sequence[Store]) -> Manifest:
     deciding = [m for m in manifests if m.interaction_windows]
     deciding += [m for m in manifests if m.convention != "standard"]
     return (deciding or manifests)[0]
-
-
-def _known_sums(part: Store) -> Sums:
-    """A part that counts no common SNP has no frequencies, so its zeros there are not totals."""
-    sums = deepcopy(part.sums)
-    if sums.sizes[COMMON, 0] == 0:
-        for total in (sums.sizes, sums.overlap, sums.pair_counts, sums.pair_r):
-            total[COMMON] = np.nan
-    return sums
 
 
 def _chromosomes(part: Store) -> set[str]:

@@ -111,6 +111,13 @@ class Store:
             return totals.get(score, np.full(2, np.nan))
         return grid.coefficients(alpha) @ np.array([totals[n] for n in grid.node_columns(score)])
 
+    def lacks_frequencies(self) -> bool:
+        """Whether the panel was LD files without frequencies, so that all SNPs pass for common."""
+        if self.manifest.source is not None or np.ptp(self.sums.sizes[:, 0]):
+            return False
+        frequencies = (self.scores(shard, ["FREQ"]) for shard in self.manifest.shards)
+        return all(np.isnan(table.to_numpy()).all() for table in frequencies)
+
     def has_ld_total(self) -> bool:
         """Whether `scores` can also be asked for `LD_TOTAL`."""
         if not self.is_saved:

@@ -1,69 +1,59 @@
-"""A chromosome's totals from annotations and pairs alone, for scores that come without them."""
+"""Which SNPs are common, and the overlaps of annotations: for the scorer, imports and joins."""
 
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ldscope.model.pairset import WORD, PairSet
 from ldscope.model.terms import COMMON_MAF
-from ldscope.store.manifest import ALL, COMMON
+from ldscope.store.manifest import ALL, COMMON, ConventionName
 
-_CHUNK = 4096  # SNPs at a time
+_CHUNK = 2048  # SNPs at a time
 Array = NDArray[np.float64]
+Mask = NDArray[np.bool_]
 
 
-def overlaps(annotations: Sequence[NDArray], maf: Array, alpha: float = -1) -> Array:
-    """The sum of a_c a_c' w over all and over common SNPs; the latter is NaN without MAF."""
-    total = np.zeros((2, len(annotations), len(annotations)))
-    common, root = maf > COMMON_MAF, (2 * maf * (1 - maf)) ** ((1 + alpha) / 2)
-    counts_only = alpha == -1 and all(values.dtype == np.bool_ for values in annotations)
-    for first in range(0, len(maf), _CHUNK):
-        snps = slice(first, first + _CHUNK)
-        slab = np.array([a[snps] for a in annotations], np.float32 if counts_only else np.float64)
-        if alpha != -1:
-            slab = np.multiply(slab, root[snps])
-        for side, among in ((ALL, ~common[snps]), (COMMON, common[snps])):
-            values = slab.compress(among, axis=1)
-            total[side] += values @ values.T
+def common_when_scored(maf: Array, convention: ConventionName) -> Mask:
+    """The common SNPs of a store that ldscope scored. Without frequencies, all pass for common."""
+    above = maf >= COMMON_MAF if convention == "ildsc" else maf > COMMON_MAF
+    return above | np.isnan(maf)
+
+
+def common_when_published(maf: Array) -> Mask | None:
+    """The common SNPs behind another program's scores. Without frequencies they are not known."""
+    return None if np.isnan(maf).all() else maf > COMMON_MAF
+
+
+def overlaps(
+    annotations: Sequence[NDArray], common: Mask | None, weights: Array | None = None
+) -> Array:
+    """The sum of a_c a_c' w over all SNPs, and over the `common` ones or else NaN."""
+    is_counted = [weights is None and values.dtype == np.bool_ for values in annotations]
+    order, k = np.argsort(np.logical_not(is_counted), kind="stable"), sum(is_counted)
+    ordered, n_snps = [annotations[c] for c in order], len(annotations[0])
+    total = np.zeros((2, len(order), len(order)))
+    for first in range(0, n_snps, _CHUNK):
+        snps, size = slice(first, first + _CHUNK), min(_CHUNK, n_snps - first)
+        flags = np.array([a[snps] for a in ordered[:k]], np.bool_).reshape(-1, size)
+        numbers = np.array([a[snps] for a in ordered[k:]], np.float64).reshape(-1, size)
+        if weights is not None:
+            numbers *= np.sqrt(weights[snps])
+        inside = np.zeros(size, np.bool_) if common is None else common[snps]
+        for side, among in ((ALL, ~inside), (COMMON, inside)):
+            _add_products(flags.compress(among, 1), numbers.compress(among, 1), total[side])
     total[ALL] += total[COMMON]
-    if np.isnan(maf).all():
+    if common is None:
         total[COMMON] = np.nan
-    return total
+    place = np.argsort(order)
+    return total[:, place][:, :, place]
 
 
-def pair_counts(pairs: PairSet, n_terms: int, annotations: Sequence[NDArray], maf: Array) -> Array:
-    """Ordered pairs with both SNPs in each annotation, as (2, annotations, pair terms)."""
-    counts = np.full((2, len(annotations), n_terms), np.nan)
-    sides = {ALL: True} | ({} if np.isnan(maf).all() else {COMMON: maf > COMMON_MAF})
-    for c, values in enumerate(annotations):
-        for side, among in sides.items():
-            member = np.append((values != 0) & among, np.zeros(-len(maf) % WORD, np.bool_))
-            words = np.packbits(member, bitorder="little").view(np.uint64)
-            inside = pairs[member[pairs.first]]
-            partners = np.bitwise_count(inside.bits & words[inside.start // WORD])
-            counts[side, c] = 2 * np.bincount(inside.term, partners, n_terms)
-    return counts
-
-
-def _weighted_overlaps(pairs: PairSet, n_terms: int) -> Array:
-    from scipy import sparse
-
-    term, first, second = pairs.unpack()
-    keys, pair = np.unique(first.astype(np.int64) << 32 | second, return_inverse=True)
-    weights = pairs.pair_weights().astype(np.float64)
-    values = sparse.csr_array((weights, (term, pair)), (n_terms, len(keys)))
-    return 2 * (values @ values.T).toarray()
-
-
-def pair_overlaps(pairs: PairSet, n_terms: int) -> Array:
-    """The sum of G_k G_k' over ordered pairs: for binary terms, the pairs in both."""
-    if pairs.weight is not None:
-        return _weighted_overlaps(pairs, n_terms)
-    keys, word = np.unique(pairs.first.astype(np.int64) << 32 | pairs.start, return_inverse=True)
-    shared = np.zeros((n_terms, n_terms))
-    for k in range(n_terms):
-        own, bits = pairs.term == k, np.zeros(len(keys), np.uint64)
-        bits[word[own]] = pairs.bits[own]
-        shared[k] = 2 * np.bincount(pairs.term, np.bitwise_count(pairs.bits & bits[word]), n_terms)
-    return shared
+def _add_products(flags: Mask, numbers: Array, total: Array) -> None:
+    """total += X X', where X is `flags` above `numbers`. Counts are exact in float32."""
+    k, ones = len(flags), flags.astype(np.float32)
+    total[:k, :k] += ones @ ones.T
+    if len(numbers):
+        across = numbers @ flags.astype(np.float64).T
+        total[k:, :k] += across
+        total[:k, k:] += across.T
+        total[k:, k:] += numbers @ numbers.T

@@ -25,7 +25,7 @@ from ldscope.store.manifest import ALL, COMMON, Sums
 from ldscope.store.published.common import Frequencies
 from ldscope.store.published.ldsc import open_ldsc
 from ldscope.store.reader import Store
-from ldscope.store.totals import overlaps
+from ldscope.store.totals import common_when_published, overlaps
 
 logger = logging.getLogger(__name__)
 
@@ -157,7 +157,8 @@ class Reference:
             snps, columns = _annotations(self.sets, name)
             count = len(columns[0])
             maf = frequencies.join(name or "", snps, count)["MAF"].to_numpy()
-            total += overlaps([np.ones(count, np.bool_), *columns], maf)[COMMON if frq else ALL]
+            common = common_when_published(maf)
+            total += overlaps([np.ones(count, np.bool_), *columns], common)[COMMON if frq else ALL]
         return total
 
 

@@ -20,10 +20,10 @@ from ldscope.formats.ldsc_scores import ANNOT, M_ALL, M_COMMON, SCORES
 from ldscope.formats.ldspec_scores import AVGR, PAIRS
 from ldscope.formats.ldspec_scores import SCORES as LDSPEC_SCORES
 from ldscope.model.pairset import PairSet
-from ldscope.model.terms import COMMON_MAF
 from ldscope.store.manifest import ALL, COMMON
 from ldscope.store.published.common import unused
 from ldscope.store.reader import Store
+from ldscope.store.totals import common_when_scored
 
 logger = logging.getLogger(__name__)
 
@@ -76,7 +76,9 @@ def _m(store: Store, chromosome: str, side: int) -> np.ndarray:
         chromosome, ["MAF", *(f"annot:{t.name}" for t in manifest.snp_terms)]
     )
     p = maf.to_numpy().astype(np.float64)
-    weights = (2 * p * (1 - p)) ** (1 + manifest.alpha) * (p > COMMON_MAF if side == COMMON else 1)
+    weights = (2 * p * (1 - p)) ** (1 + manifest.alpha)
+    if side == COMMON:
+        weights *= common_when_scored(p, manifest.convention)
     return np.array([weights @ values.to_numpy() for values in annotations])
 
 

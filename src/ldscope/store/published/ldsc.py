@@ -36,7 +36,7 @@ from ldscope.store.published.common import (
     published_manifest,
     score_table,
 )
-from ldscope.store.totals import overlaps
+from ldscope.store.totals import common_when_published, overlaps
 
 _LDSC_NAME = re.compile(r"(?P<term>.*?)(L2)?(_S(?P<exponent>-?\d+\.?\d*))?", re.IGNORECASE)
 _ILDSC_NAME = re.compile(r".*R2_(?P<alpha>-?\d+\.?\d*)")
@@ -243,7 +243,7 @@ class _Annotations:
         binary, n_snps = np.ones(len(self.names), np.bool_), {}
         for chromosome in progress.track(self.rows.tables, "Reading annotations", "chromosomes"):
             snps, values, names = self.read(chromosome)
-            overlap += overlaps(values, snps["MAF"].to_numpy())
+            overlap += overlaps(values, common_when_published(snps["MAF"].to_numpy()))
             binary &= [column.dtype == np.bool_ for column in values[1:]]
             n_snps[chromosome] = len(snps)
         full = np.flatnonzero(binary & (overlap[ALL, 0, 1:] == overlap[ALL, 0, 0]))

@@ -191,18 +191,21 @@ class _Panel:
         binary = np.ones(len(self.names), np.bool_)
         for chromosome in progress.track(self.rows.tables, "Reading annotations", "chromosomes"):
             snps, values = self.read(chromosome)
-            sums, maf = Sums.unknown(len(self.names) + 1, n_pair_terms), snps["MAF"].to_numpy()
+            sums = Sums.unknown(len(self.names) + 1, n_pair_terms)
+            common = totals.common_when_published(snps["MAF"].to_numpy())
             n_snps[chromosome] = len(snps)
             if len(values) > len(self.names):
                 binary &= np.array([column.dtype == np.bool_ for column in values[1:]], np.bool_)
-                sums.overlap[:] = totals.overlaps(values, maf)
+                sums.overlap[:] = totals.overlaps(values, common)
                 sums.sizes[:] = sums.overlap[:, 0]
             if self.pair_files:
+                from ldscope.store.pair_totals import pair_counts, pair_overlaps
+
                 pairs = self.pairs(chromosome, len(snps))
-                sums.pair_counts[:, : len(values)] = totals.pair_counts(
-                    pairs, n_pair_terms, values, maf
+                sums.pair_counts[:, : len(values)] = pair_counts(
+                    pairs, n_pair_terms, values, common
                 )
-                sums.pair_overlap[:] = totals.pair_overlaps(pairs, n_pair_terms)
+                sums.pair_overlap[:] = pair_overlaps(pairs, n_pair_terms)
             parts.append(sums)
         return sum(parts[1:], parts[0]), binary, n_snps
 
