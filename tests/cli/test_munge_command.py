@@ -1,10 +1,10 @@
 import polars as pl
 import pytest
+from matching import match
 
 import ldscope
 from ldscope.errors import InputError
 from ldscope.formats.plink_text import read_variants
-from ldscope.sumstats.match import match
 from ldscope.sumstats.trait import read_trait
 
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from xopen import xopen
 
 from ldscope.errors import InputError
-from ldscope.formats.ancestral import open_ancestral
+from ldscope.formats.ancestral import Ancestral
 
 
 def snps(*rows):
@@ -32,7 +32,7 @@ def test_fasta(tmp_path_factory, sequence, width, name, ending, newline, data):
     path = tmp_path_factory.mktemp("fasta") / f"a.{ending}"
     save(path, newline.join([">1", "TTT", f">{name}", *lines, ""]))
     positions = sorted(data.draw(st.lists(st.integers(0, len(sequence)), min_size=1)))
-    found = open_ancestral(path).alleles("2", snps(*(("x", bp, "A", "G") for bp in positions)))
+    found = Ancestral(path).alleles("2", snps(*(("x", bp, "A", "G") for bp in positions)))
     bases = [f"N{sequence}"[bp].upper() for bp in positions]
     assert found.to_list() == [base if base in "ACGT" else None for base in bases]
     assert list(path.parent.iterdir()) == [path]
@@ -42,7 +42,7 @@ def test_fasta(tmp_path_factory, sequence, width, name, ending, newline, data):
     "content", ["AC\nGTA\nC\n", "AC\n\nGT\nAC", "AC \nGT \nAC\n", "ACGT\nA\nC\n", "A\nCGTAC\n"]
 )
 def test_untidy_fasta_lines(tmp_path, content):
-    ancestral = open_ancestral(save(tmp_path / "a.fa", ">1\n" + content))
+    ancestral = Ancestral(save(tmp_path / "a.fa", ">1\n" + content))
     found = [ancestral.alleles("1", snps(("x", bp, "A", "G")))[0] for bp in range(1, 7)]
     assert found == list("ACGTAC")
 
@@ -50,7 +50,7 @@ def test_untidy_fasta_lines(tmp_path, content):
 def test_a_file_for_each_chromosome_and_indels(tmp_path):
     save(tmp_path / "a1.fa", ">1\nACGT\n")
     save(tmp_path / "aX.fa", ">chrX\nTTTT\n")
-    ancestral = open_ancestral(tmp_path / "a@.fa")
+    ancestral = Ancestral(tmp_path / "a@.fa")
     assert len(ancestral.paths) == 2
     wanted = snps(("a", 1, "AT", "A"), ("b", 2, "C", "T"), ("c", 3, "I", "D"))
     assert ancestral.alleles("1", wanted).to_list() == [None, "C", None]
@@ -66,7 +66,7 @@ def test_a_file_for_each_chromosome_and_indels(tmp_path):
 )
 def test_table(tmp_path, content):
     wanted = snps(*((snp, bp, "A", "T") for snp, bp in zip("abcde", range(5, 14, 2), strict=True)))
-    found = open_ancestral(save(tmp_path / "a.txt", content)).alleles("1", wanted)
+    found = Ancestral(save(tmp_path / "a.txt", content)).alleles("1", wanted)
     assert found.to_list() == ["A", None, "T", None, None]
 
 
@@ -83,19 +83,35 @@ def test_table(tmp_path, content):
 )
 def test_bad_files(tmp_path, content, message):
     with pytest.raises(InputError, match=message):
-        open_ancestral(save(tmp_path / "a", content)).alleles("1", snps(("a", 5, "A", "G")))
+        Ancestral(save(tmp_path / "a", content)).alleles("1", snps(("a", 5, "A", "G")))
 
 
 def test_a_cut_fasta(tmp_path):
     path = save(tmp_path / "a.fa.gz", ">1\n" + "ACGT\n" * 9999)
     path.write_bytes(path.read_bytes()[:-9])
     with pytest.raises(InputError, match="truncated"):
-        open_ancestral(path).alleles("1", snps(("a", 5, "A", "G")))
+        Ancestral(path).alleles("1", snps(("a", 5, "A", "G")))
 
 
 def test_1000_genomes_table(shared):
     path = shared / "reference/dense-ancestral/expected/ancestral.tsv.gz"
     table = pl.read_csv(path, separator="\t", null_values="NA")
-    found = open_ancestral(path).alleles("1", table.select("SNP", "BP", A1="ALT", A2="REF"))
+    found = Ancestral(path).alleles("1", table.select("SNP", "BP", A1="ALT", A2="REF"))
     for name in ("REF", "ALT"):
         assert found.eq_missing(table[name]).equals(table["ancestral"] == name)
+
+
+def test_x_is_23_only_where_the_fasta_has_no_23(tmp_path):
+    one = snps(("a", 1, "A", "G"))
+    cattle = save(tmp_path / "cattle.fa", ">X\nAA\n>23\nGG\n")
+    assert Ancestral(cattle).alleles("23", one).to_list() == ["G"]
+    human = save(tmp_path / "human.fa", ">X\nAA\n>Y\nGG\n")
+    assert Ancestral(human).alleles("23", one).to_list() == ["A"]
+
+
+def test_a_dot_in_a_table_names_no_snp(tmp_path):
+    table = Ancestral(save(tmp_path / "a.tsv", "SNP AA\nrs1 A\n. G\n"))
+    assert table.alleles("1", snps((".", 1, "A", "G"), ("rs1", 2, "A", "G"))).to_list() == [
+        None,
+        "A",
+    ]

@@ -78,3 +78,15 @@ def test_a_column_that_is_binary_only_at_first_is_float(read, monkeypatch):
 def test_bad_files(read, content, message):
     with pytest.raises(InputError, match=message):
         read(content)
+
+
+@pytest.mark.parametrize(
+    ("content", "names"),
+    [
+        ("Chromosome Position rsid a\n1 5 rs1 1\n", ["a"]),
+        ("SNP CHR BP A1 A2 a\nrs1 1 5 A G 1\n", ["a"]),
+        ("SNP CHR BP A1 A2\nrs1 1 5 0 1\n", ["A1", "A2"]),
+    ],
+)
+def test_columns_that_identify_a_snp_are_no_annotations(read, content, names):
+    assert read(content).values.columns == names

@@ -22,3 +22,9 @@ def test_a_frequency_that_is_no_number_is_refused(tmp_path):
     (file := tmp_path / "a.afreq").write_text(HEADER + "1\ta\tA\tC\thalf\t8\n")
     with pytest.raises(InputError, match="half"):
         minor_frequencies(file)
+
+
+def test_small_letters_and_a_spreadsheets_missing_values(tmp_path):
+    (file := tmp_path / "a.afreq").write_text(HEADER + "1\ta\ta\tc\t0,75\t8\n1\tb\ta\tc\t#N/A\t8\n")
+    snps = pl.DataFrame({"SNP": ["a", "b"], "A1": "C", "A2": "A"})
+    np.testing.assert_equal(allele_frequencies(file, snps), [0.75, np.nan])

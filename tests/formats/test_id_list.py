@@ -2,7 +2,8 @@ import polars as pl
 import pytest
 
 from ldscope.errors import InputError
-from ldscope.formats.id_list import read_snp_list, select_samples
+from ldscope.formats.id_list import read_snp_list
+from ldscope.formats.samples import select_samples
 
 
 @pytest.mark.parametrize(
@@ -71,3 +72,18 @@ def test_people_who_are_not_in_the_panel(tmp_path, caplog):
     assert "2 of the 3 people" in caplog.text
     with pytest.raises(InputError, match="lists a, x, y, and the panel has b"):
         select_samples(tmp_path / "keep", pl.DataFrame({"FID": "0", "IID": ["b"]}))
+
+
+def test_a_header_amid_a_list_loses_nothing_above_it(tmp_path):
+    (file := tmp_path / "a.txt").write_text("rs1\nrs2\nSNP\nrs3\n")
+    assert {"rs1", "rs2", "rs3"} <= set(read_snp_list(file))
+    file.write_text("My list\nMade today\nSNP\nrs3\n")
+    assert read_snp_list(file).to_list() == ["rs3"]
+
+
+def test_a_tilde_that_names_no_user_is_part_of_the_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "~ids.txt").write_text("rs1\n")
+    assert read_snp_list("~ids.txt").to_list() == ["rs1"]
+    with pytest.raises(InputError, match="does not exist"):
+        read_snp_list("~no-such-user/ids.txt")

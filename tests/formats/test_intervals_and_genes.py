@@ -81,3 +81,21 @@ def test_spaces_inside_a_bed_files_cells(tmp_path, separator):
     text = separator.join(["chr1", "16 256", "17 000", "weak enhancer 2"]) + "\n"
     rows = read_intervals(written(tmp_path, text * 2), named=True).rows()
     assert rows == [("1", 16256, 17000, "weak enhancer 2")] * 2
+
+
+@pytest.mark.parametrize("above", ["\f\n", "# one\u2028# two\n"])
+def test_only_line_feeds_count_above_the_intervals(tmp_path, above):
+    (file := tmp_path / "a.bed").write_text(above + "chr1\t1\t5\nchr1\t7\t9\n", "utf-8")
+    assert read_intervals(file).rows() == [("1", 1, 5), ("1", 7, 9)]
+
+
+@pytest.mark.parametrize("mark", ",.")
+def test_millions_show_which_mark_sets_off_thousands(tmp_path, mark):
+    rows = "A\t1\t69,091\t70,000\nB\t19\t45,409,011\t45,412,650\n".replace(",", mark)
+    (file := tmp_path / "a.tsv").write_text("GENE\tCHR\tSTART\tEND\n" + rows)
+    assert read_gene_model(file)["END"].to_list() == [70_000, 45_412_650]
+
+
+def test_a_gene_row_in_any_letter_case(tmp_path):
+    (file := tmp_path / "a.gff3").write_text("1\tx\tGene\t1\t9\t.\t+\t.\tID=g1\n")
+    assert read_gene_model(file).rows() == [("g1", "1", 0, 9)]

@@ -2,7 +2,8 @@ import pytest
 from xopen import xopen
 
 from ldscope.errors import InputError
-from ldscope.formats.plink_text import read_samples, read_variants
+from ldscope.formats.plink_text import read_variants
+from ldscope.formats.samples import read_samples
 
 
 def save(path, content):
@@ -69,3 +70,17 @@ def test_a_bim_from_a_spreadsheet(tmp_path):
         read_variants(save(tmp_path / "a.bim", content)).rows()
         == [("1", "rs1", 0.5, 100, "A", "G")] * 2
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "people"),
+    [
+        ("a.fam", "f a 0 0 0 -9\nsample b 0 0 0 -9\nf c 0 0 0 -9\n", ["a", "b", "c"]),
+        ("a.fam", "FID IID PAT MAT SEX PHENO\nf a 0 0 0 -9\n", ["a"]),
+        ("keep.txt", "ID\n0\n1\n", ["0", "1"]),
+        ("keep.txt", "ID_1 ID_2 missing sex\n0 0 0 D\n1 1 0 2\n", ["1"]),
+        ("a.sample", "ID\n0\n1\n", ["1"]),
+    ],
+)
+def test_no_person_is_taken_for_a_header(tmp_path, name, content, people):
+    assert read_samples(save(tmp_path / name, content))["IID"].to_list() == people

@@ -39,6 +39,8 @@ def members(store, name="a"):
     ("model", "files", "message"),
     [
         (BED + "flanks = 5", {}, "Did you mean 'flank'"),
+        pytest.param(TABLE + "absent = " + "9" * 400, {}, "must be a number", id="huge"),
+        pytest.param(TABLE + "absent = " + "9" * 5000, {}, "not a model file", id="endless"),
         ("[[snps]]", {}, "Did you mean 'snp'"),
         ('[snp]\nname = "a"', {}, "double brackets"),
         ("[[snp]]\nname = a", {}, "TOML.*line 2"),

@@ -3,11 +3,11 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from matching import match
 
 from ldscope.errors import InputError
 from ldscope.formats.id_list import read_snp_list
 from ldscope.sumstats.keys import KeyIndex
-from ldscope.sumstats.match import match
 from ldscope.sumstats.trait import read_trait
 
 NAN = np.nan
@@ -160,3 +160,9 @@ def test_the_key_index_is_a_join(left, right):
     found = KeyIndex(pl.Series(right, dtype=pl.String)).find(pl.Series(left, dtype=pl.String))
     pairs = [(i, j) for i, a in enumerate(left) for j, b in enumerate(right) if a and a == b]
     assert list(zip(*found, strict=True)) == pairs
+
+
+@pytest.mark.parametrize(("ours", "theirs"), [("24", "Y"), ("chrY", "24"), ("chrM", "MT")])
+def test_other_names_of_y_and_the_mitochondrion(ours, theirs):
+    rows = gwas(placed(CHR=pl.lit(ours)).drop("SNP"))
+    assert match(rows, placed(CHR=pl.lit(theirs))).z.tolist() == list(range(1, 101))

@@ -3,10 +3,11 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from matching import match
 
 from ldscope.errors import InputError
 from ldscope.sumstats.lookup import Lookup
-from ldscope.sumstats.match import match, match_batches
+from ldscope.sumstats.match import match_batches
 from ldscope.sumstats.trait import read_trait
 
 PANEL = pl.DataFrame({"SNP": [f"rs{i}" for i in range(60)], "BP": np.arange(60) * 100 + 1})

@@ -12,15 +12,22 @@ from numpy.typing import NDArray
 
 from ldscope.errors import InputError, some
 from ldscope.formats.chromosomes import chromosome_name, chromosome_names, find_chromosome
+from ldscope.formats.column_names import (
+    BP_NAMES,
+    CHR_NAMES,
+    NO_ID,
+    SNP_NAMES,
+    every_name,
+)
 from ldscope.formats.files import PathLike, expand, for_chromosome
 from ldscope.formats.lines import byte_blocks
 from ldscope.formats.text import Column, open_table
 
 _NAMES = {
     "AA": ("AA", "ANCESTRAL_ALLELE", "ANC_ALLELE", "ANCESTRAL", "ANC", "CHIMP_ALLELE", "CHIMP"),
-    "CHR": ("CHR", "CHROM", "CHROMOSOME"),
-    "BP": ("BP", "POS", "POSITION", "BASE_PAIR_LOCATION"),
-    "SNP": ("SNP", "RSID", "RS_ID", "SNPID", "SNP_ID", "ID"),
+    "CHR": CHR_NAMES,
+    "BP": BP_NAMES,
+    "SNP": SNP_NAMES,
     "REF": ("REF",),
     "ALT": ("ALT",),
 }
@@ -33,8 +40,8 @@ class Ancestral:
     """One file for all chromosomes, or one for each. A file is read when it is first needed."""
 
     def __init__(self, pattern: PathLike) -> None:
-        self._pattern, self._files = pattern, expand(pattern)
-        self.paths = tuple(self._files.values())
+        self._pattern = pattern
+        self.paths = tuple(expand(pattern).values())
         self._current: _Fasta | _Table | None = None
 
     def alleles(self, chromosome: str, snps: pl.DataFrame) -> pl.Series:
@@ -45,10 +52,6 @@ class Ancestral:
         if self._current is None or self._current.path != path:
             self._current = _Fasta(path) if _is_fasta(path) else _Table(path)
         return self._current.alleles(chromosome, snps).alias("AA")
-
-
-def open_ancestral(pattern: PathLike) -> Ancestral:
-    return Ancestral(pattern)
 
 
 def ancestral_allele(value: pl.Expr, ref: pl.Expr, alt: pl.Expr) -> pl.Expr:
@@ -88,13 +91,14 @@ class _Fasta:
         return snps.select(pl.when(is_snp & base.is_in(list("ACGT"))).then(base)).to_series()
 
     def _bases(self, chromosome: str, bp: NDArray[np.int64]) -> NDArray[np.uint8]:
-        while (name := find_chromosome(chromosome, self._copies)) is None:
-            if (found := next(self._unread, None)) is None:
-                raise InputError(
-                    f"{self.path} has no sequence for chromosome {chromosome} (found: "
-                    f"{some(self._copies)}). Give a FASTA with the panel's chromosomes."
-                )
+        # X stands in for 23 only once the whole file has shown that it is of no other species.
+        while chromosome not in self._copies and (found := next(self._unread, None)):
             self._copies.setdefault(*found)
+        if (name := find_chromosome(chromosome, self._copies)) is None:
+            raise InputError(
+                f"{self.path} has no sequence for chromosome {chromosome} (found: "
+                f"{some(self._copies)}). Give a FASTA with the panel's chromosomes."
+            )
         length = self._copies[name].stat().st_size
         if max(bp.max(), 1) > length:
             raise InputError(
@@ -144,9 +148,9 @@ class _Table:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        table = open_table(path, [name for names in _NAMES.values() for name in names])
+        table = open_table(path, every_name(_NAMES))
         table.require(*_NAMES["AA"])
-        found = {key: i for key, names in _NAMES.items() if (i := table.find(*names)) is not None}
+        found = table.find_each(_NAMES)
         self._by_position = "BP" in found and "CHR" in found
         if not self._by_position and "SNP" not in found:
             raise table.error("has neither CHR and BP nor SNP. Add those columns, with a header.")
@@ -158,6 +162,8 @@ class _Table:
         allele = ancestral_allele(pl.col("AA"), ref, alt).cast(pl.Categorical)
         parts: dict[str, list[pl.DataFrame]] = defaultdict(list)
         for batch in table.batches(columns):
+            if not self._by_position:
+                batch = batch.filter(pl.col("SNP") != NO_ID)
             names = chromosome_names(batch["CHR"]) if self._by_position else pl.lit("")
             batch = batch.select(CHR=names, key=self._key(), AA=allele).drop_nulls(["CHR", "key"])
             for (name,), part in batch.partition_by("CHR", as_dict=True, include_key=False).items():

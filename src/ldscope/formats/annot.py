@@ -9,11 +9,18 @@ from numpy.typing import NDArray
 
 from ldscope.errors import some
 from ldscope.formats.chromosomes import chromosome_names
+from ldscope.formats.column_names import (
+    ALLELE_NAMES,
+    BP_NAMES,
+    CHR_NAMES,
+    SNP_NAMES,
+    every_name,
+)
 from ldscope.formats.files import PathLike
-from ldscope.formats.layout import is_value
+from ldscope.formats.layout import MISSING, is_value, name_key
 from ldscope.formats.text import Column, TextTable, open_table
 
-_SNP_COLUMNS = {"CHR": ("CHR", "CHROM"), "SNP": ("SNP",), "BP": ("BP", "POS"), "CM": ("CM",)}
+_SNP_COLUMNS = {"CHR": CHR_NAMES, "SNP": SNP_NAMES, "BP": BP_NAMES, "CM": ("CM",)}
 _SNP_TYPES = {"CHR": pl.String, "SNP": pl.String, "BP": pl.Int64}
 
 
@@ -30,19 +37,19 @@ class Annotations:
 
 def read_annot(path: PathLike) -> Annotations:
     """Read a .annot file. Every cell of an annotation must be a finite number, True or False."""
-    table = open_table(path, [name for names in _SNP_COLUMNS.values() for name in names])
-    found = {name: table.find(*names) for name, names in _SNP_COLUMNS.items()}
-    leading = {name: index for name, index in found.items() if index is not None}
+    table = open_table(path, every_name(_SNP_COLUMNS))
+    leading = table.find_each(_SNP_COLUMNS)
     if "BP" in leading:
-        table.require("SNP")
-    indices = _annotation_indices(table, set(leading.values()))
+        table.require(*SNP_NAMES)
+    indices = _annotation_indices(table, {*leading.values(), *allele_columns(table)})
     columns = {
         name: Column(leading[name], dtype, required=True)
         for name, dtype in _SNP_TYPES.items()
         if name in leading and "SNP" in leading
     }
     frames, parts = [], []
-    for frame, numbers in table.number_batches(columns, [_value_column(table, i) for i in indices]):
+    cells = [Column(index, table.value_type(index), required=True) for index in indices]
+    for frame, numbers in table.number_batches(columns, cells):
         frames.append(frame)
         parts.append(_narrowed(table, indices, numbers))
     if not any(len(part[0]) for part in parts):
@@ -53,6 +60,16 @@ def read_annot(path: PathLike) -> Annotations:
     if snps is not None and "CHR" in snps:
         snps = snps.with_columns(CHR=chromosome_names(snps["CHR"]))
     return Annotations(snps, values)
+
+
+def allele_columns(table: TextTable) -> set[int]:
+    """The columns of alleles, which PolyFun's files have. An annotation may be called A1 too."""
+    names = every_name(ALLELE_NAMES)
+    return {
+        index
+        for index, (name, cell) in enumerate(zip(table.names, table.layout.first_row, strict=False))
+        if name_key(name) in names and not (is_value(cell) or cell.upper() in MISSING)
+    }
 
 
 def _annotation_indices(table: TextTable, leading: set[int]) -> list[int]:
@@ -69,11 +86,6 @@ def _annotation_indices(table: TextTable, leading: set[int]) -> list[int]:
     if repeated := [name for name, count in Counter(names.values()).items() if count > 1]:
         raise table.error(f"has more than one column named {some(repeated)}. Rename them.")
     return list(names)
-
-
-def _value_column(table: TextTable, index: int) -> Column:
-    is_truth = "".join(table.layout.first_row[index : index + 1]).upper() in ("TRUE", "FALSE")
-    return Column(index, pl.Boolean if is_truth else pl.Float64, required=True)
 
 
 def _narrowed(table: TextTable, indices: list[int], numbers: NDArray) -> list[NDArray]:

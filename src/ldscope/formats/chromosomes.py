@@ -1,7 +1,7 @@
 """One spelling for a chromosome's name."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection
 
 import polars as pl
 
@@ -28,17 +28,28 @@ def chromosome_names(names: pl.Series) -> pl.Series:
     return names.replace(changes) if changes else names
 
 
-def find_chromosome(chromosome: str, names: Iterable[str], own: Iterable[str] = ()) -> str | None:
+def find_chromosome(
+    chromosome: str, names: Collection[str], own: Collection[str] = ()
+) -> str | None:
     """The one of `names` that is this chromosome, which may be X in one place and 23 in another.
 
     `own` are the names that stand beside `chromosome`. PLINK's 23 and 24 are X and Y only in a
     species with 22 autosomes.
     """
-    names, own = set(names), set(own)
     if chromosome in names:
         return chromosome
     other = _SAME_CHROMOSOME.get(chromosome)
-    if other not in names or other in own:
+    if other is None or other not in names or other in own:
         return None
-    many_autosomes = any("27" in s or ("X" in s and s & {"23", "24"}) for s in (names, own))
+    many_autosomes = any("27" in s or ("X" in s and ("23" in s or "24" in s)) for s in (names, own))
     return None if many_autosomes and other not in ("M", "MT") else other
+
+
+def chromosome_aliases(names: Collection[str]) -> dict[str, str]:
+    """Each other name for one of `names`, by `find_chromosome`.
+
+    >>> chromosome_aliases({"1", "X", "MT"})
+    {'23': 'X', 'M': 'MT'}
+    """
+    others = (other for other in _SAME_CHROMOSOME if other not in names)
+    return {other: name for other in others if (name := find_chromosome(other, names))}

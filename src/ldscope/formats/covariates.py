@@ -12,9 +12,8 @@ from numpy.typing import NDArray
 from ldscope.errors import InputError, some
 from ldscope.formats.cells import convert, is_missing
 from ldscope.formats.files import PathLike
-from ldscope.formats.id_list import match_samples, sample_names
 from ldscope.formats.layout import name_key
-from ldscope.formats.plink_text import FAMILY_NAMES, PERSON_NAMES
+from ldscope.formats.samples import FAMILY_NAMES, PERSON_NAMES, match_samples, sample_names
 from ldscope.formats.text import Column, TextTable, open_table
 
 log = logging.getLogger(__name__)

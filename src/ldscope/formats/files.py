@@ -22,6 +22,22 @@ DRAFT_PREFIX = ".draft-"
 _CHROMOSOME = r"(?P<chromosome>\d+[A-Za-z]?|[IVX]+|XY|MT?|[YZW])"
 
 
+def user_path(path: PathLike) -> Path:
+    """The path with `~` expanded. As in a shell, a `~name` that is no user's stays as it is."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111 - pathlib raises for such a name
+
+
+def not_a_file(path: Path) -> InputError:
+    """The error for a path at which there is no file."""
+    cause = "is a folder or a pipe, not a file" if path.exists() else "does not exist"
+    return InputError(f"{path} {cause}. Check the path.")
+
+
+def without_compression(name: str) -> str:
+    """A file's name, less an ending such as .gz."""
+    return re.sub(r"(?i)\.(b?gz|bz2|xz|zst)$", "", name)
+
+
 def chromosome_order(name: str) -> tuple[float, str]:
     """A sort key that puts 2 before 10, and numbers before letters."""
     digits = re.match(r"\d+", name)
@@ -30,7 +46,7 @@ def chromosome_order(name: str) -> tuple[float, str]:
 
 def expand(pattern: PathLike) -> dict[str | None, Path]:
     """The files that a path names, by what `@` stands for in each; `None` keys a plain path."""
-    path = Path(pattern).expanduser()
+    path = user_path(pattern)
     if path.is_file():
         return {None: path}
     # An @ in a folder that exists, such as /home/name@site, is only a character.
@@ -38,8 +54,7 @@ def expand(pattern: PathLike) -> dict[str | None, Path]:
     parts = str(path).split("@")
     first, rest = "@".join(parts[: literal + 1]), parts[literal + 1 :]
     if not rest:
-        cause = "is a folder, not a file" if path.is_dir() else "does not exist"
-        raise InputError(f"{path} {cause}. Check the path.")
+        raise not_a_file(path)
     shape = re.escape(first) + _CHROMOSOME + "(?P=chromosome)".join(map(re.escape, rest))
     candidates = glob.glob("*".join(map(glob.escape, [first, *rest])))  # noqa: PTH207
     found = {m["chromosome"]: Path(name) for name in candidates if (m := re.fullmatch(shape, name))}
@@ -68,7 +83,7 @@ def digest(path: Path) -> str:
 @contextmanager
 def whole(final: PathLike) -> Iterator[Path]:
     """Yield a working name for a file or folder, and rename it to `final` if all goes well."""
-    final = Path(final).expanduser().absolute()
+    final = user_path(final).absolute()
     if final.exists() and not (final.is_file() or final.is_dir()):
         raise InputError(f"{final} is a pipe or a device. Give --out the name of a file.")
     name, final = final.name, Path(os.path.realpath(final))  # a link is followed, not replaced

@@ -5,11 +5,16 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ldscope.errors import InputError, some
+from ldscope.formats.cells import convert
+from ldscope.formats.column_names import (
+    SNP_NAMES,
+    every_name,
+)
 from ldscope.formats.files import PathLike
 from ldscope.formats.text import Column, TextTable, open_table
 
 _NAMES = {
-    "SNP": ("SNP", "ID", "RSID"),
+    "SNP": ("SNP", "ID", *SNP_NAMES),
     "FREQ": ("ALT_FREQS", "ALT1_FREQ", "MAF", "FRQ", "FREQ"),  # in a .frq, MAF is A1's frequency
     "A1": ("ALT", "ALT1", "A1"),
     "A2": ("REF", "A2"),
@@ -21,7 +26,7 @@ def read_frequencies(path: PathLike) -> pl.DataFrame:
 
     FREQ is of A1, and null where it is missing or the site has several ALT alleles.
     """
-    table = open_table(path, [name for names in _NAMES.values() for name in names])
+    table = open_table(path, every_name(_NAMES))
     columns = {"SNP": Column(table.require(*_NAMES["SNP"]), required=True)}
     columns |= {a: Column(i) for a in ("A1", "A2") if (i := table.find(*_NAMES[a])) is not None}
     lists = table.find("ALT_FREQS") is not None
@@ -36,13 +41,11 @@ def read_frequencies(path: PathLike) -> pl.DataFrame:
 
 def _single_frequencies(table: TextTable, rows: pl.DataFrame) -> pl.Series:
     """ALT_FREQS as numbers. A comma parts the alleles' values, or with one ALT is a decimal one."""
-    text = rows["FREQ"]
     several = rows["A1" if "A1" in rows else "FREQ"].str.contains(",", literal=True)
-    blank = several.fill_null(False) | text.str.to_uppercase().is_in(["", ".", "NA", "NAN"])
-    text = text.set(blank.fill_null(True), None)
-    numbers = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-    if len(odd := text.filter(numbers.is_null()).drop_nulls()):
-        raise table.error(f"has {odd[0]!r} for a frequency, which is not a number. Correct it.")
+    text = rows["FREQ"].set(several.fill_null(False), None)
+    numbers, bad = convert(text, pl.Float64, table.layout.decimal_mark)
+    if bad is not None:
+        raise table.error(f"has {text[bad]!r} for a frequency, which is not a number. Correct it.")
     return numbers
 
 
@@ -56,6 +59,8 @@ def allele_frequencies(path: PathLike, snps: pl.DataFrame) -> NDArray[np.float64
     listed = read_frequencies(path)
     if not {"A1", "A2"} <= set(listed.columns):
         raise InputError(f"{path} does not name both alleles. Give a PLINK .frq or .afreq file.")
+    alleles = pl.col("A1", "A2").cast(pl.String).str.to_uppercase()
+    listed, snps = listed.with_columns(alleles), snps.with_columns(alleles)
     turned = listed.select("SNP", FREQ=1 - pl.col("FREQ"), A1="A2", A2="A1")
     key = ["SNP", "A1", "A2"]
     either = pl.concat([listed.select(turned.columns), turned]).unique(key, keep="first")

@@ -1,13 +1,11 @@
 """The genes and exons of a GTF or GFF3, as intervals."""
 
-from pathlib import Path
-
 import polars as pl
 
 from ldscope.errors import InputError
 from ldscope.formats.chromosomes import chromosome_names
-from ldscope.formats.files import PathLike
-from ldscope.formats.genes import gtf_attribute, gtf_features
+from ldscope.formats.files import PathLike, user_path
+from ldscope.formats.genes import IS_GENE, gtf_attribute, gtf_features
 from ldscope.formats.intervals import PLACE_NAMES, check_places
 
 
@@ -16,12 +14,12 @@ def read_gene_parts(path: PathLike) -> pl.DataFrame:
 
     In a GTF without gene rows, a gene spans all rows that have its `gene_id`.
     """
-    path, kind = Path(path).expanduser(), pl.col("kind").str.to_lowercase()
+    path, is_exon = user_path(path), pl.col("kind").str.to_lowercase() == "exon"
     span = (pl.col("START").min(), pl.col("END").max())
     genes, exons, spans = [], [], []
     for rows in gtf_features(path):
-        exons.append(rows.filter(kind == "exon").select(*PLACE_NAMES).unique())
-        if len(found := rows.filter(kind.str.ends_with("gene"))):
+        exons.append(rows.filter(is_exon).select(*PLACE_NAMES).unique())
+        if len(found := rows.filter(IS_GENE)):
             genes.append(found.select(*PLACE_NAMES))
         elif not genes:
             spans.append(rows.group_by("CHR", gene=gtf_attribute("gene_id")).agg(*span))

@@ -8,7 +8,10 @@ import polars as pl
 
 from ldscope.errors import InputError
 from ldscope.formats.chromosomes import chromosome_names
-from ldscope.formats.files import PathLike
+from ldscope.formats.column_names import (
+    every_name,
+)
+from ldscope.formats.files import PathLike, user_path
 from ldscope.formats.intervals import PLACE_NAMES, check_places
 from ldscope.formats.lines import line_chunks
 from ldscope.formats.text import BATCH_BYTES, Column, open_table
@@ -19,6 +22,7 @@ _GENE_NAMES = (
 )
 _FEATURE_LINE = re.compile(rb"^[^#\t\n][^\t\n]*(\t[^\t\n]*){2}(\t\d+){2}\t[^\t\n]*\t[-+.?]\t", re.M)
 _FIELDS = ["CHR", "source", "kind", "START", "END", "score", "strand", "phase", "attributes"]
+IS_GENE = pl.col("kind").str.to_lowercase().str.ends_with("gene")  # also pseudogene, ncRNA_gene
 _LABELS = (("gene_id", "ID"), ("gene_name", "gene", "Name"))  # the first of each that a row has
 
 
@@ -41,7 +45,7 @@ def read_gene_list(path: PathLike) -> list[str]:
 
 def read_gene_model(path: PathLike) -> pl.DataFrame:
     """`GENE CHR START END`, covering START < BP <= END: a row for each of a gene's names."""
-    path = Path(path).expanduser()
+    path = user_path(path)
     chunks = line_chunks(path, 1 << 20)
     head = next(chunks, b"") + next(chunks, b"")
     genes = _from_features(path) if _FEATURE_LINE.search(head) else _from_table(path)
@@ -58,7 +62,7 @@ def read_gene_model(path: PathLike) -> pl.DataFrame:
 
 
 def _from_table(path: Path) -> pl.DataFrame:
-    table = open_table(path, [*_GENE_NAMES, *(n for names in PLACE_NAMES.values() for n in names)])
+    table = open_table(path, [*_GENE_NAMES, *every_name(PLACE_NAMES)])
     labels = {table.require("GENE", *_GENE_NAMES), *map(table.find, _GENE_NAMES)}
     columns = {str(index): Column(index) for index in labels if index is not None}
     for name, spellings in PLACE_NAMES.items():
@@ -73,7 +77,7 @@ def _from_features(path: Path) -> pl.DataFrame:
     key = ["CHR", "0", "1", "transcript"]
     span = (pl.col("START").min(), pl.col("END").max())
     for rows in gtf_features(path):
-        if len(found := rows.filter(pl.col("kind").str.ends_with("gene"))):
+        if len(found := rows.filter(IS_GENE)):
             genes.append(found.select(*PLACE_NAMES, *_labels(_LABELS)))
         elif not genes:
             labels = _labels((("gene_id",), ("gene_name",)))

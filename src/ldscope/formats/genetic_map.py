@@ -10,13 +10,18 @@ from numpy.typing import NDArray
 
 from ldscope.errors import InputError, some
 from ldscope.formats.chromosomes import chromosome_name, chromosome_names, find_chromosome
+from ldscope.formats.column_names import (
+    BP_NAMES,
+    CHR_NAMES,
+    every_name,
+)
 from ldscope.formats.files import PathLike, for_chromosome
 from ldscope.formats.layout import is_value
 from ldscope.formats.text import Column, TextTable, open_table
 
 _NAMES = {
-    "CHR": ("CHR", "CHROM", "CHROMOSOME"),
-    "BP": ("BP", "POS", "POSITION", "POSITION(BP)", "POSITION (BP)", "PPOSITION", "PHYSICAL_POS"),
+    "CHR": CHR_NAMES,
+    "BP": (*BP_NAMES, "POSITION(BP)", "POSITION (BP)", "PPOSITION", "PHYSICAL_POS"),
     "CM": ("CM", "GENETIC_MAP(CM)", "MAP(CM)", "MAP (CM)", "GPOSITION", "GENETIC_MAP", "POS_CM"),
 }
 _TYPES = {"CHR": pl.String, "BP": pl.Int64, "CM": pl.Float64}
@@ -30,7 +35,7 @@ def read_genetic_map(
     file = for_chromosome(path, chromosome)
     status = file.stat()
     maps = _read_maps(file, (status.st_mtime_ns, status.st_size))
-    name = None if None in maps else find_chromosome(chromosome, map(str, maps))
+    name = None if None in maps else find_chromosome(chromosome, set(map(str, maps)))
     if name not in maps:
         raise InputError(
             f"{file} has no map for chromosome {chromosome} (found: {some(maps)}). Give a map of "
@@ -53,7 +58,7 @@ def read_genetic_map(
 @lru_cache(maxsize=1)  # a genome-wide file is asked for once a chromosome
 def _read_maps(path: Path, version: object) -> dict[str | None, pl.DataFrame]:
     """`BP CM` by chromosome, or under None if neither the columns nor the file's name give one."""
-    table = open_table(path, [name for names in _NAMES.values() for name in names], headerless=True)
+    table = open_table(path, every_name(_NAMES), headerless=True)
     columns = {key: Column(i, _TYPES[key], required=True) for key, i in _columns(table).items()}
     points = table.read(columns)
     if points.is_empty():

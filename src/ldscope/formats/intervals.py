@@ -9,18 +9,22 @@ import polars as pl
 
 from ldscope.errors import InputError, some
 from ldscope.formats.chromosomes import chromosome_names
-from ldscope.formats.files import PathLike
+from ldscope.formats.column_names import (
+    CHR_NAMES,
+    every_name,
+)
+from ldscope.formats.files import PathLike, user_path, without_compression
 from ldscope.formats.layout import find_layout, is_blank
-from ldscope.formats.lines import line_chunks
+from ldscope.formats.lines import text_lines
 from ldscope.formats.text import Column, TextTable
 
 PLACE_NAMES = {
-    "CHR": ("CHR", "CHROM", "CHROMOSOME", "SEQNAMES"),
+    "CHR": (*CHR_NAMES, "SEQNAMES"),
     "START": ("START", "CHROMSTART", "TXSTART"),
     "END": ("END", "CHROMEND", "STOP", "TXEND"),
 }
 _SCHEMA = {"CHR": pl.String, "START": pl.Int64, "END": pl.Int64}
-_SUFFIX = re.compile(r"\.(bed\d*|narrowPeak|broadPeak)(\.(b?gz|bz2|xz|zst))?$", re.IGNORECASE)
+_SUFFIX = re.compile(r"\.(bed\d*|narrowPeak|broadPeak)$", re.IGNORECASE)
 _TRACK = re.compile(r"^(track|browser)(\s|$)")
 _HEAD_LINES = 2000
 
@@ -31,7 +35,7 @@ def interval_term_name(pattern: PathLike) -> str | None:
     >>> [interval_term_name(p) for p in ("a/H3K27ac.liver.chr@.bed.gz", "a.annot.gz")]
     ['H3K27ac.liver', None]
     """
-    stem, is_bed = _SUFFIX.subn("", Path(pattern).name)
+    stem, is_bed = _SUFFIX.subn("", without_compression(Path(pattern).name))
     return (re.sub(r"[._-]?(chr)?@", "", stem).strip("._-") or "intervals") if is_bed else None
 
 
@@ -42,7 +46,7 @@ def read_intervals(
 
     `value` is a column's number, from 1, or its name. `NAME` is column 4, null where it is ".".
     """
-    table = _open(Path(path).expanduser())
+    table = _open(user_path(path))
     if table is None:
         extra = {"NAME": pl.String} if named else {} if value is None else {"VALUE": pl.Float64}
         return pl.DataFrame(schema=_SCHEMA | extra)
@@ -83,13 +87,11 @@ def check_places(path: Path, rows: pl.DataFrame) -> None:
 
 def _open(path: Path) -> TextTable | None:
     """The table below any track lines. None if the file has no intervals."""
-    chunks = line_chunks(path, 32 << 10)
-    text = (line for chunk in chunks for line in chunk.decode(errors="replace").splitlines())
-    head = ["##" if _TRACK.match(line) else line for line in islice(text, _HEAD_LINES)]
+    head = ["##" if _TRACK.match(line) else line for line in islice(text_lines(path), _HEAD_LINES)]
     preamble = next((i for i, x in enumerate(head) if not (is_blank(x) or x[0] == "#")), None)
     if preamble is None and len(head) < _HEAD_LINES:
         return None
-    layout = find_layout(head, [name for names in PLACE_NAMES.values() for name in names], True)
+    layout = find_layout(head, every_name(PLACE_NAMES), True)
     if layout and None in (TextTable(path, layout).find(*n) for n in PLACE_NAMES.values()):
         # Spaces belong to the cells, such as "weak enhancer", where another separator parts them.
         if any(re.match(r"[^#\t;]+([\t;,])[\d\s]+\1\d", line) for line in head):

@@ -18,6 +18,7 @@ MISSING = (
 _SAMPLE_ROWS = 100
 _MAX_HEAD_LINES = 100_000
 _COMMENT = re.compile(COMMENT)
+_WORD = re.compile(r"[^\s,;]+")
 _VALUE = re.compile(r"[+-]?[.,]?\d[\d.,]*(e[+-]?\d+)?|true|false", re.IGNORECASE)
 
 
@@ -63,7 +64,7 @@ def split(line: str, separator: str) -> list[str]:
 
 def is_blank(line: str) -> bool:
     """Whether a line holds empty cells only."""
-    return not line.strip(' \t,;"\xa0\x1a')
+    return not line.strip(' \t\f,;"\xa0\x1a')
 
 
 def is_value(cell: str) -> bool:
@@ -83,7 +84,10 @@ def find_layout(lines: Iterable[str], known: Collection[str], headerless: bool) 
         return None
     readings = [_Reading(head, separator) for separator in SEPARATORS]
     if named := _named_header(readings, {name_key(name) for name in known}):
-        return named[0].below(named[1])
+        reading, index = named
+        return (
+            reading.bare() if headerless and reading.is_amid_list(index) else reading.below(index)
+        )
     if headerless:
         widest = max(readings, key=_Reading.usual_width)
         return widest.bare() if widest.rows(0) else None
@@ -126,6 +130,11 @@ class _Reading:
 
     def fits(self, index: int) -> bool:
         return self.usual_width(index + 1) in (0, len(self.names(index)))
+
+    def is_amid_list(self, index: int) -> bool:
+        """Whether a line follows two words of a list, as where one with a header was appended."""
+        lines = [line for _, line in self.head[: index + 1] if not _COMMENT.match(line)]
+        return len(lines) > 2 and all(_WORD.fullmatch(line.strip()) for line in lines[-3:])
 
     def last_above_values(self) -> int:
         for index, cells in enumerate(self.cells[1:]):
@@ -188,4 +197,10 @@ def _decimal_marks(rows: list[list[str]]) -> list[str]:
     """The marks of the first rows' numbers, going by those where they cannot mark thousands."""
     cells = "\n" + "\n".join(map("\n".join, rows)) + "\n"
     pattern = rf"\n(?!{GROUPED}\n)[+-]?\d*MARK\d+([eE][+-]?\d+)?\n"
-    return [m for m in ".," if m in cells and re.search(pattern.replace("MARK", f"[{m}]"), cells)]
+    marks = [m for m in ".," if m in cells and re.search(pattern.replace("MARK", f"[{m}]"), cells)]
+    millions = r"\n[1-9]\d{0,2}(MARK\d{3}){2,}\n"  # as in 45,409,011: the other mark is decimal
+    return marks or [
+        mark
+        for mark, other in ((".", ","), (",", "."))
+        if other in cells and re.search(millions.replace("MARK", f"[{other}]"), cells)
+    ]

@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 
 from ldscope.errors import InputError
-from ldscope.formats.files import PathLike
+from ldscope.formats.files import PathLike, user_path
 from ldscope.formats.ldsc_scores import SCORES
-from ldscope.formats.lines import line_chunks
+from ldscope.formats.lines import text_lines
 from ldscope.formats.score_files import find_files
 
 SUFFIX = ".ldcts"
@@ -25,9 +25,8 @@ def read_ldcts(path: PathLike) -> list[tuple[str, list[str]]]:
 
     A prefix is looked for from the working folder, as in ldsc, and then from the list's own.
     """
-    path = Path(path).expanduser()
-    text = b"".join(line_chunks(path, 1 << 20)).decode(errors="replace")
-    lines = [_cells(line) for line in text.split("\n") if not line.lstrip().startswith("#")]
+    path = user_path(path)
+    lines = [_cells(line) for line in text_lines(path) if not line.lstrip().startswith("#")]
     lines = [cells for cells in lines if cells]
     start = next((i + 1 for i, c in enumerate(lines[:5]) if c[1:] and _HEADER.fullmatch(c[1])), 0)
     entries = []

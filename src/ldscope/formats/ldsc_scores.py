@@ -7,6 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ldscope.errors import InputError
+from ldscope.formats.annot import allele_columns
 from ldscope.formats.lines import line_chunks
 from ldscope.formats.score_files import read_scores
 from ldscope.formats.text import open_table
@@ -19,7 +20,7 @@ _LEADING = ("CHR", "SNP", "BP", "CM", "MAF")
 def read_ldscore(path: Path) -> tuple[list[str], dict[str, pl.DataFrame]]:
     """The scores' names, and by chromosome `SNP BP` and the scores, named "0", "1" and so on."""
     table = open_table(path, _LEADING)
-    leading = {table.find(name) for name in _LEADING}
+    leading = {table.find(name) for name in _LEADING} | allele_columns(table)
     indices = [i for i, name in enumerate(table.names) if name and i not in leading]
     if not indices:
         raise table.error("has no column of scores, such as L2. Check that it is the right file.")

@@ -10,9 +10,10 @@ from xopen import xopen
 
 from ldscope import progress
 from ldscope.errors import InputError
+from ldscope.formats.files import not_a_file, without_compression
 
 MAX_LINE_BYTES = 16 << 20
-_COMPRESSED_SUFFIXES = {".gz", ".bgz", ".bz2", ".xz", ".zst"}
+_HEAD_BYTES = 32 << 10
 _LONGEST_SIGNATURE = 6
 _BGZIP_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 
@@ -39,6 +40,16 @@ def line_chunks(path: Path, size: int) -> Iterator[bytes]:
                 "not a table. Check that it is the right file."
             )
     yield from _plain(rest).splitlines(keepends=True)
+
+
+def text_lines(path: Path) -> Iterator[str]:
+    """The lines one by one, for small files and the starts of large ones."""
+    return (line for chunk in line_chunks(path, _HEAD_BYTES) for line in lines_of(chunk))
+
+
+def lines_of(chunk: bytes) -> list[str]:
+    """Only LF ends a line here, while `str.splitlines` also splits at form feeds and the like."""
+    return chunk.decode(errors="replace").removesuffix("\n").split("\n")
 
 
 def _plain(chunk: bytes) -> bytes:
@@ -78,8 +89,7 @@ def _only_member(raw: BinaryIO) -> IO[bytes] | None:
 def _open(path: Path) -> BinaryIO:
     """Open without a name, so that the content and not the suffix says how it is compressed."""
     if not path.is_file():
-        cause = "is a folder or a pipe, not a file" if path.exists() else "does not exist"
-        raise InputError(f"{path} {cause}. Check the path.")
+        raise not_a_file(path)
     try:
         return os.fdopen(os.open(path, os.O_RDONLY), "rb")
     except OSError as error:
@@ -92,4 +102,4 @@ def _lacks_its_end(path: Path, raw: BinaryIO) -> bool:
     if start[:4] == _BGZIP_END[:4] and start[12:14] == b"BC":
         offset = max(0, path.stat().st_size - len(_BGZIP_END))
         return os.pread(raw.fileno(), len(_BGZIP_END), offset) != _BGZIP_END
-    return len(start) < _LONGEST_SIGNATURE and path.suffix in _COMPRESSED_SUFFIXES
+    return len(start) < _LONGEST_SIGNATURE and without_compression(path.name) != path.name

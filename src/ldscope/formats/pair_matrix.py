@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ldscope.errors import InputError
-from ldscope.formats.files import PathLike
+from ldscope.formats.files import PathLike, not_a_file, user_path, without_compression
 
 MAX_UNPACKED_BYTES = 8 << 30
 _MAX_SNPS = 100_000_000
-_ENDINGS = r"(?i)(\.pannot_mat)?(\.(npz|tsv|csv|txt))?(\.(gz|bgz|bz2|xz|zst))?$"
+_ENDINGS = r"(?i)(\.pannot_mat)?(\.(npz|tsv|csv|txt))?$"
 
 logger = logging.getLogger(__name__)
 
@@ -25,7 +25,7 @@ def pair_term_name(pattern: PathLike) -> str:
     >>> pair_term_name("annot/proxy_0_100.ld_p0_p100.c@.pannot_mat.npz")
     'pAN:proxy_0_100_ld_p0_p100'
     """
-    stem = re.sub(_ENDINGS, "", Path(pattern).name)
+    stem = re.sub(_ENDINGS, "", without_compression(Path(pattern).name))
     chromosome = r"(chr|c)?@" if "@" in stem else r"(?<![^._-])(chr|c)(\d+|[XY])(?![^._-])"
     name = re.sub(rf"^(.*?)[._-]?{chromosome}(?!.*{chromosome})", r"\1", stem)
     return "pAN:" + (name.strip(".") or stem).replace(".", "_")
@@ -52,7 +52,7 @@ def read_weighted_matrix(
     """
     from scipy import sparse
 
-    path = Path(path).expanduser()
+    path = user_path(path)
     matrix = _load(path)
     if n_diagonal := np.count_nonzero(matrix.diagonal()):
         logger.warning("%s pairs %d SNPs with themselves; those are left out.", path, n_diagonal)
@@ -87,7 +87,7 @@ def _unpack(path: Path) -> Any:
     from scipy import sparse
 
     if not path.is_file():
-        raise InputError(f"{path} does not exist, or is not a file. Check the path.")
+        raise not_a_file(path)
     try:
         with zipfile.ZipFile(path) as archive:
             n_bytes = sum(member.file_size for member in archive.infolist())

@@ -1,14 +1,18 @@
-"""PLINK's tables of variants (.bim, .pvar) and of samples (.fam, .psam, .sample)."""
+"""PLINK's tables of variants: .bim and .pvar."""
 
 from collections.abc import Iterator
+from itertools import takewhile
 from pathlib import Path
 
 import polars as pl
 
 from ldscope.formats.ancestral import ancestral_allele
 from ldscope.formats.chromosomes import chromosome_names
+from ldscope.formats.column_names import (
+    every_name,
+)
 from ldscope.formats.files import PathLike
-from ldscope.formats.lines import line_chunks
+from ldscope.formats.lines import text_lines
 from ldscope.formats.text import Column, TextTable, open_table
 
 _HEADER_NAMES = {
@@ -21,8 +25,6 @@ _HEADER_NAMES = {
 }
 _ORDER_BY_WIDTH = {6: ("CHR", "SNP", "CM", "BP", "A1", "A2"), 5: ("CHR", "SNP", "BP", "A1", "A2")}
 _TYPES = {"CM": pl.Float64, "BP": pl.Int64}
-FAMILY_NAMES = ("FID", "ID_1", "FAMILY_ID")
-PERSON_NAMES = ("IID", "ID_2", "INDIVIDUAL_ID", "SAMPLE_ID", "SAMPLE", "EID", "ID", "ID_1")
 
 
 def variant_batches(path: PathLike) -> Iterator[pl.DataFrame]:
@@ -30,7 +32,7 @@ def variant_batches(path: PathLike) -> Iterator[pl.DataFrame]:
 
     A1 is ALT, or column 5 of a .bim. `AA` follows where the file declares that INFO field.
     """
-    known = [name for names in _HEADER_NAMES.values() for name in names]
+    known = every_name(_HEADER_NAMES)
     table = open_table(path, known, headerless=True)
     if not table.layout.first_row:
         raise table.error("lists no variants. Check the file.")
@@ -57,13 +59,8 @@ def variant_batches(path: PathLike) -> Iterator[pl.DataFrame]:
 
 def declares_ancestral(path: Path) -> bool:
     """Whether a .pvar's header declares the INFO field AA."""
-    for chunk in line_chunks(path, 32 << 10):
-        for line in chunk.splitlines():
-            if line.startswith(b"##INFO=<ID=AA,"):
-                return True
-            if line and not line.startswith(b"##"):
-                return False
-    return False
+    header = takewhile(lambda line: not line or line.startswith("##"), text_lines(path))
+    return any(line.startswith("##INFO=<ID=AA,") for line in header)
 
 
 def read_variants(path: PathLike) -> pl.DataFrame:
@@ -83,23 +80,3 @@ def _variant_columns(table: TextTable) -> dict[str, int]:
             "chromosome, ID, cM, position and two alleles. Check that it is the right file."
         )
     return {name: index for index, name in enumerate(_ORDER_BY_WIDTH[len(table.names)])}
-
-
-def read_samples(path: PathLike) -> pl.DataFrame:
-    """`FID IID` of a .fam, .psam or .sample. As in PLINK 2, FID is "0" where the file has none."""
-    table = open_table(path, (*FAMILY_NAMES, *PERSON_NAMES), headerless=True)
-    if table.layout.header is not None:
-        family, person = table.find(*FAMILY_NAMES), table.require(*PERSON_NAMES)
-        family = None if family == person else family
-    else:
-        family, person = (0, 1) if len(table.names) > 1 else (None, 0)
-    columns = {"IID": Column(person, required=True)}
-    if family is not None:
-        columns["FID"] = Column(family)
-    samples = table.read(columns)
-    if table.find("ID_1", "ID") == 0 and samples["IID"].head(1).to_list() == ["0"]:
-        samples = samples.slice(1)  # a .sample's row of column types
-    if samples.is_empty():
-        raise table.error("lists no samples. Check the file.")
-    families = pl.lit("0") if family is None else pl.col("FID").fill_null("0")
-    return samples.select(families.alias("FID"), "IID")

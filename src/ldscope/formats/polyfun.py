@@ -11,7 +11,10 @@ from numpy.typing import NDArray
 
 from ldscope.errors import InputError
 from ldscope.formats.chromosomes import chromosome_name
-from ldscope.formats.files import PathLike, chromosome_order
+from ldscope.formats.column_names import (
+    every_name,
+)
+from ldscope.formats.files import PathLike, chromosome_order, user_path
 from ldscope.formats.text import Column, open_table
 
 UK_BIOBANK_SAMPLES = 337_545
@@ -41,7 +44,7 @@ class LdFile:
 
     def snps(self) -> pl.DataFrame:
         """`SNP BP A1 A2`, in the matrix's order."""
-        table = open_table(self.table_path, [name for names in _COLUMNS.values() for name in names])
+        table = open_table(self.table_path, every_name(_COLUMNS))
         snps = table.read(
             {
                 key: Column(table.require(*names), pl.Int64 if key == "BP" else pl.String, True)
@@ -94,7 +97,7 @@ class LdFile:
 
 def find_ld_files(path: PathLike) -> dict[str, list[LdFile]]:
     """The LD files in a folder, or the one named, by chromosome and position. Empty if none."""
-    path = Path(path).expanduser()
+    path = user_path(path)
     found: dict[tuple[str, int, int], LdFile] = {}
     for candidate in sorted(path.iterdir()) if path.is_dir() else [path]:
         if (name := _NAME.fullmatch(candidate.name)) and candidate.is_file():

@@ -4,8 +4,11 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from ldscope.formats.column_names import (
+    NO_ID,
+    SNP_NAMES,
+)
 from ldscope.formats.files import PathLike
-from ldscope.formats.id_list import SNP_NAMES
 from ldscope.formats.text import Column, open_table
 
 _ID_NAMES = (*SNP_NAMES, "UPLOADED_VARIATION")
@@ -22,7 +25,7 @@ def read_snp_labels(
 
     A SNP may have many rows, and a cell many labels, between commas or ampersands. A row counts
     if it exceeds each limit in `above`, and holds each text in `containing` in any letter case.
-    The label is null in the other rows, so that every SNP of the table is listed.
+    The label is null in the other rows, so that every named SNP of the table is listed.
     """
     table = open_table(path, [*_ID_NAMES, *column])
     columns = {"SNP": Column(table.require(*_ID_NAMES)), "LABEL": Column(table.require(*column))}
@@ -41,4 +44,4 @@ def read_snp_labels(
         .with_columns(LABEL=pl.when(~label.is_in(_NO_LABEL)).then(label))
         .unique(maintain_order=True)
         for rows in table.batches(columns)
-    ).drop_nulls("SNP")
+    ).filter(pl.col("SNP") != NO_ID)

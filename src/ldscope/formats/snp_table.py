@@ -1,24 +1,26 @@
 """Tables of values by SNP, which list SNPs by ID or by position, in any order."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import polars as pl
 
 from ldscope.formats.annot import Annotations
 from ldscope.formats.chromosomes import chromosome_names
+from ldscope.formats.column_names import (
+    ALLELE_NAMES,
+    BP_NAMES,
+    CHR_NAMES,
+    SNP_NAMES,
+    every_name,
+)
 from ldscope.formats.files import PathLike
-from ldscope.formats.id_list import SNP_NAMES, read_snp_list
+from ldscope.formats.id_list import read_snp_list
 from ldscope.formats.layout import name_key
 from ldscope.formats.text import Column, TextTable, open_table
 
-_KEYS = {
-    "SNP": SNP_NAMES,
-    "CHR": ("CHR", "CHROM", "CHROMOSOME"),
-    "BP": ("BP", "POS", "POSITION"),
-    "A1": ("A1", "ALT", "ALLELE1"),
-    "A2": ("A2", "REF", "ALLELE2"),
-}
-_NOT_VALUES = {"", "CM", *(name for names in _KEYS.values() for name in names)}
+_KEYS = {"SNP": SNP_NAMES, "CHR": CHR_NAMES, "BP": BP_NAMES, **ALLELE_NAMES}
+_NOT_VALUES = {"", "CM", *every_name(_KEYS)}
 LISTED = "listed"
 
 
@@ -33,19 +35,17 @@ def read_snp_table(
     if table.layout.header is None and not (columns or by_position):
         ids = read_snp_list(path).to_frame()
         return Annotations(ids, ids.select(pl.repeat(1.0, pl.len()).alias(LISTED)))
-    found = {key: i for key, names in _KEYS.items() if (i := table.find(*names)) is not None}
+    found = table.find_each(_KEYS)
     if by_position:
         found.pop("SNP", None)
     if "SNP" not in found and not {"CHR", "BP"} <= set(found):
         wanted = "CHR and BP columns" if by_position else "SNP column, nor CHR and BP"
         raise table.error(f"has no {wanted}. Name them in its header.")
-    others = [name for name in table.names if name_key(name) not in _NOT_VALUES]
-    indices = list(dict.fromkeys(table.require(name) for name in columns or others))
+    names = _value_names(table, columns)
     keys = {key: Column(i, pl.Int64 if key == "BP" else pl.String) for key, i in found.items()}
-    rows = table.read(keys | {str(index): _value_column(table, index) for index in indices})
+    rows = table.read(keys | {str(i): Column(i, table.value_type(i)) for i in names})
     if "CHR" in keys:
         rows = rows.with_columns(CHR=chromosome_names(rows["CHR"]))
-    names = dict(zip(indices, columns or others, strict=False))
     values = {name: rows.get_column(str(i)).cast(pl.Float64) for i, name in names.items()}
     for name, column in values.items():
         if column.is_infinite().any():
@@ -54,6 +54,9 @@ def read_snp_table(
     return Annotations(rows.select(list(keys)), pl.DataFrame(values or listed))
 
 
-def _value_column(table: TextTable, index: int) -> Column:
-    first = "".join(table.layout.first_row[index : index + 1])
-    return Column(index, pl.Boolean if first.upper() in ("TRUE", "FALSE") else pl.Float64)
+def _value_names(table: TextTable, wanted: Sequence[str]) -> dict[int, str]:
+    """The names of the columns to read, by index. A name as written beats a like one."""
+    names = wanted or [name for name in table.names if name_key(name) not in _NOT_VALUES]
+    counts = Counter(table.names)
+    exact = {name: index for index, name in enumerate(table.names) if counts[name] == 1}
+    return {exact[name] if name in exact else table.require(name): name for name in names}

@@ -19,14 +19,13 @@ from numpy.typing import NDArray
 
 from ldscope.errors import InputError, some
 from ldscope.formats.cells import DType, convert
-from ldscope.formats.files import PathLike
+from ldscope.formats.files import PathLike, user_path
 from ldscope.formats.layout import COMMENT, Layout, find_layout, is_blank, name_key, split
-from ldscope.formats.lines import line_chunks
+from ldscope.formats.lines import line_chunks, lines_of, text_lines
 
 BATCH_BYTES = 4 << 20
 WIDE_FROM_BYTES = 1 << 19  # smaller files do not repay loading the kernel of `wide`
 _WIDE_FROM_COLUMNS = 16
-_HEAD_BYTES = 32 << 10
 _COMMENT = re.compile(COMMENT)
 
 
@@ -44,9 +43,8 @@ class Column:
 
 def open_table(path: PathLike, known: Collection[str], *, headerless: bool = False) -> "TextTable":
     """Look at the start of a file. `known` are names by which to tell its header from a title."""
-    path = Path(path).expanduser()
-    chunks = line_chunks(path, _HEAD_BYTES)
-    layout = find_layout((line for chunk in chunks for line in _lines(chunk)), known, headerless)
+    path = user_path(path)
+    layout = find_layout(text_lines(path), known, headerless)
     if layout is None:
         raise InputError(f"{path} holds no table: it is empty or truncated. Check the file.")
     return TextTable(path, layout)
@@ -78,6 +76,15 @@ class TextTable:
     def find(self, *names: str) -> int | None:
         """The index of the column with the first of these names that the file has."""
         return find_column(self.names, names, self.path)
+
+    def find_each(self, spellings: Mapping[str, Sequence[str]]) -> dict[str, int]:
+        """The index for each key, of those for which the file has one of the names."""
+        return {key: i for key, names in spellings.items() if (i := self.find(*names)) is not None}
+
+    def value_type(self, index: int) -> DType:
+        """Boolean for a column that starts with True or False, and else Float64."""
+        first = "".join(self.layout.first_row[index : index + 1])
+        return pl.Boolean if first.upper() in ("TRUE", "FALSE") else pl.Float64
 
     def require(self, *names: str) -> int:
         """As `find`, for a column that must be there."""
@@ -184,7 +191,7 @@ class _Parser:
     def _tidied(self, chunk: bytes, first_line: int) -> tuple[bytes, list[int]]:
         """The chunk's rows alone, all of the right width, and their line numbers."""
         separator, rows, numbers = self.layout.separator, [], []
-        for number, line in enumerate(_lines(chunk), first_line):
+        for number, line in enumerate(lines_of(chunk), first_line):
             if is_blank(line) or line == self.layout.header or _COMMENT.match(line):
                 continue
             if separator == " " or '"' in line or line.count(separator) != self.width - 1:
@@ -278,10 +285,6 @@ class _Parser:
 @dataclass(frozen=True)
 class _Fault:
     problem: str
-
-
-def _lines(chunk: bytes) -> list[str]:
-    return chunk.decode(errors="replace").removesuffix("\n").split("\n")
 
 
 def _skip_lines(chunks: Iterator[bytes], count: int) -> Iterator[bytes]:

@@ -9,7 +9,6 @@ regressor's spread. Low-frequency SNPs have the smallest scores, so they suffer 
 docs/methods/pairs.md has the evidence.
 """
 
-import re
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -21,12 +20,13 @@ from ldscope.methods.ldspec import ldspec_rows
 from ldscope.methods.observed import Observed
 from ldscope.methods.scores import ScoreSet
 from ldscope.model.terms import BASE
+from ldscope.model.window import Window
 from ldscope.store.manifest import ALL
 from ldscope.store.structure import is_mixed
 
 FEWEST_PEOPLE = 3_000  # who carry 30 copies of the rarest low-frequency allele
 MOST_NOISE = 0.025  # of the scores' variance, at which h2 and SCV are up to about a tenth too low
-_BASE_PAIRS = {"Mb": 1e6, "cM": 1e6, "kb": 1e3, "bp": 1}  # a cM at the human average
+_BASE_PAIRS_IN_A_CM = 1e6  # the human average
 _MOST_SAMPLED = 10_000
 _TOTALS = "h2, SCV, shrinkage, the intercept and the single-SNP terms"
 
@@ -106,15 +106,16 @@ def noise_share(scores: ScoreSet, trait: Observed) -> float:
 def _window_snps(scores: ScoreSet) -> float:
     """W: the mean number of panel SNPs in a scored SNP's window, or 0 if that is not known."""
     manifest = scores.manifest
-    if not (window := re.fullmatch(r"(.+?)(Mb|cM|kb|bp|SNPs)", manifest.window)):
+    if not manifest.window:
         return 0
-    size, total = float(window[1]), 0.0
+    window, total = Window.parse(manifest.window), 0.0
+    reach = window.reach * (_BASE_PAIRS_IN_A_CM if window.unit == "cM" else 1)
     for chromosome, rows in scores.chromosomes.items():
         bp, snps = scores.column("BP", rows).to_numpy(), manifest.chromosome_sizes[chromosome]
-        if window[2] == "SNPs":
-            total += len(bp) * min(2 * size + 1, snps)
+        if window.unit == "SNPs":
+            total += len(bp) * min(2 * reach + 1, snps)
             continue
-        centres, reach = bp[:: 1 + len(bp) // _MOST_SAMPLED], size * _BASE_PAIRS[window[2]]
+        centres = bp[:: 1 + len(bp) // _MOST_SAMPLED]
         inside = np.searchsorted(bp, centres + reach, "right") - np.searchsorted(
             bp, centres - reach
         )

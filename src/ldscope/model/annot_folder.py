@@ -8,10 +8,9 @@ from functools import cached_property
 from pathlib import Path
 
 from ldscope.errors import InputError, some
-from ldscope.formats.files import PathLike, expand
+from ldscope.formats.files import PathLike, expand, user_path, without_compression
 from ldscope.formats.text import open_table
 
-_COMPRESSED = re.compile(r"\.(b?gz|bz2|xz|zst)$")
 _CHROMOSOME = re.compile(
     r"(?<=[._])(?<!v\d\.)(chr|c)?(?:\d\d?|[XY])(?=\.[A-Za-z]|\.l2\.)", re.IGNORECASE
 )
@@ -20,7 +19,7 @@ _ANNOT_KEYS = ("CHR", "SNP", "BP", "CM")
 
 class AnnotFolder:
     def __init__(self, path: PathLike) -> None:
-        self.path = Path(path).expanduser()
+        self.path = user_path(path)
         if not self.path.is_dir():
             raise InputError(f"--annot-dir {self.path} is not a folder. Check the path.")
 
@@ -69,7 +68,7 @@ class AnnotFolder:
             folders[:] = sorted(name for name in folders if not name.startswith("."))
             for file in sorted(name for name in files if not name.startswith(".")):
                 name = _with_at(file)
-                names[str(Path(root, name))] = _COMPRESSED.sub("", name.lower())
+                names[str(Path(root, name))] = without_compression(name.lower())
         return names
 
 

@@ -13,6 +13,9 @@ import polars as pl
 from ldscope.errors import InputError, some
 from ldscope.formats.annot import Annotations, read_annot
 from ldscope.formats.chromosomes import find_chromosome
+from ldscope.formats.column_names import (
+    NO_ID,
+)
 from ldscope.formats.files import expand, for_chromosome
 from ldscope.model.chromosome import Chromosome, Genome
 from ldscope.model.terms import MAF_CLASSES, in_maf_class
@@ -102,7 +105,8 @@ class AnnotFile:
         snps, values = annotations.snps, annotations.values
         if "CHR" in snps.columns:
             own = [other.name for other in genome.chromosomes]
-            name = find_chromosome(chromosome.name, snps["CHR"].unique(), own) or chromosome.name
+            theirs = set(snps["CHR"].unique())
+            name = find_chromosome(chromosome.name, theirs, own) or chromosome.name
             if not (here := snps["CHR"] == name).all():
                 snps, values = snps.filter(here), values.filter(here)
         if _same_list(snps, chromosome.listed.collect().to_series()):  # by row: IDs may repeat
@@ -130,7 +134,7 @@ def _same_list(snps: pl.DataFrame, ids: pl.Series) -> bool:
     differs = snps["SNP"] != ids
     snps, place = snps.filter(differs), ids.filter(differs).str.extract(_NAMED_FOR_PLACE)
     agrees = place == snps["BP"].cast(pl.String) if "BP" in snps else place.is_not_null()
-    return bool(((snps["SNP"] == ".") & agrees.fill_null(False)).all())
+    return bool(((snps["SNP"] == NO_ID) & agrees.fill_null(False)).all())
 
 
 def _absent(column: pl.Series) -> bool | float:
@@ -143,18 +147,20 @@ def rows_by_id(
     """The file's row for each SNP, or null. A repeated ID, or ".", must match in position too."""
     listed = snps.with_columns(row=pl.int_range(pl.len()), values=values.hash_rows())
     panel, key = chromosome.snps.select("SNP", "BP").collect(), ["SNP"]
-    if "BP" in snps.columns and (snps["SNP"] == ".").any():
+    if "BP" in snps.columns and (snps["SNP"] == NO_ID).any():
         ids = pl.col("SNP")
         unnamed = ids.str.contains(_NAMED_FOR_PLACE) & ~ids.is_in(snps["SNP"].implode())
-        panel = panel.with_columns(SNP=pl.when(unnamed).then(pl.lit(".")).otherwise(ids))
+        panel = panel.with_columns(SNP=pl.when(unnamed).then(pl.lit(NO_ID)).otherwise(ids))
     listed = listed.filter(pl.col("SNP").is_in(panel["SNP"].implode()))
     if "BP" in snps.columns:
         lists = (listed.unique(["SNP", "values"])["SNP"], panel["SNP"])
         repeated = pl.concat([ids.filter(ids.is_duplicated()) for ids in lists])
-        in_doubt = pl.col("SNP").is_in(repeated.implode()) | (pl.col("SNP") == ".")
+        in_doubt = pl.col("SNP").is_in(repeated.implode()) | (pl.col("SNP") == NO_ID)
         position = pl.when(in_doubt).then("BP").otherwise(0).alias("BP")
         panel, listed = panel.with_columns(position), listed.with_columns(position)
         key.append("BP")
+    else:
+        listed = listed.filter(pl.col("SNP") != NO_ID)
     distinct = listed.unique([*key, "values"])
     clashes = distinct.filter(distinct.select(key).is_duplicated())
     if clashes.is_empty():

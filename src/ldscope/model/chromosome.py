@@ -89,3 +89,9 @@ class Genome:
         return (
             chromosome.kept + self.first_rows[chromosome.name] if n_rows == self.n_listed else None
         )
+
+
+def unordered_alleles() -> list[pl.Expr]:
+    """`low high`: a key that is the same for `A1 A2` in either order and any letter case."""
+    alleles = pl.col("A1", "A2").cast(pl.String).str.to_uppercase()
+    return [pl.min_horizontal(alleles).alias("low"), pl.max_horizontal(alleles).alias("high")]

@@ -12,7 +12,7 @@ from ldscope.errors import InputError, some
 from ldscope.formats.chromosomes import chromosome_names
 from ldscope.formats.files import expand, for_chromosome
 from ldscope.formats.snp_labels import read_snp_labels
-from ldscope.model.chromosome import Chromosome, Genome
+from ldscope.model.chromosome import Chromosome, Genome, unordered_alleles
 
 # IDs such as cS2G's 1:10177_A_AC, and VEP's 1_10177_A/C
 _PLACE = r"^(?<CHR>[^:_]+)[:_](?<BP>\d{1,12})[:_](?<A1>[ACGTacgt]+)[:_/](?<A2>[ACGTacgt]+)$"
@@ -81,12 +81,7 @@ def _matched(rows: pl.DataFrame, placed: pl.DataFrame, chromosome: Chromosome) -
     by_id = rows.join(panel.select("SNP", snp).collect(), on="SNP").select("snp", "LABEL")
     if placed.is_empty():
         return by_id
-    alleles = pl.col("A1", "A2").cast(pl.String).str.to_uppercase()
-    key = [
-        pl.col("BP").cast(pl.Int64),
-        pl.min_horizontal(alleles).alias("low"),
-        pl.max_horizontal(alleles).alias("high"),
-    ]
+    key = [pl.col("BP").cast(pl.Int64), *unordered_alleles()]
     by_place = placed.select(*key, "LABEL").join(
         panel.select(*key, snp).collect(), on=["BP", "low", "high"]
     )

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ldscope.errors import InputError, some
-from ldscope.formats.files import PathLike, expand
+from ldscope.formats.files import PathLike, expand, user_path
 from ldscope.formats.intervals import interval_term_name
 from ldscope.model.annotations import MOST_ABSENT, AnnotationSource, AnnotFile, MafBins
 from ldscope.model.derived_terms import MafSplit
@@ -151,7 +151,7 @@ def annotation_model(path: PathLike, most_absent: float = MOST_ABSENT) -> Model:
 
 
 def _model_path(name: str, includers: tuple[Path, ...]) -> Path:
-    path = (includers[-1].parent if includers else Path()) / Path(name).expanduser()
+    path = (includers[-1].parent if includers else Path()) / user_path(name)
     if not path.is_file():
         hint = nearest(name, [*PRESETS, BASELINE_SP])
         raise InputError(f"There is no model named {name!r}, and no file {path}. {hint}")

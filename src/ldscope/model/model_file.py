@@ -1,15 +1,11 @@
 """Model files: TOML with `include`, `[[snp]]`, `[[pair]]` and `[interactions]`."""
 
 import math
-import re
-import tomllib
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from ldscope.errors import InputError
-from ldscope.formats.files import expand
 from ldscope.model.annotations import AnnotationSource, AnnotFile
 from ldscope.model.derived_terms import Chosen, MafSplit, NormalQuantiles, Thresholded
 from ldscope.model.gene_sets import MOST_UNMATCHED, GeneSet
@@ -20,11 +16,10 @@ from ldscope.model.pairs import NO_LIMIT, PairFile, PairRule
 from ldscope.model.panel_terms import REACH, Diversity, RecombinationRate
 from ldscope.model.regions import BedFile, Regions, RegionTerm
 from ldscope.model.snp_tables import SnpTable
-from ldscope.model.spelling import nearest
 from ldscope.model.terms import MAF_CLASSES
+from ldscope.model.toml_section import Section, base_pairs, parse_toml
 from ldscope.model.window import interaction_windows
 
-_MAX_BYTES = 16 << 20
 _SOURCE_KEYS = {
     "bed": ("value", "window", "flank"),
     "genes": ("gtf", "window", "flank", "most_unmatched"),
@@ -40,7 +35,6 @@ _PANEL_TERMS: dict[str, Callable[[str, int], AnnotationSource]] = {
     "diversity": Diversity,
     "recombination": RecombinationRate,
 }
-_BASE_PAIRS = {"": 1, "bp": 1, "kb": 1_000, "mb": 1_000_000}
 
 
 @dataclass(frozen=True)
@@ -68,7 +62,7 @@ def read_model_file(path: Path, most_absent: float, find_genes: Callable[[str], 
     return replace(terms, interaction_windows=windows, interaction_strata=section.texts("by"))
 
 
-def model_terms(top: "Section", most_absent: float, find_genes: Callable[[str], str]) -> ModelFile:
+def model_terms(top: Section, most_absent: float, find_genes: Callable[[str], str]) -> ModelFile:
     """The `include`, `[[snp]]` and `[[pair]]` of a file, whatever else it holds."""
     _find_gene_models(top.values, top.file.parent, find_genes)
     return ModelFile(
@@ -86,111 +80,6 @@ def _find_gene_models(entry: object, folder: Path, find_genes: Callable[[str], s
         entry = list(entry.values())
     for inner in entry if isinstance(entry, list) else ():
         _find_gene_models(inner, folder, find_genes)
-
-
-def parse_toml(path: Path, kind: str) -> dict[str, Any]:
-    try:
-        if path.stat().st_size > _MAX_BYTES:
-            raise InputError(f"{path} is too large for a {kind} file. Give data with --annot.")
-        return tomllib.loads(path.read_text("utf-8-sig"))
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise InputError(
-            f"{path} is not a {kind} file in TOML: {error}. Save it as UTF-8, with text in "
-            "straight quotes, / in paths, and [[snp]] or [[pair]] above each term."
-        ) from error
-
-
-@dataclass(frozen=True)
-class Section:
-    """One TOML table, with typed access whose errors say where they are."""
-
-    values: dict[str, Any]
-    file: Path
-    where: str
-
-    def error(self, problem: str) -> InputError:
-        return InputError(f"{self.where}: {problem}")
-
-    def wrong(self, key: str, expected: str) -> InputError:
-        return self.error(f"`{key}` must be {expected}, not {self.values[key]!r}.")
-
-    def allow(self, keys: Collection[str]) -> None:
-        for key, value in self.values.items():
-            if key == "include" and key not in keys:
-                raise self.error(f"move `include = {value!r}` above the first term.")
-            if key not in keys:
-                raise self.error(f"there is no key `{key}`. {nearest(key, sorted(keys))}")
-
-    def sections(self, key: str) -> list["Section"]:
-        tables = self.values.get(key, [])
-        if not (isinstance(tables, list) and all(isinstance(table, dict) for table in tables)):
-            raise self.error(f"start each term with [[{key}]], in double brackets.")
-        return [
-            Section(table, self.file, f"{self.file}, [[{key}]] {table.get('name') or number}")
-            for number, table in enumerate(tables, 1)
-        ]
-
-    def text(self, key: str) -> str:
-        if key not in self.values:
-            raise self.error(f'`{key}` is missing. Add {key} = "...".')
-        value = self.values[key]
-        if not (isinstance(value, str) and value.strip() and value.isprintable()):
-            raise self.wrong(key, "text in quotes")
-        return value
-
-    def optional_text(self, key: str) -> str | None:
-        return self.text(key) if key in self.values else None
-
-    def texts(self, key: str, choices: Collection[str] | None = None) -> tuple[str, ...]:
-        given = self.values.get(key, [])
-        items = given if isinstance(given, list) else [given]
-        if not all(isinstance(item, str) for item in items):
-            raise self.wrong(key, "a list of names in quotes")
-        for item in items:
-            if choices is not None and item not in choices:
-                raise self.error(f"`{key}` cannot be {item!r}. {nearest(item, choices)}")
-        return tuple(dict.fromkeys(items))
-
-    def choice(self, key: str, choices: Collection[str]) -> str:
-        self.text(key)
-        return self.texts(key, choices)[0]
-
-    def table(self, key: str) -> "Section":
-        if not isinstance(values := self.values.get(key, {}), dict):
-            raise self.wrong(key, "a table, such as { column = value }")
-        return Section(values, self.file, f"{self.where}, `{key}`")
-
-    def path(self, key: str) -> str:
-        pattern = str(self.file.parent / Path(self.text(key)).expanduser())
-        try:
-            expand(pattern)
-        except InputError as error:
-            raise self.error(f"{error} Paths start from the model file's folder.") from error
-        return pattern
-
-    def number(self, key: str, default: float) -> float:
-        value = self.values.get(key, default)
-        if type(value) not in (int, float) or not math.isfinite(value):
-            raise self.wrong(key, "a number")
-        return float(value)
-
-    def length(self, key: str) -> int:
-        length = _base_pairs(self.values.get(key, 0))
-        if length is None:
-            raise self.wrong(key, 'a length, such as 500 (base pairs) or "100kb"')
-        return length
-
-
-def _base_pairs(value: object) -> int | None:
-    if value == math.inf:
-        return NO_LIMIT
-    found = re.fullmatch(r"(\d+\.?\d*) ?(|bp|kb|mb)", str(value).lower())
-    if found is None:
-        return None
-    length = round(min(float(found[1]) * _BASE_PAIRS[found[2]], NO_LIMIT), 3)
-    return int(length) if length == int(length) else None
 
 
 def _annotation(section: Section, most_absent: float) -> AnnotationSource | MafSplit:
@@ -262,9 +151,8 @@ def _pair_rules(section: Section) -> list[PairRule]:
     if len(bounded) > 1:
         raise section.error("`same` does not go with `weights`. Remove one.")
     limits = section.values.get("distance", [0, NO_LIMIT])
-    lower, upper = map(
-        _base_pairs, limits if isinstance(limits, list) and len(limits) == 2 else "--"
-    )
+    is_pair = isinstance(limits, list) and len(limits) == 2
+    lower, upper = map(base_pairs, limits) if is_pair else (None, None)
     if lower is None or upper is None or lower >= upper:
         raise section.wrong("distance", "[lower, upper] in base pairs, such as [0, 1000]")
     if upper == NO_LIMIT and not bounded:

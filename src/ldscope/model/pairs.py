@@ -1,7 +1,9 @@
 """Sources of pair terms: rules, and files of pairs."""
 
 import logging
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -13,7 +15,7 @@ from ldscope.errors import InputError
 from ldscope.formats.files import expand, for_chromosome
 from ldscope.formats.pair_matrix import pair_term_name, read_weighted_matrix
 from ldscope.formats.pair_table import read_pair_table
-from ldscope.model.chromosome import Chromosome
+from ldscope.model.chromosome import Chromosome, Genome
 from ldscope.model.groups import Groups
 from ldscope.model.pair_weights import Crowding, Factor, Product, Similarity, Spline
 from ldscope.model.pairset import PairSet
@@ -98,20 +100,28 @@ class PairFile:
     def paths(self) -> list[Path]:
         return list(expand(self.pattern).values())
 
-    def pairs(self, number: int, chromosome: Chromosome) -> PairSet:
-        path = for_chromosome(self.pattern, chromosome.name)
-        read = _from_matrix if path.suffix.lower() == ".npz" else _from_table
-        first, second, weight = read(path, chromosome)
-        in_use = (first >= 0) & (second >= 0)
-        first, second = first[in_use], second[in_use]
-        first, second = np.minimum(first, second), np.maximum(first, second)
-        if weight is None or np.isin(weight[in_use], (0, 1)).all():
-            marked = slice(None) if weight is None else weight[in_use] == 1
-            return PairSet.pack(number, first[marked], second[marked])
-        return PairSet.weighted(number, first, second, weight[in_use], str(path))
+    def pairs(self, genome: Genome) -> Iterator[PairSet]:
+        """Each chromosome's pairs, as term 0. A table for all of them is read once."""
+        read_table = lru_cache(maxsize=1)(read_pair_table)
+        for chromosome in genome.chromosomes:
+            path = for_chromosome(self.pattern, chromosome.name)
+            if path.suffix.lower() == ".npz":
+                yield _packed(path, *_from_matrix(path, chromosome))
+            else:
+                yield _packed(path, *_from_table(path, read_table(path), chromosome))
 
 
 _Listed = tuple[NDArray, NDArray, NDArray | None]  # two SNPs, -1 if not in use, and the weights
+
+
+def _packed(path: Path, first: NDArray, second: NDArray, weight: NDArray | None) -> PairSet:
+    in_use = (first >= 0) & (second >= 0)
+    first, second = first[in_use], second[in_use]
+    first, second = np.minimum(first, second), np.maximum(first, second)
+    if weight is None or np.isin(weight[in_use], (0, 1)).all():
+        marked = slice(None) if weight is None else weight[in_use] == 1
+        return PairSet.pack(0, first[marked], second[marked])
+    return PairSet.weighted(0, first, second, weight[in_use], str(path))
 
 
 def _from_matrix(path: Path, chromosome: Chromosome) -> _Listed:
@@ -127,8 +137,9 @@ def _from_matrix(path: Path, chromosome: Chromosome) -> _Listed:
     return renumbered[first], renumbered[second], weight
 
 
-def _from_table(path: Path, chromosome: Chromosome) -> _Listed:
-    rows, ids = read_pair_table(path), chromosome["SNP"]
+def _from_table(path: Path, rows: pl.DataFrame, chromosome: Chromosome) -> _Listed:
+    ids = chromosome["SNP"]
+    rows = rows.filter(pl.any_horizontal(pl.col("first", "second").is_in(ids.implode())))
     named = pl.concat([rows["first"], rows["second"]]).implode()
     if len(repeated := ids.filter(ids.is_duplicated() & ids.is_in(named))):
         raise InputError(

@@ -13,7 +13,7 @@ from ldscope.formats.annot import Annotations
 from ldscope.formats.files import expand, for_chromosome
 from ldscope.formats.snp_table import read_snp_table
 from ldscope.model.annotations import rows_by_id
-from ldscope.model.chromosome import Chromosome, Genome
+from ldscope.model.chromosome import Chromosome, Genome, unordered_alleles
 
 log = logging.getLogger(__name__)
 
@@ -79,8 +79,7 @@ def _rows_by_position(
     """The table's row for each SNP, or null. Alleles, if it has both, match in either order."""
     key = [pl.col("BP").cast(pl.Int64)]
     if {"A1", "A2"} <= set(snps.columns):
-        alleles = pl.col("A1", "A2").cast(pl.String).str.to_uppercase()
-        key += [pl.min_horizontal(alleles).alias("low"), pl.max_horizontal(alleles).alias("high")]
+        key += unordered_alleles()
     panel = chromosome.snps.select(key).collect()
     listed = snps.select(*key, row=pl.int_range(pl.len()), values=values.hash_rows())
     distinct = listed.join(panel, on=panel.columns, how="semi").unique([*panel.columns, "values"])

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from ldscope.errors import InputError
 from ldscope.model.chromosome import Chromosome, Genome
 
-_BASE_PAIRS = {"Mb": 1_000_000, "kb": 1_000, "bp": 1}
-_UNITS = {unit.lower(): unit for unit in ("cM", *_BASE_PAIRS, "SNPs")}
+BASE_PAIRS = {"Mb": 1_000_000, "kb": 1_000, "bp": 1}
+_UNITS = {unit.lower(): unit for unit in ("cM", *BASE_PAIRS, "SNPs")}
 
 Bounds = NDArray[np.int32]  # (2, SNPs): each window's first SNP, and one past its last
 
@@ -29,7 +29,9 @@ class Window:
 
     @classmethod
     def parse(cls, text: str) -> "Window":
-        found = re.fullmatch(r"(\d+\.?\d*(?:e\d)?|\.\d+)\s*([a-z]+)", str(text).strip().lower())
+        found = re.fullmatch(
+            r"(\d+\.?\d*(?:e[+-]?\d\d?)?|\.\d+)\s*([a-z]+)", str(text).strip().lower()
+        )
         if not found or found[2] not in _UNITS:
             raise InputError(
                 f"Cannot read the window {text!r}. Give the distance on each side with its unit, "
@@ -61,9 +63,7 @@ class Window:
     @property
     def reach(self) -> float:
         """In SNPs, base pairs or cM."""
-        return (
-            round(self.size * _BASE_PAIRS[self.unit], 6) if self.unit in _BASE_PAIRS else self.size
-        )
+        return round(self.size * BASE_PAIRS[self.unit], 6) if self.unit in BASE_PAIRS else self.size
 
     def bounds(self, chromosome: Chromosome, run: int = 1) -> Bounds:
         """Each SNP's window, or the union of the windows of its run of `run` SNPs."""

@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ldscope.errors import InputError
-from ldscope.formats.ancestral import open_ancestral
+from ldscope.formats.ancestral import Ancestral
 
 log = logging.getLogger(__name__)
 CHOICES = ("alt", "minor")
@@ -34,7 +34,7 @@ class DerivedAlleles:
     counts: Counter[str] = field(default_factory=Counter)
 
     def __post_init__(self) -> None:
-        self._files = None if self.pattern is None else open_ancestral(self.pattern)
+        self._files = None if self.pattern is None else Ancestral(self.pattern)
 
     @property
     def paths(self) -> list[Path]:

@@ -50,9 +50,8 @@ class ModelValues:
         """The range of SNPs that each SNP needs: those within `bounds`, and its pairs."""
         model, position = self.model, chromosome["BP"].to_numpy()
         first, stop = bounds[0].astype(np.int64), np.maximum(bounds[1], rule_stops)
-        for number, listed in enumerate(model.listed_files):
-            pairs = listed.pairs(0, chromosome)
-            pairs.to_frame().write_ipc(self.scratch / f"pairs{number}-{self.index}")
+        for listed in model.listed_files:
+            pairs = PairSet.from_frame(self._list(listed).collect())
             np.maximum.at(stop, pairs.first, pairs.partner_span()[1] + 1)
         first, stop = np.array([first, stop]).clip(0, len(chromosome))
         if model.crowding:  # each of those SNPs' partners are counted too
@@ -62,7 +61,7 @@ class ModelValues:
         return np.array([first, stop])
 
     def weighted_lists(self) -> set[str]:
-        """The terms whose files, read by `needs`, give weights other than 1 here."""
+        """The terms whose files give weights other than 1 here."""
         model = self.model
         files = [f for f in model.listed_files if "weight" in self._list(f).collect_schema()]
         names = {rule.name for rule in model.pair_rules if rule.listed in files}
@@ -160,6 +159,9 @@ def evaluate(
             )
         for index, table in enumerate(groups):
             table.write_ipc(scratch / f"groups{number}-{index}")
+    for number, listed in enumerate(model.listed_files):
+        for index, pairs in enumerate(listed.pairs(genome)):
+            pairs.to_frame().write_ipc(scratch / f"pairs{number}-{index}")
     values = [ModelValues(model, terms, scratch, i) for i in range(len(genome.chromosomes))]
     if any(rule.min_pairs for rule in model.pair_rules):
         sizes = sum(map(ModelValues.family_sizes, values, genome.chromosomes), Counter[str]())

@@ -10,8 +10,9 @@ from ldscope.errors import InputError
 from ldscope.formats.files import PathLike
 from ldscope.model.annotations import MOST_ABSENT
 from ldscope.model.model import BASELINE_SP, PRESETS, Model, load_model
-from ldscope.model.model_file import Section, model_terms, parse_toml
+from ldscope.model.model_file import model_terms
 from ldscope.model.spelling import nearest
+from ldscope.model.toml_section import Section, parse_toml
 from ldscope.simulate import design as parts
 from ldscope.simulate.design import Design
 

@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ldscope.errors import InputError
-from ldscope.formats.chromosomes import chromosome_names
+from ldscope.formats.chromosomes import chromosome_aliases, chromosome_names
 from ldscope.sumstats.alleles import Fit, fit_alleles, may_be_own_complement
 from ldscope.sumstats.keys import Indices, KeyIndex
 
@@ -106,7 +106,7 @@ class Lookup:
                 pl.col("BP").fill_null(parts["BP"].cast(pl.Int64, strict=False)),
             )
         names = chromosome_names(places["CHR"])
-        return places.with_columns(CHR=names.replace(self._x_alias) if self._x_alias else names)
+        return places.with_columns(CHR=names.replace(self._aliases) if self._aliases else names)
 
     def alleles(self, table: pl.DataFrame, rows: Indices, snps: Indices) -> pl.DataFrame:
         """`effect other A1 A2` for each pair."""
@@ -143,13 +143,12 @@ class Lookup:
         return KeyIndex(map(_keys, self._own_places()))
 
     @cached_property
-    def _x_alias(self) -> dict[str, str]:
-        """23 is X, unless the panel has both or is of a species with more autosomes."""
+    def _aliases(self) -> dict[str, str]:
+        """The panel's name for X, Y and MT, by the names that a GWAS may have for them."""
         runs = (piece["CHR"].rle().struct.field("value") for piece in self._own_places())
         names = set(pl.concat(runs).unique())
-        if ("X" in names) == ("23" in names) or {"23", "24", "25", "26"} <= names:
-            return {}
-        return {"23": "X"} if "X" in names else {"X": "23"}
+        # These may be a sheep's autosomes, and one batch of a GWAS does not show its species.
+        return {} if {"23", "24", "25", "26"} <= names else chromosome_aliases(names)
 
     def by_id(self, ids: pl.Series) -> tuple[Indices, Indices]:
         """By the ID as written, or else by any rsID in it, as in `rs1,rs2` or `rs1:A:G`."""

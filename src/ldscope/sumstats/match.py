@@ -14,6 +14,7 @@ from ldscope.sumstats.lookup import Candidates, Lookup, Search, joined
 from ldscope.sumstats.trait import Trait, describe_losses
 
 NOT_IN_PANEL = "not in the panel"
+CONTRADICTING, REPEATED = "duplicates that contradict each other", "exact duplicates"
 _CLEAR_MAF, _NEAR_FREQUENCY = 0.4, 0.2
 _MIN_SNPS, _SAMPLE = 20, 20_000
 _ROWS_AT_ONCE = 1 << 19
@@ -39,25 +40,6 @@ class Matched:
     """If asked for, the sign of each Z with strands resolved, or 0 where it is in doubt."""
 
 
-def match(trait: Trait, snps: pl.DataFrame, *, signed: bool = False) -> Matched:
-    """Match to `snps`: `SNP`, and whichever of `CHR BP A1 A2 FREQ` are known.
-
-    Rows match by ID, or else by position; alleles settle repeats. With `signed`, rows whose sign
-    is in doubt go too: those without alleles, and A/T and C/G SNPs that frequency does not settle.
-    """
-    if not signed:
-        return match_batches([trait.table], Lookup(snps), trait.source, trait.losses)
-    if not trait.signed:
-        raise InputError(
-            f"{trait.source} does not tell which allele raises the trait, and this analysis needs "
-            "signs. Name the effect allele and the effect with --column A1=NAME and BETA=NAME."
-        )
-    panel = Lookup(snps)
-    links = link(trait, panel, "resolve")
-    step = len(links.rows) // _SAMPLE + 1
-    return _matched(links, panel, trait.losses, trait.table["FREQ"].to_numpy()[links.rows[::step]])
-
-
 def match_batches(
     batches: Iterable[pl.DataFrame],
     panel: Lookup,
@@ -66,8 +48,9 @@ def match_batches(
     *,
     signs: bool = False,
 ) -> Matched:
-    """As `match` without `signed`, keeping only numbers, and only of the rows that are linked.
+    """Match rows by ID, or else by position; alleles settle repeats.
 
+    Only numbers are kept, and only of the rows that are linked.
     `losses` are those in reading, and need be whole only once the batches have ended. Asking for
     `signs` loses no row.
     """
@@ -91,7 +74,10 @@ def match_batches(
     links.settle(tests, source, ids, panel)
     sample = links.snps[:: len(links.rows) // _SAMPLE + 1]
     ours = np.full(len(sample), np.nan) if frequencies is None else frequencies[sample]
-    matched = _matched(links, panel, losses, ours)
+    theirs = ours if np.isnan(ours).all() else panel.column("FREQ").gather(sample).to_numpy()
+    matched = Matched(
+        *links.by_snp(panel), dict(losses) | links.losses, links.notes, (ours, theirs)
+    )
     if unknown is None:
         return matched
     return replace(matched, signs=_signs(matched, panel, unknown, frequencies))
@@ -109,15 +95,6 @@ def _signs(
     theirs, plain = panel.column("FREQ").to_numpy(), (signs != 0) & ~ambiguous
     clear, opposite = _compare_frequencies(frequencies, theirs, plain, matched.notes)
     return signs * np.where(ambiguous, clear * (1 - 2 * opposite.view(np.int8)), 1)
-
-
-def _matched(links: "Links", panel: Lookup, losses: dict[str, int], ours: NDArray) -> Matched:
-    """`ours` holds the trait's frequencies at a sample of the links."""
-    z, n = np.full((2, panel.height), np.nan)
-    z[links.snps], n[links.snps] = links.z, links.n
-    sample = links.snps[:: len(links.rows) // _SAMPLE + 1]
-    theirs = ours if np.isnan(ours).all() else panel.column("FREQ").gather(sample).to_numpy()
-    return Matched(z, n, dict(losses) | links.losses, links.notes, (ours, theirs))
 
 
 def link(
@@ -200,6 +177,12 @@ class Links:
         if not len(self.rows):
             raise _nothing_shared(source, ids, panel, self.losses)
 
+    def by_snp(self, panel: Lookup) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Z and N for each SNP of the panel, NaN where it has no link."""
+        z, n = np.full((2, panel.height), np.nan)
+        z[self.snps], n[self.snps] = self.z, self.n
+        return z, n
+
     def count_lost(self, reason: str) -> None:
         """Put down to `reason` the rows that have newly lost their last link."""
         left = _n_distinct(self.rows)
@@ -232,9 +215,7 @@ class Links:
         differs = (self.z[shared] != self.z[chosen]) | (self.n[shared] != self.n[chosen])
         agreed, single = np.ones((2, len(self.snps)), bool)
         agreed[shared], single[shared] = np.bincount(groups, differs)[groups] == 0, chosen == shared
-        self.keep_passing(
-            {"duplicates that contradict each other": agreed, "exact duplicates": single}
-        )
+        self.keep_passing({CONTRADICTING: agreed, REPEATED: single})
 
 
 def _n_distinct(indices: NDArray[np.intp]) -> int:
@@ -246,7 +227,7 @@ def _n_distinct(indices: NDArray[np.intp]) -> int:
 def _nothing_shared(
     source: str, ids: Iterable[str], panel: Lookup, losses: dict[str, int]
 ) -> InputError:
-    if list(losses) == ["not in the panel"]:
+    if list(losses) == [NOT_IN_PANEL]:
         return InputError(
             f"{source} has no SNPs in common with the scores. Its IDs look like "
             f"{some(ids)}, and theirs like {some(panel.first_ids(3))}. "

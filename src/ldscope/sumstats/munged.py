@@ -15,7 +15,7 @@ from ldscope.errors import InputError
 from ldscope.formats.chromosomes import chromosome_names
 from ldscope.formats.text import Column, open_table
 from ldscope.sumstats.lookup import Lookup
-from ldscope.sumstats.match import NOT_IN_PANEL, Palindromes, link
+from ldscope.sumstats.match import CONTRADICTING, NOT_IN_PANEL, REPEATED, Palindromes, link
 from ldscope.sumstats.reader import SCHEMA, Reader
 from ldscope.sumstats.trait import Trait, describe_losses
 
@@ -192,8 +192,8 @@ def _without_repeats(
     kept = agreeing.unique("key", keep="first", maintain_order=True).drop("key")
     written.losses += Counter(
         {
-            "duplicates that contradict each other": rows.height - agreeing.height,
-            "exact duplicates": agreeing.height - kept.height,
+            CONTRADICTING: rows.height - agreeing.height,
+            REPEATED: agreeing.height - kept.height,
         }
     )
     yield kept

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ldscope.errors import InputError
 from ldscope.formats.genotypes import companion, counted_variants
-from ldscope.formats.plink_text import read_samples
+from ldscope.formats.samples import read_samples
 
 MAGIC = b"\x6c\x1b\x01"
 _CHEAPER_THAN_A_SEEK = 16_384  # bytes

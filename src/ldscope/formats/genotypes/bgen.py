@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from ldscope.errors import InputError
 from ldscope.formats.genotypes.spool import Record, Spool
-from ldscope.formats.plink_text import read_samples
+from ldscope.formats.samples import read_samples
 
 
 class _StrictLog:

@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 from ldscope.errors import InputError
 from ldscope.formats.genotypes import companion, counted_variants
 from ldscope.formats.genotypes.packing import pack_calls, pack_if_whole
-from ldscope.formats.plink_text import declares_ancestral, read_samples
+from ldscope.formats.plink_text import declares_ancestral
+from ldscope.formats.samples import read_samples
 
 _BATCH_BYTES = 1 << 19  # unpacked calls are packed while they are still in cache
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ldscope import progress
 from ldscope.formats.files import digest
 from ldscope.formats.genotypes import GenotypeFile, open_genotypes
-from ldscope.formats.id_list import select_samples
+from ldscope.formats.samples import select_samples
 from ldscope.formats.stamps import Stamps
 from ldscope.ld import covariances
 from ldscope.ld.adjusted import Loadings
