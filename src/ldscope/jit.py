@@ -21,7 +21,6 @@ from typing import Any
 import llvmlite
 import numba
 import numpy as np
-from numba.core import config
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.core.serialize import dumps
@@ -36,6 +35,7 @@ _TOOLS = [xxh3_128_digest((_PACKAGE / name).read_bytes()) for name in ("jit.py",
 _CHECKSUM_SIZE = 16
 
 _jit: Any = numba.njit
+_config: Any = numba.config
 inline: Any = _jit(inline="always", error_model="numpy")
 
 
@@ -80,7 +80,7 @@ class _Cache(NullCache):
 
     def _file_name(self, sig: Any, target_context: Any) -> str:
         versions = sys.version, numba.__version__, llvmlite.__version__, np.__version__
-        machine = target_context.codegen().magic_tuple(), int(config.OPT), config.BOUNDSCHECK
+        machine = target_context.codegen().magic_tuple(), int(_config.OPT), _config.BOUNDSCHECK
         arguments = [(str(kind), getattr(kind, "fields", None)) for kind in sig]
         facts = _TOOLS, versions, machine, arguments, list(_ingredients(self._function, set()))
         digest = xxh3_128_digest(repr(facts).encode()).hex()
@@ -146,8 +146,8 @@ def _folders() -> list[Path]:
 
 
 def _places() -> Iterator[Path]:
-    if config.CACHE_DIR:
-        yield Path(config.CACHE_DIR).absolute() / "ldscope"
+    if _config.CACHE_DIR:
+        yield Path(_config.CACHE_DIR).absolute() / "ldscope"
     yield _PACKAGE / "__pycache__" / "kernels"
 
     import platformdirs
