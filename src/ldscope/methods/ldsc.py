@@ -14,8 +14,7 @@ from numpy.typing import NDArray
 from ldscope.errors import InputError
 from ldscope.methods.observed import Observed
 from ldscope.regression.blocks import equal_edges, kept_per_block, spread_edges
-from ldscope.regression.narrow import solve_at_once
-from ldscope.regression.solve import Solution, estimate
+from ldscope.regression.solve import Solution, estimate, solve
 from ldscope.regression.sums import BlockSums, Rows
 
 DEFAULT_BLOCKS = 200
@@ -169,7 +168,7 @@ def _iterate(
         tau, intercept = estimate(grams, fixed)
         weights = replace(weights, tau=tau, intercept=intercept)
         grams = _sums(rows, ld, weights, by_block=step == _REWEIGHTINGS)
-    return solve_at_once(grams, fixed)
+    return solve(grams, fixed)
 
 
 def _sums(rows: Rows, ld: Vector, weights: _Weights, by_block: bool = False) -> Vector:

@@ -22,8 +22,7 @@ from ldscope.methods.record import Failures
 from ldscope.methods.scores import ScoreSet
 from ldscope.regression.blocks import kept_per_block
 from ldscope.regression.jackknife import Jackknife
-from ldscope.regression.narrow import solve_at_once
-from ldscope.regression.solve import CollinearError, Solution
+from ldscope.regression.solve import CollinearError, Solution, solve
 from ldscope.regression.sums import BlockSums, Rows
 from ldscope.store.manifest import ALL
 
@@ -182,7 +181,7 @@ def solve_sums(
             "estimated. Ask for more blocks with --blocks."
         )
     with naming_collinear(trait, design.columns):
-        solution = solve_at_once(grams if filled.all() else grams[filled], options.intercept)
+        solution = solve(grams if filled.all() else grams[filled], options.intercept)
     free = slice(len(design.columns) + (options.intercept is None))
     diagnoses = near_singular(grams.sum(axis=0)[free, free], [*design.columns, "the intercept"])
     jackknife = Jackknife(sizes[filled], by_ldspec(scores, design))

@@ -18,7 +18,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from ldscope.regression.solve import DEPENDENT, CollinearError, estimate, solve
+from ldscope.regression.solve import DEPENDENT, CollinearError, estimate, replicates, solve
 from ldscope.regression.sums import BlockSums, Rows
 
 _PIECE_ROWS = 512
@@ -48,7 +48,7 @@ class Border:
         for first_row, x in stream():
             sums.add(first_row, x)
         self._slopes = estimate(sums.grams)
-        grams = _replicates(sums.grams[:, :-1, :-1])
+        grams = replicates(sums.grams[:, :-1, :-1])
         norms = np.sqrt(np.diag(grams[0]))
         scale = np.outer(*[np.where(norms > 0, norms, 1)] * 2)
         values, vectors = np.linalg.eigh(grams / scale)
@@ -93,7 +93,7 @@ class Border:
         self, candidates: NDArray, weights: Weights, projections: Array, squares: Array
     ) -> tuple[list[Bordered], Array]:
         """The fits, and a bound on the part of each that rests on A, in standard errors."""
-        b, g, uu, ue = map(_replicates, self._sums(candidates, weights, projections))
+        b, g, uu, ue = map(replicates, self._sums(candidates, weights, projections))
         b, g = b @ self._half.mT, g @ self._half.mT
         schur = uu - np.vecdot(b, b)
         lost = np.minimum(uu, np.abs(schur)) <= DEPENDENT * squares
@@ -158,9 +158,3 @@ class Border:
                 x[:-1] *= rows.scale[part]
                 x[-1] = rows.offset[part]
                 yield block, part, x
-
-
-def _replicates(by_block: Array) -> Array:
-    """The sum over all blocks, then the sum without each."""
-    total = by_block.sum(axis=0, keepdims=True)
-    return np.concatenate([total, total - by_block])

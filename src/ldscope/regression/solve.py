@@ -1,5 +1,6 @@
 """Solve the normal equations with all blocks, and without each in turn."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 # A column depends on others if they leave less than this share of its sum of squares unexplained.
 # Rounding to float32 leaves about 1e-14.
 DEPENDENT = 1e-11
+_MOST_CELLS = 1 << 18  # in all blocks' sums, for deletions at once: those copy them several times
 _INVOLVED = 1e-4  # the smallest standardised coefficient that counts as part of a dependency
 
 
@@ -60,7 +62,7 @@ def estimate(grams: NDArray[np.float64], last: float | None = None) -> NDArray[n
     `last` fixes the last coefficient.
     """
     if last is not None:
-        return np.append(estimate(_without_last(grams, last)), last)
+        return np.append(estimate(less_last(grams, last)), last)
     total = grams.sum(axis=0)
     for column, combination in dependencies(total[:-1, :-1]).items():
         if combination:
@@ -75,9 +77,26 @@ def estimate(grams: NDArray[np.float64], last: float | None = None) -> NDArray[n
 def solve(grams: NDArray[np.float64], last: float | None = None) -> Solution:
     """The fit to all blocks, and the fit without each. `last` fixes the last coefficient."""
     if last is not None:
-        free = solve(_without_last(grams, last))
+        free = solve(less_last(grams, last))
         coefficients = np.column_stack([free.coefficients, np.full(len(grams) + 1, last)])
         return Solution(coefficients, np.append(free.empty, False), np.append(free.fragile, False))
+    return (grams.size <= _MOST_CELLS and _all_at_once(grams)) or _block_by_block(grams)
+
+
+def _all_at_once(grams: NDArray[np.float64]) -> Solution | None:
+    """With few columns, a loop over the blocks is most of the cost. None if any fit is singular."""
+    rest = replicates(grams)
+    norms = np.sqrt(np.diag(rest[0])[:-1])
+    if not norms.all():
+        return None
+    scaled = rest[:, :-1, :-1] / np.outer(norms, norms)
+    if not _is_regular(scaled):
+        return None
+    values = np.linalg.solve(scaled, rest[:, :-1, -1:] / norms[:, None])[..., 0] / norms
+    return Solution(values, *np.zeros((2, len(norms)), bool))
+
+
+def _block_by_block(grams: NDArray[np.float64]) -> Solution:
     total, full = grams.sum(axis=0), estimate(grams)
     live, norms = _live_columns(total)
     kept = slice(len(full)) if len(live) == len(full) else live  # a slice saves a copy
@@ -93,7 +112,13 @@ def solve(grams: NDArray[np.float64], last: float | None = None) -> Solution:
     return Solution(coefficients, np.diag(total)[:-1] == 0, fragile)
 
 
-def _without_last(grams: NDArray[np.float64], coefficient: float) -> NDArray[np.float64]:
+def replicates(by_block: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The sum over all blocks, then the sum without each."""
+    total = by_block.sum(axis=0, keepdims=True)
+    return np.concatenate([total, total - by_block])
+
+
+def less_last(grams: NDArray[np.float64], coefficient: float) -> NDArray[np.float64]:
     """From the sums for (X, x, y) to those for (X, y - coefficient * x)."""
     grams = grams.copy()
     grams[:, -2, :] = grams[:, -1, :] - coefficient * grams[:, -2, :]
@@ -107,13 +132,17 @@ def _live_columns(total: NDArray[np.float64]) -> tuple[NDArray[np.intp], NDArray
     return live, np.sqrt(np.diag(total)[live])
 
 
+def _is_regular(grams: NDArray[np.float64]) -> bool:
+    """Whether no column depends on others, in one standardised X'X or in any of a stack."""
+    with suppress(np.linalg.LinAlgError):  # singular to rounding
+        return bool((np.linalg.cholesky(grams).diagonal(axis1=-2, axis2=-1) ** 2 > DEPENDENT).all())
+    return False
+
+
 def _shortest_step(gram: NDArray, residual: NDArray) -> tuple[NDArray, NDArray[np.bool_]]:
     """The shortest solution of gram . step = residual, and the columns that it leaves open."""
-    try:
-        if np.linalg.cholesky(gram).diagonal().min() ** 2 > DEPENDENT:
-            return np.linalg.solve(gram, residual), np.zeros(len(gram), bool)
-    except np.linalg.LinAlgError:
-        pass  # singular to rounding
+    if _is_regular(gram):
+        return np.linalg.solve(gram, residual), np.zeros(len(gram), bool)
     values, vectors = np.linalg.eigh(gram)
     seen = values > DEPENDENT
     step = vectors[:, seen] @ (residual @ vectors[:, seen] / values[seen])

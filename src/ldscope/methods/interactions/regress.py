@@ -31,8 +31,7 @@ from ldscope.methods.regress import (
     solve_sums,
 )
 from ldscope.methods.scores import ScoreSet
-from ldscope.regression.narrow import solve_at_once
-from ldscope.regression.solve import Solution, dependencies
+from ldscope.regression.solve import Solution, dependencies, solve
 from ldscope.regression.sums import BlockSums, Rows
 
 INTERCEPT, RESPONSE = "the intercept", "the response"
@@ -74,7 +73,7 @@ class NamedGrams:
         return self.values[:, places[:, None], places]
 
     def solve(self, regressors: Sequence[str], response: str = RESPONSE) -> Solution:
-        return solve_at_once(self.of([*regressors, INTERCEPT, response]))
+        return solve(self.of([*regressors, INTERCEPT, response]))
 
     def beyond(self, given: Sequence[str], candidates: Sequence[str]) -> list[str]:
         """The candidates that the intercept, `given` and earlier candidates do not imply."""
@@ -184,12 +183,12 @@ def _fit_windows(
     single = design.columns[: len(design.fitted_snp_terms)]
     for i, window in enumerate(model.windows):
         columns = model.columns(window)
-        solve = partial(_theta, plain, columns, common.beyond([], columns), misfit)
-        theta, evidence = solve(common, design.columns + nuisance)
+        theta_of = partial(_theta, plain, columns, common.beyond([], columns), misfit)
+        theta, evidence = theta_of(common, design.columns + nuisance)
         if others:
-            theta, _ = solve(others[i], design.columns)
+            theta, _ = theta_of(others[i], design.columns)
         held = _held(others[i] if others else ordinary, design, columns, theta)
-        without_pairs = solve(common, single + nuisance)[0] if design.pair_terms else None
+        without_pairs = theta_of(common, single + nuisance)[0] if design.pair_terms else None
         yield WindowFit(theta, *held, evidence, without_pairs)
 
 

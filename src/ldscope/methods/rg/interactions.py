@@ -29,8 +29,7 @@ from ldscope.methods.rg.signed import UNSIGNED, Signed
 from ldscope.methods.scores import ScoreSet
 from ldscope.model.terms import BASE
 from ldscope.regression.jackknife import Jackknife
-from ldscope.regression.narrow import solve_at_once
-from ldscope.regression.solve import CollinearError
+from ldscope.regression.solve import CollinearError, solve
 from ldscope.regression.tails import two_sided_p
 
 _SCHEMA: dict[str, Any] = {
@@ -143,7 +142,7 @@ def _window(
     grams: NamedGrams, beside: list[str], score: str, intercept: float | None
 ) -> tuple[Vector, Evidence]:
     try:
-        solution = solve_at_once(grams.of([*beside, score, INTERCEPT, RESPONSE]), intercept)
+        solution = solve(grams.of([*beside, score, INTERCEPT, RESPONSE]), intercept)
     except CollinearError:
         raise InputError(
             f"{score} cannot be fitted, as the scores are collinear over the pair's SNPs. Give "

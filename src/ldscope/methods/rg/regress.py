@@ -16,8 +16,7 @@ from numpy.typing import NDArray
 
 from ldscope.methods.rg.kernels import Columns, Expected, Vector, fill_grams, fill_weights
 from ldscope.regression.jackknife import Jackknife
-from ldscope.regression.narrow import less_intercept, solve_at_once
-from ldscope.regression.solve import estimate
+from ldscope.regression.solve import estimate, less_last, solve
 from ldscope.regression.sums import BlockSums, Rows
 
 _REWEIGHTINGS = 2
@@ -186,7 +185,7 @@ class Regression:
 
         def grams(model: Expected, edges: Edges) -> Vector:
             sums = self.regressors.grams(self.columns, model, edges)
-            return sums if intercept is None else less_intercept(sums, intercept)
+            return sums if intercept is None else less_last(sums, intercept)
 
         def with_intercept(values: Vector) -> Vector:
             if intercept is None:
@@ -201,9 +200,7 @@ class Regression:
             np.add.reduceat(pieces, np.searchsorted(edges, cuts[:-1]))
             for cuts in (self.own_edges, self.shared_edges)
         )
-        own, shared = (
-            with_intercept(solve_at_once(sums).coefficients) for sums in (of_own, of_shared)
-        )
+        own, shared = (with_intercept(solve(sums).coefficients) for sums in (of_own, of_shared))
         if np.count_nonzero(of_shared.any(axis=(1, 2))) < 2:  # all SNPs lie in one block
             shared[1:] = np.nan
         return own, shared
