@@ -5,6 +5,8 @@ from typing import Any
 
 from ldscope.model.model import Model
 
+OTHER_PARTS = ("interactions", "dominance", "gxe", "gxancestry", "stratification")
+
 
 def _within(lower: float, upper: float, default: float | None = None) -> Any:
     return field(default=default, metadata={"limits": (lower, upper)})
@@ -120,8 +122,7 @@ class Design:
     @property
     def other_shares(self) -> dict[str, float]:
         """The variance of each further part that the design has."""
-        names = ("interactions", "dominance", "gxe", "gxancestry", "stratification")
-        return {name: share for name in names if (share := getattr(self, name).share)}
+        return {name: share for name in OTHER_PARTS if (share := getattr(self, name).share)}
 
     @property
     def n_components(self) -> int:

@@ -8,13 +8,14 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ldscope.model.terms import COMMON_MAF
+from ldscope.simulate.design import OTHER_PARTS
 from ldscope.simulate.pair_sums import PairSums
 from ldscope.simulate.traits import Simulator, Trait, column
 
 _NUMBER, _TEXT, _COUNT = pl.Float64, pl.String, pl.Int64
-_PARTS = ("interactions", "dominance", "gxe", "gxancestry", "stratification")
 _SUMMARY = {"trait": _TEXT, "replicate": _COUNT, "n": _COUNT, "n_causal": _COUNT} | dict.fromkeys(
-    ("h2", "h2_common", "scv", "scv_common", "shrinkage", *_PARTS, "sample_prevalence"), _NUMBER
+    ("h2", "h2_common", "scv", "scv_common", "shrinkage", *OTHER_PARTS, "sample_prevalence"),
+    _NUMBER,
 )
 _SNP_TERMS = {"trait": _TEXT, "term": _TEXT, "n_snps": _COUNT} | dict.fromkeys(
     ("h2", "h2_share", "scv", "scv_share", "enrichment"), _NUMBER
@@ -94,7 +95,7 @@ class Measurer:
         name, b = trait_name(simulator, trait, replicate), scaled_effects(trait, replicate)
         squares, studied = np.square(b), trait.studied[:, at]
         h2, scv = trait.parts["additive"][:, at].var(), squares.sum()
-        others = (trait.parts[p][:, at].var() if p in trait.parts else 0.0 for p in _PARTS)
+        others = (trait.parts[p][:, at].var() if p in trait.parts else 0.0 for p in OTHER_PARTS)
         cases = trait.phenotype[studied, at].mean() if simulator.design.cases else None
         common = trait.common_variance[at], scv, (squares * self._common).sum(), _ratio(h2, scv)
         summary = (name, replicate, studied.sum(), np.count_nonzero(b), h2, *common, *others, cases)
