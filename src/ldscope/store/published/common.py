@@ -46,6 +46,7 @@ class ScoreRows:
 
     @classmethod
     def read(cls, files: Files, reader: Reader) -> "ScoreRows":
+        _keep_freed_memory()
         names: list[str] = []
         tables, file_of = {}, dict[str, Path]()
         for named_for, file in progress.track(files.items(), "Reading scores", "files"):
@@ -91,6 +92,15 @@ class ScoreRows:
         if not any(map(len, tables.values())):
             raise InputError(f"{some(self.file_of.values(), 1)}: no SNP has all its scores.")
         return tables, dict(lost)
+
+
+def _keep_freed_memory() -> None:
+    """Let each file's batches take the memory of the last file's, which saves its page faults.
+
+    glibc hands freed memory back once there is twice as much as in the largest block that it has
+    unmapped, of up to 32 MB: see M_MMAP_THRESHOLD in mallopt(3). The block is never touched.
+    """
+    np.empty(31 << 20, np.uint8)
 
 
 def score_table(
