@@ -92,6 +92,32 @@ def test_a_newer_format_asks_for_an_upgrade(copy):
         Store.open(copy)
 
 
+def test_keys_that_a_later_release_adds_are_passed_over(original, copy):
+    record = json.loads((copy / "manifest.json").read_text())
+    for part in (record, record["sums"], record["alpha_grid"], *record["shards"]):
+        part["later"] = 1
+    record["snp_terms"][0]["later"] = record["pair_terms"][0]["later"] = 1
+    (copy / "manifest.json").write_bytes(sealed(record))
+    assert Store.open(copy).manifest == original.manifest
+
+
+@pytest.mark.parametrize("name", ["manifest.json", "plan.json"])
+def test_another_programs_record_does_not_make_a_store(original, tmp_path, name):
+    (tmp_path / name).write_text('{"files": []}')
+    with pytest.raises(InputError, match="is not a score store"):
+        ldscope.inspect(tmp_path)
+    ldscope.export(original, tmp_path / "x", format="ldsc")
+    assert ldscope.inspect(tmp_path).store.manifest.n_scored == original.manifest.n_scored
+
+
+@pytest.mark.parametrize(("option", "name"), [("weights", "weights-eur"), ("frq", "frq-eur")])
+def test_an_empty_folder_named_like_reference_data(original, tmp_path, monkeypatch, option, name):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / name).mkdir()
+    with pytest.raises(InputError, match="is not a score store or a known kind of file"):
+        ldscope.import_scores(original.path, out=tmp_path / "out", **{option: name})
+
+
 @pytest.mark.parametrize("name", ["scores.parquet", "pairs.parquet", "sums.json"])
 @pytest.mark.parametrize("share", [None, 0, 0.5])
 def test_repeating_the_command_mends_a_damaged_shard(bed, original, copy, name, share):

@@ -11,7 +11,6 @@ So every score and total is the same combination of its values at the nodes.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,11 +40,6 @@ class AlphaGrid:
     least_v: float  # of the panel's SNPs that vary
     nodes: tuple[float, ...] = ()
     requested: tuple[float, ...] = ()  # the values that `export` writes
-
-    @classmethod
-    def from_json(cls, record: dict[str, Any]) -> "AlphaGrid":
-        values: dict = {k: tuple(v) if isinstance(v, list) else v for k, v in record.items()}
-        return cls(**values)
 
     def with_fewest_nodes(self) -> "AlphaGrid":
         trials = np.linspace(self.low, self.high, 41)

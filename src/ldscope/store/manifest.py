@@ -1,7 +1,7 @@
 """A store's record: how it was made, its terms and its shards. See docs/formats/store.md."""
 
 from dataclasses import asdict, dataclass, field, fields, replace
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,7 @@ DISTANCE_EDGES = (0, 10, 100, 1_000, 10_000, 100_000, 1_000_000)  # bp; the last
 ALL, COMMON = 0, 1  # the first axis of the arrays in `Sums`
 
 ConventionName = Literal["standard", "ldspec", "ildsc"]
+Record = TypeVar("Record")
 
 
 @dataclass(frozen=True)
@@ -126,15 +127,21 @@ class Manifest:
 
     @classmethod
     def from_json(cls, record: dict[str, Any]) -> "Manifest":
-        values = {f.name: record[f.name] for f in fields(cls) if f.name in record}
-        for key, kind in (("snp_terms", SnpTerm), ("pair_terms", PairTerm), ("shards", Shard)):
-            values[key] = tuple(kind(**item) for item in values[key])
-        values["interaction_windows"] = tuple(values["interaction_windows"])
-        for key in ("notes", "interaction_strata"):
-            values[key] = tuple(values.get(key, ()))
-        if values.get("alpha_grid"):
-            values["alpha_grid"] = AlphaGrid.from_json(values["alpha_grid"])
-        return cls(**values)
+        read = _from_json(cls, record)
+        return replace(
+            read,
+            snp_terms=tuple(_from_json(SnpTerm, term) for term in record["snp_terms"]),
+            pair_terms=tuple(_from_json(PairTerm, term) for term in record["pair_terms"]),
+            shards=tuple(_from_json(Shard, shard) for shard in record["shards"]),
+            alpha_grid=read.alpha_grid and _from_json(AlphaGrid, record["alpha_grid"]),
+        )
+
+
+def _from_json(kind: type[Record], record: dict[str, Any]) -> Record:
+    """Keys that a later release has added are passed over, and lists become tuples."""
+    known = {field.name for field in fields(kind)}  # type: ignore[arg-type]
+    values = {key: value for key, value in record.items() if key in known}
+    return kind(**{key: tuple(v) if isinstance(v, list) else v for key, v in values.items()})
 
 
 @dataclass(frozen=True)
@@ -201,4 +208,4 @@ class Sums:
         shaped = vars(cls.unknown(len(record["sizes"][0]), len(record["pair_overlap"])))
         del shaped["weighted"]
         totals = {n: np.array(record[n], np.float64).reshape(a.shape) for n, a in shaped.items()}
-        return cls(**totals, weighted=np.array(record.get("weighted", [[], []]), np.float64))
+        return cls(**totals, weighted=np.array(record["weighted"], np.float64))

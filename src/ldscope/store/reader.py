@@ -44,11 +44,11 @@ class Store:
     def open(cls, path: PathLike) -> "Store":
         """Open a store, refusing one that is unfinished. Whatever is read from it is verified."""
         path = Path(path).expanduser()
-        if not (path / MANIFEST).is_file():
-            if (path / PLAN).is_file():
-                raise _unfinished(path)
+        if not is_store(path):
             cause = "is not a score store" if path.exists() else "does not exist"
             raise InputError(f"{path} {cause}. Give a folder that `ldscope score` wrote.")
+        if not (path / MANIFEST).is_file():
+            raise _unfinished(path)
         record = read_record(path / MANIFEST)
         try:
             manifest, sums = Manifest.from_json(record), Sums.from_json(record["sums"])
@@ -196,6 +196,15 @@ class Store:
                 return None
             self._lists[shard.folder] = record["files"]
         return self._lists[shard.folder]
+
+
+def is_store(path: PathLike) -> bool:
+    """Whether a folder is a store, even a damaged one. Other programs write a manifest.json too."""
+    path = Path(path).expanduser()
+    records = [path / name for name in (PLAN, MANIFEST) if (path / name).is_file()]
+    return bool(records) and (
+        any(path.glob("shard-*")) or any(FORMAT.encode() in file.read_bytes() for file in records)
+    )
 
 
 def read_record(file: Path) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from ldscope.store.combine import combine
 from ldscope.store.published.common import Companions
 from ldscope.store.published.ldsc import open_ldsc
 from ldscope.store.published.ldspec import open_ldspec
-from ldscope.store.reader import MANIFEST, PLAN, Store
+from ldscope.store.reader import Store, is_store
 
 if TYPE_CHECKING:
     from ldscope.store.reference import Located
@@ -53,7 +53,7 @@ def _open(spec: Spec, named: Companions) -> tuple[Store, str | None]:
     """The scores, and the prefix of any weights that come with them."""
     if isinstance(spec, Store):
         return spec, None
-    if _is_store(spec):
+    if is_store(spec):
         return Store.open(spec), None
     if files := find_files(spec, ldsc_scores.SCORES):
         return open_ldsc(str(spec), files, named), _weights_beside(files)
@@ -67,7 +67,7 @@ def _open(spec: Spec, named: Companions) -> tuple[Store, str | None]:
 
 def _weights(spec: Spec, parts: Sequence[Store]) -> Store:
     """The scores whose `weight_ld` weighs the regression."""
-    if isinstance(spec, Store) or _is_store(spec):
+    if isinstance(spec, Store) or is_store(spec):
         return _open(spec, Companions())[0]
     files = find_files(spec, ldsc_scores.SCORES)
     if not files:
@@ -103,17 +103,14 @@ def _frequencies(spec: PathLike) -> Files:
     return _frequencies(prefix)
 
 
-def _is_store(spec: PathLike) -> bool:
-    return any(Path(spec, name).expanduser().is_file() for name in (MANIFEST, PLAN))
-
-
 def _downloaded(spec: PathLike, kind: str) -> str | None:
     """The path of reference data of this name and kind, if there is any."""
     from ldscope.store.reference import resolve
     from ldscope.store.reference.catalogue import catalogue
 
     entry = catalogue().get(str(spec))
-    return resolve(entry.name) if entry and entry.kind == kind else None
+    path = resolve(entry.name) if entry and entry.kind == kind else None
+    return None if path == str(spec) else path  # something local has the name
 
 
 def _locate(spec: PathLike, option: str) -> "Located":
