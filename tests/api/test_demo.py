@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 import ldscope
-from ldscope.cli.main import app
+from ldscope.cli.commands import app
 
 
 def test_the_demo_recovers_the_truth_and_leaves_nothing_behind(tmp_path, monkeypatch, caplog):

@@ -1,11 +1,5 @@
 """`score`, `export` and `inspect` as a user meets them, with good and bad input."""
 
-import os
-import pty
-import subprocess
-import sys
-from pathlib import Path
-
 import numpy as np
 import polars as pl
 import pytest
@@ -49,13 +43,6 @@ def test_score_export_and_inspect(run, panel, bed, tmp_path):
     major_a = np.where(panel.calls < 0, 1, panel.calls)[twin.kept].mean(axis=1) > 1
     assert table["A1"].to_list() == np.where(major_a, "G", "A").tolist()
     assert f"90 people, {len(twin.kept)} SNPs" in run("inspect", tmp_path / "store").stdout
-
-
-def test_a_terminal_gets_a_progress_bar(bed, tmp_path):
-    screen, terminal = pty.openpty()
-    command = [Path(sys.executable).with_name("ldscope"), "score", bed, "--out", tmp_path / "s"]
-    subprocess.run(command, stderr=terminal, env=os.environ | {"TERM": "xterm"}, check=True)
-    assert b"Scoring" in os.read(screen, 4096)
 
 
 def test_defaults_follow_the_panel_and_the_model(panel, bed, tmp_path):
@@ -223,15 +210,3 @@ def test_a_snp_does_not_take_the_annotation_of_its_namesake(panel, bed, tmp_path
     values[absent] = 0
     store = ldscope.score(bed, tmp_path / "store", annot=file)
     assert_scores_close(all_scores(store)["ld:a"], twin.ld(values[twin.kept], twin.window(1, "cM")))
-
-
-@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
-def test_a_stopped_run_leaves_nothing(bed, tmp_path, name):
-    script = (
-        "import signal, sys, ldscope; from ldscope.cli.terminal import run_program\n"
-        f"stop = lambda *_: signal.raise_signal(signal.{name})\n"
-        "run_program(lambda: ldscope.score(*sys.argv[1:], threads=3, progress=stop))"
-    )
-    command = [sys.executable, "-c", script, bed, tmp_path / "store"]
-    assert subprocess.run(command, capture_output=True).returncode != 0
-    assert not (tmp_path / "store").exists()

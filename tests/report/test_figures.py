@@ -128,7 +128,9 @@ def test_bad_requests(gallery, pooled, tmp_path):
 
 
 def test_matplotlib_loads_only_to_draw():
-    code = "import sys, ldscope.cli.main, ldscope.api.meta; sys.exit('matplotlib' in sys.modules)"
+    code = (
+        "import sys, ldscope.cli.commands, ldscope.api.meta; sys.exit('matplotlib' in sys.modules)"
+    )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

@@ -7,18 +7,23 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import polars as pl
 
+from ldscope.api.display import Tabular
 from ldscope.api.fit import interactions, pairs
-from ldscope.api.provenance import recorded
 from ldscope.api.result import Result
 from ldscope.api.score import score
 from ldscope.api.threads import thread_count
+from ldscope.api.verb import verb
 from ldscope.errors import InputError, some
 from ldscope.formats.files import PathLike
 from ldscope.methods.interactions.tables import AVERAGE
 from ldscope.simulate import example
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 logger = logging.getLogger(__name__)
 
@@ -27,10 +32,11 @@ _TRAIT, _CONTROL = "trait.sumstats.gz", "control.sumstats.gz"
 _NAMES = (_PANEL, "cohort.bim", "cohort.fam", _TRAIT, _CONTROL, _STORE, "pairs", "interactions")
 _WINDOW = f"{example.REGION_BP // 1000}kb"
 _EXACT_LD = ("--ld", "in-sample", "--estimator", "products")  # though the panel is the smaller
+_CONTROL_OPTIONS = ("--out", "interactions", "--ld", "in-sample")
 
 
-@dataclass(frozen=True)
-class DemoResult:
+@dataclass(frozen=True, repr=False)
+class DemoResult(Tabular):
     """What was simulated, and what the fits made of it."""
 
     comparison: pl.DataFrame  # quantity term truth estimate se
@@ -39,10 +45,17 @@ class DemoResult:
     n_samples: int
     n_snps: int
     n_gwas: int
-    commands: tuple[tuple[str, ...], ...]  # repeat the scoring and the pair fit, from within `out`
+    commands: tuple[tuple[str, ...], ...]  # repeat the scoring and both fits, from within `out`
+
+    def plot(self, name: str | None = None) -> "Figure":
+        """One of the pair fit's `plots`."""
+        return self.pairs.plot(name)
+
+    def _heading(self) -> str:
+        return f"truth and estimates for {self.n_samples:,} people and {self.n_snps:,} SNPs"
 
 
-@recorded
+@verb()
 def demo(
     out: PathLike | None = None, *, report: bool = True, seed: int = 1, threads: int | None = None
 ) -> DemoResult:
@@ -78,6 +91,7 @@ def demo(
         commands=(
             ("ldscope", "score", _PANEL, "--out", _STORE, "--derived", "alt", "--window", _WINDOW),
             ("ldscope", "pairs", _TRAIT, "--scores", _STORE, "--out", "pairs", *_EXACT_LD),
+            ("ldscope", "interactions", _CONTROL, "--scores", _STORE, *_CONTROL_OPTIONS),
         ),
     )
 

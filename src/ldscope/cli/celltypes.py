@@ -2,14 +2,16 @@
 
 from typing import TYPE_CHECKING, Any
 
-import click
 from click import option
 
 import ldscope
-from ldscope.cli.fitting import MOST_ROWS, fit_and_show, fit_options, print_table
+from ldscope.cli import terminal
+from ldscope.cli.fitting import fit_and_show, fit_options
+from ldscope.cli.help import command
+from ldscope.cli.tables import print_table
 
 if TYPE_CHECKING:
-    from ldscope.methods.result import FitResult
+    from ldscope.api.result import Result
 
 _OWN_HELP = {
     "scores": "First the baseline; then, repeated, the stores, prefixes or .ldcts files to test.",
@@ -19,23 +21,32 @@ _OWN_HELP = {
 }
 
 
-@click.command(no_args_is_help=True)
-@fit_options
-@option(
-    "--ldcts",
-    multiple=True,
-    metavar="FILE",
-    help="ldsc's list of cell types. A line's first score is tested; the rest are its controls.",
+@command(
+    examples="""
+    ldscope celltypes scz.tsv.gz --scores baseline-eur --ldcts tissues.ldcts --out tissues
+    # The terms of your own store, each beside the baseline
+    ldscope celltypes scz.tsv.gz --scores baseline-eur --scores neurons --out neurons-test
+    """
 )
-@option(
-    "--control",
-    multiple=True,
-    metavar="NAMES",
-    help="Terms that every fit includes, and that are not tested.",
+@fit_options(
+    "Cell types",
+    option(
+        "--ldcts",
+        multiple=True,
+        metavar="FILE",
+        help="ldsc's list of cell types. A line's first score is tested, and the rest control.",
+    ),
+    option(
+        "--control",
+        multiple=True,
+        metavar="NAMES",
+        help="Terms that every fit includes, and that are not tested.",
+    ),
+    option("--exact", is_flag=True, help="Fit each annotation in full, for ldsc's last digits."),
+    option("--intercept", type=float, metavar="A", help="Fix the intercept."),
+    option("--chisq-max", type=float, metavar="X", help="Default: max(80, N/1000)."),
+    **_OWN_HELP,
 )
-@option("--exact", is_flag=True, help="Fit each annotation in full, for ldsc's last digits.")
-@option("--intercept", type=float, metavar="A", help="Fix the intercept.")
-@option("--chisq-max", type=float, metavar="X", help="Default: max(80, N/1000).")
 def celltypes(**arguments: Any) -> None:
     """Test cell types or tissues, each beside one baseline.
 
@@ -44,17 +55,7 @@ def celltypes(**arguments: Any) -> None:
     fit_and_show(ldscope.celltypes, arguments, _show)
 
 
-for _parameter in celltypes.params:
-    if isinstance(_parameter, click.Option):
-        _parameter.help = _OWN_HELP.get(str(_parameter.name), _parameter.help)
-
-
-def _show(result: "FitResult") -> None:
-    table = result.celltypes
-    each = max(MOST_ROWS // 2 // table["trait"].n_unique(), 1)
-    top = table.group_by("trait", maintain_order=True).head(each)
-    cut = (
-        f" These are the first {len(top)} of {len(table):,} rows." if len(top) < len(table) else ""
-    )
-    click.echo(f"P is one-sided, and fdr is over each trait's terms.{cut}\n")
-    print_table(top, ["trait", "term", "tau", "tau_p", "fdr"])
+def _show(result: "Result") -> None:
+    terminal.show("P is one-sided, and fdr is over each trait's terms.\n")
+    trait = ["trait"] * (result.celltypes["trait"].n_unique() > 1)
+    print_table(result.celltypes, [*trait, "term", "tau", "tau_p", "fdr"], rank_by="tau_p")

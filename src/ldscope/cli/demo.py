@@ -2,41 +2,56 @@
 
 import logging
 import shlex
-import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import click
+from click import option
 
 import ldscope
-from ldscope.cli import options
+from ldscope.cli import options, terminal
+from ldscope.cli.help import command
 
 if TYPE_CHECKING:
     from ldscope.api.demo import DemoResult
 
 _KEY = """\
 h2         heritability
-scv        the sum of the SNPs' effect variances: what h2 would be with independent effects
+scv        the summed variances of the effects: h2, if they were independent
 shrinkage  h2 / scv
-xi         the correlation of two SNPs' effects, by their distance, MAF and sign of LD
-theta      the cis-interaction term, by its window on each side. It is fitted to a control trait
-           with independent effects, as correlated ones can pass for interactions."""
+xi         the correlation of two SNPs' effects, by distance, MAF and sign of LD
+theta      the cis-interaction term, by its window on each side. It is fitted to
+           a control trait with independent effects, as correlated ones can pass
+           for interactions."""
 
 
-@click.command()
-@click.option(
+@command(
+    examples="""
+    ldscope demo
+    ldscope demo --out demo
+    """,
+    no_args_is_help=False,
+)
+@option(
     "--out", type=Path, metavar="DIR", help="Keep the data and results here. Default: keep nothing."
 )
-@click.option("--seed", default=1, metavar="N", help="Fixes the cohort and the trait.")
+@option("--seed", default=1, metavar="N", help="Fixes the cohort and the traits. Default: 1.")
+@options.report
 @options.threads
-def demo(out: Path | None, seed: int, threads: int | None) -> None:
-    """Simulate a trait, fit it, and print truth beside estimate."""
+def demo(out: Path | None, seed: int, report: bool, threads: int | None) -> None:
+    """Simulate a trait, fit it, and print truth beside estimate.
+
+    It makes a small cohort and its GWAS, scores the cohort, and runs `pairs` on the trait and
+    `interactions` on a control trait. Nothing is downloaded.
+    """
     with _steps_only():
-        result = ldscope.demo(out, seed=seed, threads=threads)
-    for part in (_design(result), _table(result), _KEY, _how_to_repeat(result, out)):
-        click.echo(f"\n{part}")
+        result = ldscope.demo(out, seed=seed, report=report, threads=threads)
+    terminal.show_prose(f"\n{_design(result)}\n")
+    terminal.show(f"{_table(result)}\n\n{_KEY}")
+    _show_how_to_repeat(result, out, report)
+    terminal.note("")
+    terminal.note_time()
 
 
 @contextmanager
@@ -45,7 +60,7 @@ def _steps_only() -> Iterator[None]:
     library, steps = logging.getLogger("ldscope"), logging.getLogger("ldscope.api.demo")
     levels = library.level, steps.level
     steps.setLevel(library.getEffectiveLevel())
-    library.setLevel(logging.WARNING)
+    library.setLevel(logging.INFO if terminal.is_verbose() else logging.WARNING)
     try:
         yield
     finally:
@@ -54,12 +69,11 @@ def _steps_only() -> Iterator[None]:
 
 
 def _design(result: "DemoResult") -> str:
-    return textwrap.fill(
+    return (
         f"The simulated cohort has {result.n_samples:,} people and {result.n_snps:,} SNPs. Effects "
         "are negatively correlated for SNPs under 100 bp apart that are in positive LD. A GWAS of "
         "the cohort itself would be too weak, so the z-scores were drawn as those of a GWAS of "
-        f"{result.n_gwas:,} people with the cohort's own LD.",
-        width=92,
+        f"{result.n_gwas:,} people with the cohort's own LD."
     )
 
 
@@ -74,10 +88,11 @@ def _table(result: "DemoResult") -> str:
     return "\n".join(lines)
 
 
-def _how_to_repeat(result: "DemoResult", out: Path | None) -> str:
+def _show_how_to_repeat(result: "DemoResult", out: Path | None, report: bool) -> None:
     where = f"The files are in {out}." if out else "`ldscope demo --out DIR` keeps the files."
-    commands = "".join(f"    {shlex.join(command)}\n" for command in result.commands)
-    return (
-        f"{where} In that folder, two commands repeat the analysis:\n\n{commands}\n"
-        "`ldscope interactions` and `ldscope h2` take the same arguments, without --estimator."
-    )
+    heading = f"{where} In that folder, these commands repeat the analysis:"
+    terminal.show_commands(heading, map(shlex.join, result.commands))
+    if out and report:
+        terminal.show()
+        for fit in ("pairs", "interactions"):
+            terminal.show(f"Report  {out / fit / 'report.html'}")

@@ -4,17 +4,23 @@ import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import click
 from click import option
 
 import ldscope
-from ldscope.cli import options
+from ldscope.cli import options, terminal
+from ldscope.cli.help import command, section
 
 if TYPE_CHECKING:
     from ldscope.api.evolve import EvolveResult
 
 
-@click.command(no_args_is_help=True)
+@command(
+    examples="""
+    ldscope evolve --out evolved
+    # Also write a cohort and its GWAS, to be fitted
+    ldscope evolve --out evolved --panel strong
+    """
+)
 @option("--out", required=True, type=Path, metavar="DIR", help="The folder for the results.")
 @option(
     "--preset",
@@ -31,6 +37,8 @@ if TYPE_CHECKING:
     metavar="BETA",
     help="An effect size at which to measure LD besides 0.1; may be repeated.",
 )
+@option("--seed", default=1, metavar="N", help="Fixes every run.")
+@section("A cohort to fit")
 @option(
     "--panel",
     metavar="strong|moderate|none",
@@ -38,22 +46,23 @@ if TYPE_CHECKING:
 )
 @option("--people", default=10_000, metavar="N", help="The cohort's size. Default: 10,000.")
 @option("--h2", default=0.5, metavar="X", help="Its trait's heritability. Default: 0.5.")
-@option("--seed", default=1, metavar="N", help="Fixes every run.")
+@section("Running")
 @options.threads
 def evolve(out: Path, effect: tuple[float, ...], **arguments: Any) -> None:
-    """Evolve populations under stabilizing selection, and measure true xi.
+    """Evolve populations under selection, and measure true xi.
 
-    Example: ldscope evolve --out evolved --panel strong
+    Selection is stabilizing, as in the LDSPEC paper. This needs the extra `ldscope[evolve]`.
     """
     result = ldscope.evolve(out, effects=effect or None, **arguments)
-    click.echo(f"{_table(result)}\n\nThe tables and figures are in {out}.")
+    terminal.show(f"{_table(result)}\n\nThe tables and figures are in {out}.")
     if arguments["panel"]:
-        click.echo(
-            "To fit the cohort, whose own truth is in panel_xi.tsv:\n\n"
-            f"    cd {shlex.quote(str(out))}\n"
-            "    ldscope score panel.bed --derived alt --out scores\n"
-            "    ldscope pairs trait.sumstats --scores scores --out pairs"
-        )
+        commands = [
+            f"cd {shlex.quote(str(out))}",
+            "ldscope score panel.bed --derived alt --out scores",
+            "ldscope pairs trait.sumstats --scores scores --out pairs",
+        ]
+        terminal.show_commands("To fit the cohort, whose own truth is in panel_xi.tsv:", commands)
+    terminal.note_time()
 
 
 def _table(result: "EvolveResult") -> str:

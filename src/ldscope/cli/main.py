@@ -1,55 +1,23 @@
-"""The `ldscope` command. Heavy libraries load only once a command runs."""
+"""The entry point of the `ldscope` command. commands.py lists its commands."""
 
-import click
-
-from ldscope import __version__
-from ldscope.cli import (
-    celltypes,
-    demo,
-    evolve,
-    figures,
-    fit,
-    meta,
-    munge,
-    reference,
-    rg,
-    score,
-    store,
-)
-from ldscope.cli.simulate import simulate
-from ldscope.cli.terminal import run_program
-
-
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
-@click.version_option(__version__, message="ldscope %(version)s")
-def app() -> None:
-    """What GWAS summary statistics say about a trait's architecture.
-
-    Score a genotype panel once, then fit any number of traits. `ldscope demo` shows both steps.
-    """
-
-
-for command in (
-    demo.demo,
-    score.score,
-    fit.h2,
-    rg.rg,
-    celltypes.celltypes,
-    fit.pairs,
-    fit.interactions,
-    fit.fit,
-    meta.meta,
-    figures.figures,
-    simulate,
-    evolve.evolve,
-    store.import_scores,
-    munge.munge,
-    store.export,
-    store.inspect,
-    reference.reference,
-):
-    app.add_command(command)
+from ldscope.cli.program import run_program
 
 
 def main() -> None:
-    run_program(app)
+    run_program(_run)
+
+
+def _run() -> None:
+    import io
+
+    import click
+
+    from ldscope.cli import terminal
+    from ldscope.cli.commands import app
+
+    try:
+        raise SystemExit(app(prog_name="ldscope", standalone_mode=False))
+    except click.ClickException as error:
+        error.show(message := io.StringIO())  # it may quote the user's text
+        terminal.tell(message.getvalue().rstrip())
+        raise SystemExit(error.exit_code) from None

@@ -1,18 +1,15 @@
 """The commands for public reference data."""
 
 import click
+from click import argument
+
+from ldscope.cli import terminal
+from ldscope.cli.candidates import references
+from ldscope.cli.help import Group, command
+from ldscope.cli.tables import print_columns
 
 
-@click.group()
-def reference() -> None:
-    """List and download public scores, panels, maps and more.
-
-    LDSCOPE_CACHE chooses the folder, LDSCOPE_MIRROR another server, and LDSCOPE_OFFLINE=1 forbids
-    downloads.
-    """
-
-
-@reference.command("list")
+@command("list", examples="ldscope reference list", no_args_is_help=False)
 def list_() -> None:
     """Show what can be downloaded, and what is cached."""
     from ldscope.api.reference import cache_folder, reference_list
@@ -21,20 +18,18 @@ def list_() -> None:
     for item in reference_list():
         entry, size, cached = item.entry, str(item.megabytes or ""), "yes" if item.cached else ""
         rows.append((entry.name, entry.kind, entry.build, size, cached, entry.title))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        click.echo("  ".join(map(str.ljust, row, widths)).rstrip())
-    click.echo(f"\nCache: {cache_folder()}", err=True)
+    print_columns(list(zip(*rows, strict=True)), needed=len(rows[0]))
+    terminal.note(f"\nCache: {cache_folder()}")
 
 
-@reference.command(no_args_is_help=True)
-@click.argument("name")
+@command(examples="ldscope reference get ldsc-eur")
+@argument("name", shell_complete=references())
 def get(name: str) -> None:
     """Download, verify and cache a data set, and print its path."""
     from ldscope.api.reference import reference_get
 
     found = reference_get(name)
-    click.echo(found.path)
+    terminal.show(found.path)
     notes = {
         "Contents": f"{found.entry.title} ({found.entry.build})",
         "Weights": found.weights,
@@ -45,4 +40,20 @@ def get(name: str) -> None:
     }
     for label, note in notes.items():
         if note:
-            click.echo(f"{label + ':':<13}{note}", err=True)
+            terminal.note(f"{label + ':':<13}{note}")
+
+
+@click.group(
+    cls=Group,
+    sections={"Commands": [list_, get]},
+    examples="""
+    ldscope reference list
+    ldscope reference get ldsc-eur
+    """,
+)
+def reference() -> None:
+    """List and download public scores, panels, maps and more.
+
+    A name may stand for a path in any command, which then downloads it on first use. LDSCOPE_CACHE
+    chooses the folder, LDSCOPE_MIRROR another server, and LDSCOPE_OFFLINE=1 forbids downloads.
+    """

@@ -2,47 +2,56 @@
 
 from typing import Any
 
-import click
 from click import argument, option
 
-from ldscope.cli import options
+from ldscope.cli import options, terminal
+from ldscope.cli.candidates import designs, names, references
+from ldscope.cli.help import command, section
 
 
-@click.command(no_args_is_help=True)
-@argument("panel", required=False)
+@command(
+    examples="""
+    ldscope simulate --design ldspec-causal --replicates 50 --out causal
+    # On your own genotypes
+    ldscope simulate cohort.chr@.bed --design two-traits --out simulated
+    """
+)
+@argument("panel", required=False, shell_complete=references("panel"))
 @option("--out", required=True, metavar="DIR", help="The folder for the results.")
 @option(
     "--design",
     default="polygenic",
     metavar="PRESET|FILE.toml",
+    shell_complete=names(designs),
     help="polygenic (the default), two-traits, case-control, stratified, ldspec-null, "
     "ldspec-causal, ildsc-interactions, another preset, or a design file.",
 )
 @option("--replicates", type=int, default=1, metavar="R", help="How many. Default: 1.")
 @option("--first", type=int, default=1, metavar="I", help="The first one's number. Default: 1.")
 @option("--seed", type=int, default=1, metavar="S", help="Fixes all that is drawn. Default: 1.")
+@option("--details", is_flag=True, help="Also write each trait's effects and phenotypes.")
+@section("The panel")
 @option("--people", type=int, metavar="N", help="In a coalescent panel. Default: 5,000.")
 @option("--snps", type=int, metavar="M", help="In a coalescent panel. Default: 20,000.")
-@option("--ancestral", metavar="FILE", help="Ancestral alleles, for pair terms: FASTA or a table.")
-@option("--derived", metavar="alt|minor", help="Or say which allele is the derived one.")
-@option("--extract", metavar="FILE", help="Use only these SNPs.")
-@option("--maf", type=float, metavar="X", help="Use only SNPs with MAF above X.")
-@option("--details", is_flag=True, help="Also write each trait's effects and phenotypes.")
+@options.ancestral
+@options.derived
+@options.extract
+@options.maf
+@section("Running")
 @options.threads
 def simulate(**arguments: Any) -> None:
     """Simulate traits with known truth, and their GWAS.
 
     PANEL is a .bed, .pgen, .vcf.gz, .bcf or .bgen file, with @ for the chromosome. Without one, a
     coalescent panel is simulated and written beside the results.
-
-    Example: ldscope simulate --design ldspec-causal --replicates 50 --out causal
     """
-    from ldscope.api.simulate import simulate
+    from ldscope.api.simulate import simulate  # ldscope.simulate may be the folder
 
     result = simulate(**arguments)
     truth = result.truth.summary
-    click.echo(
+    terminal.show_prose(
         f"Wrote {len(truth):,} GWAS of {result.n_snps:,} SNPs, on a panel of {result.n_people:,} "
         f"people, to {arguments['out']}.\nMean true h2 is {truth['h2'].to_numpy().mean():.3f} and "
         f"SCV {truth['scv'].to_numpy().mean():.3f}; truth.tsv has each replicate's."
     )
+    terminal.note_time()

@@ -1,48 +1,49 @@
 """The commands that make a store from published scores, and that read a store."""
 
-from typing import Any
+import shlex
+from typing import TYPE_CHECKING, Any
 
-import click
 from click import argument, option
 
 import ldscope
-from ldscope.cli import options
+from ldscope.cli import options, terminal
+from ldscope.cli.candidates import references
+from ldscope.cli.help import command
 
-weights_option = option(
-    "--weights",
-    metavar="PREFIX",
-    help="LD scores over the regression SNPs, as for ldsc's --w-ld. A store and a single score "
-    "have their own.",
+if TYPE_CHECKING:
+    from ldscope.store.reader import Store
+
+
+@command(
+    "import",
+    examples="""
+    ldscope import baselineLD.@ --weights weights.@ --frq 1000G.EUR.QC.@ --out baseline
+    """,
 )
-frq_option = option(
-    "--frq",
-    metavar="PREFIX",
-    help="Allele frequencies of published scores' panel, as for ldsc's --frqfile.",
-)
-
-
-@click.command("import", no_args_is_help=True)
-@argument("prefix")
+@argument("prefix", shell_complete=references("scores"))
 @option("--out", required=True, metavar="STORE", help="A new folder for the store.")
-@weights_option
-@frq_option
+@options.weights
+@options.frq
 @option("--annot", multiple=True, metavar="FILE", help="The annotations that were scored.")
 @option("--pair-annot", multiple=True, metavar="FILE", help="LDSPEC's .pannot_mat.npz files.")
 @option("--avgr", metavar="FILE", help="LDSPEC's table of each pair term's mean r.")
 @option("--snps", metavar="FILE", help="The .pvar or .bim that orders the pair matrices.")
 @options.threads
 def import_scores(threads: int | None, **arguments: Any) -> None:
-    """Make a store from the score files of LDSC, LDSPEC or i-LDSC.
+    """Make a store from LDSC, LDSPEC or i-LDSC score files.
 
     PREFIX is a file, a prefix or a folder; @ stands for the chromosome. Companions that no option
     names are looked for beside the scores.
     """
-    from ldscope.api.store import overview
-
-    click.echo(overview(ldscope.import_scores(**arguments)))
+    show_new_store(ldscope.import_scores(**arguments), arguments["out"])
 
 
-@click.command(no_args_is_help=True)
+@command(
+    examples="""
+    ldscope export scores --out scores.tsv.gz
+    ldscope export scores --format ldsc --out for-ldsc/cohort
+    """
+)
 @argument("store")
 @option(
     "--out",
@@ -53,13 +54,42 @@ def import_scores(threads: int | None, **arguments: Any) -> None:
 @option("--format", default="table", metavar="table|ldsc|ldspec", help="The layout.")
 @options.threads
 def export(threads: int | None, **arguments: Any) -> None:
-    """Write a store's scores as a table, or as the files of LDSC or LDSPEC."""
-    ldscope.export(**arguments)
+    """Write a store's scores as a table, or for LDSC or LDSPEC."""
+    path = ldscope.export(**arguments)
+    terminal.show(f"Wrote {path}" + "*" * (arguments["format"] != "table"))
+    terminal.note_time()
 
 
-@click.command(no_args_is_help=True)
-@argument("store")
+@command(
+    examples="""
+    ldscope inspect scores
+    ldscope inspect eur_w_ld_chr/
+    """
+)
+@argument("store", shell_complete=references("scores"))
 @options.threads
 def inspect(store: str, threads: int | None) -> None:
-    """Check a store, or published score files, and describe what they hold."""
-    click.echo(str(ldscope.inspect(store)))
+    """Check a store or published score files, and describe them."""
+    terminal.show(str(ldscope.inspect(store)))
+
+
+def show_new_store(store: "Store", out: str) -> None:
+    """What it holds, and the fits that it serves."""
+    from ldscope.api.store import overview
+
+    terminal.show(overview(store))
+    manifest = store.manifest
+    serves = {
+        "h2": True,
+        "pairs": manifest.pair_terms,
+        "interactions": manifest.interaction_columns,
+    }
+    fits = [name for name, served in serves.items() if served]
+    terminal.show_commands(
+        "Next, fit any number of GWAS files:",
+        (f"ldscope {fit} GWAS... --scores {shlex.quote(out)} --out {fit}" for fit in fits),
+    )
+    if not (manifest.derived or manifest.source):
+        terminal.show_prose("\nFor `ldscope pairs`, score with --ancestral or --derived.")
+    terminal.note("")
+    terminal.note_time()

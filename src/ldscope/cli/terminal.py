@@ -1,57 +1,154 @@
-"""Messages, progress and the exit status."""
+"""All that is written: results to stdout, and messages and progress to stderr."""
 
-import gc
+import io
 import logging
 import os
-import signal
+import re
+import shutil
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import NoReturn
+import textwrap
+import time
+from collections.abc import Iterable
+from typing import TextIO
 
-from ldscope.errors import InputError
+from ldscope import progress
 
-
-def run_program(program: Callable[[], object]) -> NoReturn:
-    """Run a whole command, turning bad input into a message and exit status 1."""
-    gc.set_threshold(200_000)  # imports make many objects and no garbage
-    logger = logging.getLogger("ldscope")
-    logger.addHandler(LogHandler())
-    logger.setLevel(logging.INFO)
-    # A scheduler's time limit unwinds the program as Ctrl-C does, so that drafts are removed.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    status = 0
-    try:
-        program()
-    except SystemExit as stop:
-        status = int(stop.code or 0)
-    except (InputError, OSError) as error:
-        sys.stderr.write(f"Error: {error}\n")
-        status = 1
-    except MemoryError:
-        sys.stderr.write("Error: out of memory. Use fewer --threads, or a larger machine.\n")
-        status = 1
-    sys.stdout.flush()
-    os._exit(status)  # all outputs are closed, and tearing the libraries down takes 0.2 s
+_STARTED = time.monotonic()
+_WIDEST_PROSE = 100
+_COLOURS = {"Error": 31, "Warning": 33}
+_library = logging.getLogger("ldscope")
 
 
 class LogHandler(logging.Handler):
-    """Shows the library's log. It looks stderr up each time, as a progress bar redirects it."""
+    """Shows the library's log."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
-        sys.stderr.write(f"{prefix}{record.getMessage()}\n")
+        tell("Warning: " * (record.levelno >= logging.WARNING) + record.getMessage())
 
 
-@contextmanager
-def progress_bar(label: str) -> Iterator[Callable[[int, int], None] | None]:
-    """Yield a function of (done, total) that moves a bar, or None if stderr is no terminal."""
-    if not sys.stderr.isatty():
-        yield None
+handler = LogHandler()
+
+
+def set_up() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    _library.addHandler(handler)
+    _library.setLevel(logging.INFO)
+    if _is_screen(sys.stderr) and not _in_background():
+        progress.show()
+
+
+def be_quiet() -> None:
+    _library.setLevel(logging.WARNING)
+    progress.hide()
+
+
+def be_verbose() -> None:
+    _library.setLevel(logging.DEBUG)
+
+
+def is_verbose() -> bool:
+    return _library.level == logging.DEBUG
+
+
+def show(text: str = "") -> None:
+    """A part of the result, laid out as it is."""
+    write(sys.stdout, harmless(text, keep="\n\t") + "\n")
+
+
+def show_prose(text: str) -> None:
+    """A part of the result, wrapped to a screen."""
+    show(_wrapped(text, sys.stdout))
+
+
+def show_commands(heading: str, commands: Iterable[str]) -> None:
+    show_prose(f"\n{heading}\n")
+    show("\n".join(f"    {harmless(command)}" for command in commands))
+
+
+def tell(text: str) -> None:
+    """A message, even under --quiet."""
+    text = _wrapped(harmless(text, keep="\n"), sys.stderr, hanging="  ")
+    if has_colour(sys.stderr):
+        label = r"(?m)^(Error|Warning):"
+        text = re.sub(label, lambda found: f"\x1b[1;{_COLOURS[found[1]]}m{found[0]}\x1b[0m", text)
+    write(sys.stderr, text + "\n")
+
+
+def note(text: str) -> None:
+    """A message that --quiet leaves out."""
+    if _library.isEnabledFor(logging.INFO):
+        tell(text)
+
+
+def note_time() -> None:
+    minutes, seconds = divmod(time.monotonic() - _STARTED, 60)
+    note(f"Done in {minutes:.0f} min {int(seconds)} s." if minutes else f"Done in {seconds:.1f} s.")
+
+
+def write(stream: TextIO | None, text: str) -> None:
+    """A reader that has left, as `head` does, costs neither a message nor an output file."""
+    if stream is None:
         return
-    from rich.console import Console
-    from rich.progress import Progress
+    with progress.paused():
+        try:
+            stream.write(text)
+            stream.flush()
+        except OSError as error:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+            if not isinstance(error, BrokenPipeError):
+                raise
 
-    with Progress(console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task(label, total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+def harmless(text: str, keep: str = "") -> str:
+    r"""Spell out the characters by which a name could command a terminal.
+
+    >>> print(harmless("bmi\x1b[2J"))
+    bmi\x1b[2J
+    """
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() or c in keep else ascii(c)[1:-1] for c in text)
+
+
+def screen_width(stream: TextIO | None) -> int | None:
+    """None for a file or a pipe, whose lines are neither cut nor wrapped."""
+    if stream is None or not stream.isatty():
+        return None
+    return os.get_terminal_size(stream.fileno()).columns or shutil.get_terminal_size().columns
+
+
+def has_colour(stream: TextIO | None) -> bool:
+    return _is_screen(stream) and not os.getenv("NO_COLOR")
+
+
+def bold(text: str) -> str:
+    """For stdout."""
+    return f"\x1b[1m{text}\x1b[0m" if has_colour(sys.stdout) else text
+
+
+def _is_screen(stream: TextIO | None) -> bool:
+    return stream is not None and stream.isatty() and os.getenv("TERM") != "dumb"
+
+
+def _in_background() -> bool:
+    """Such a job would draw over the user's typing."""
+    try:
+        return os.tcgetpgrp(2) != os.getpgrp()
+    except OSError:
+        return False
+
+
+def _wrapped(text: str, stream: TextIO | None, hanging: str = "") -> str:
+    """Lines that are indented by four are commands, and stay whole so that they can be copied."""
+    if (width := screen_width(stream)) is None:
+        return text
+    wrapper = textwrap.TextWrapper(
+        min(width, _WIDEST_PROSE),
+        subsequent_indent=hanging,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+    lines = text.split("\n")
+    return "\n".join(line if line.startswith(" " * 4) else wrapper.fill(line) for line in lines)

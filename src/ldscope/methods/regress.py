@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
+from ldscope import progress
 from ldscope.errors import InputError
 from ldscope.methods import ldsc
 from ldscope.methods.chi2_bins import Binning, Bins, BinSums
@@ -79,7 +80,7 @@ def regress(
     regressions = []
     if len(design.columns) == 1 and not by_ldspec(scores, design):
         ld, binning = scores.total(*design.columns), Binning(scores, design.columns)
-        for trait in traits:
+        for trait in progress.track(traits, "Regressing", "traits"):
             with failures.of(trait.trait):
                 fit = _one_score(trait, scores, design, blocks, options[trait.trait])
                 binned = BinSums(binning, fit.trait)

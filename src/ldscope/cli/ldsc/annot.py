@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser
 
-from ldscope.cli.terminal import run_program
+from ldscope.cli.program import run_program
 
 
 def _parser() -> ArgumentParser:

@@ -2,14 +2,14 @@
 
 import logging
 import os
-import sys
 import time
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from ldscope import __version__
+from ldscope.cli import terminal
 from ldscope.errors import InputError
 
 Log = Callable[[str], None]
@@ -28,8 +28,11 @@ def logged(parser: ArgumentParser, args: Namespace, work: str) -> Iterator[Log]:
 
         def log(line: str) -> None:
             file.write(line + "\n")
-            with suppress(BrokenPipeError):  # as after `| head`, which must not cost the results
-                sys.stdout.write(line + "\n")
+            terminal.show(line)
+
+        def log_end() -> None:
+            log(f"{work} finished at {time.ctime()}")
+            log(f"Total time elapsed: {time.time() - started:.2f}s")
 
         handler, library = logging.StreamHandler(file), logging.getLogger("ldscope")
         handler.setFormatter(logging.Formatter("WARNING: %(message)s"))
@@ -41,11 +44,14 @@ def logged(parser: ArgumentParser, args: Namespace, work: str) -> Iterator[Log]:
             yield log
         except (InputError, OSError) as error:
             file.write(f"ERROR: {error}\n")
+            log_end()
+            raise
+        except KeyboardInterrupt:
+            file.write("ERROR: Interrupted.\n")
             raise
         finally:
-            log(f"{work} finished at {time.ctime()}")
-            log(f"Total time elapsed: {time.time() - started:.2f}s")
             library.removeHandler(handler)
+        log_end()
 
 
 def _call(parser: ArgumentParser, args: Namespace) -> str:

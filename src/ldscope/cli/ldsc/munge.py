@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
 from ldscope.cli.ldsc.log import Log, exclusive, logged, numbers
-from ldscope.cli.terminal import run_program
+from ldscope.cli.program import run_program
 from ldscope.errors import InputError
 
 if TYPE_CHECKING:

@@ -1,0 +1,39 @@
+"""A program from start to exit status. It imports little, so that Ctrl-C is caught at once."""
+
+import gc
+import os
+import sys
+from collections.abc import Callable
+from typing import NoReturn
+
+from ldscope.cli import interrupts
+from ldscope.errors import InputError
+
+
+def run_program(program: Callable[[], object]) -> NoReturn:
+    """Run a whole command, turning bad input into a message and exit status 1."""
+    gc.set_threshold(200_000)  # imports make many objects and no garbage
+    with interrupts.handled():
+        status = _status_of(program)
+    os._exit(status)  # all outputs are closed, and tearing the libraries down takes 0.2 s
+
+
+def _status_of(program: Callable[[], object]) -> int:
+    from ldscope import progress
+    from ldscope.cli import terminal
+
+    terminal.set_up()
+    try:
+        with progress.task("Working"):
+            program()
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    except (InputError, OSError) as error:
+        terminal.tell(f"Error: {error}")
+        return 1
+    except MemoryError:
+        terminal.tell("Error: out of memory. Use fewer --threads, or a larger machine.")
+        return 1
+    finally:
+        terminal.write(sys.stdout, "")  # flushes what argparse printed
+    return 0
