@@ -142,7 +142,15 @@ class OutputFolder:
         with tempfile.TemporaryDirectory(prefix=DRAFT_PREFIX, dir=out) as folder:
             yield Path(folder)
             names = {path.name for path in Path(folder).iterdir()}
-            for name in self.earlier_files(out, names) - names:
-                (out / name).unlink()
-            for name in sorted(names, key=lambda name: name == self.record):  # the record last
-                Path(folder, name).replace(out / name)
+            stale = self.earlier_files(out, names) - names
+            try:
+                self._move_in(Path(folder), out, stale)
+            except KeyboardInterrupt:  # to stop here would leave a mix of two runs
+                self._move_in(Path(folder), out, stale)
+                raise
+
+    def _move_in(self, folder: Path, out: Path, stale: Iterable[str]) -> None:
+        for name in stale:
+            (out / name).unlink(missing_ok=True)
+        for path in sorted(folder.iterdir(), key=lambda path: path.name == self.record):  # it last
+            path.replace(out / path.name)
