@@ -11,12 +11,17 @@ from .api.fit import pairs as pairs
 from .api.meta import meta as meta
 from .api.munge import Munged as Munged
 from .api.munge import munge as munge
+from .api.opened_store import Store as Store
+from .api.opened_store import StoreSummary as StoreSummary
+from .api.opened_store import load_store as load_store
 from .api.reference import reference_get as reference_get
 from .api.reference import reference_list as reference_list
 from .api.report import report as report
 from .api.result import Result as Result
 from .api.result import load_result as load_result
+from .api.rg import RgResult as RgResult
 from .api.rg import rg as rg
+from .api.score import Forecast as Forecast
 from .api.score import score as score
 from .api.simulate import SimulationResult as SimulationResult
 from .api.simulate import simulate as simulate
@@ -24,5 +29,6 @@ from .api.store import export as export
 from .api.store import import_scores as import_scores
 from .api.store import inspect as inspect
 from .errors import InputError as InputError
+from .formats.genotypes.array import Genotypes as Genotypes
 
 __version__: str

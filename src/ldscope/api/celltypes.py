@@ -4,16 +4,17 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Unpack
 
-from ldscope.api.fitting import FitArguments, Sumstats, run_fit
-from ldscope.api.provenance import recorded
+from ldscope.api.arguments import listed
+from ldscope.api.fitting import DEFAULTS, FitArguments, Sumstats, run_fit
 from ldscope.api.result import Result
+from ldscope.api.verb import verb
 from ldscope.errors import InputError
 from ldscope.formats.files import PathLike
 from ldscope.formats.ldcts import is_ldcts
 from ldscope.methods.celltypes import analysis
 
 
-@recorded
+@verb(FitArguments, DEFAULTS)
 def celltypes(
     sumstats: Sumstats,
     *,
@@ -39,16 +40,11 @@ def celltypes(
         intercept: A fixed intercept.
         chisq_max: Keep SNPs with chi-square below this. By default, max(80, N / 1000).
         all_snps: Cap h2 in the weights by all SNPs, not common ones, as ldsc's --not-M-5-50 does.
-        arguments: See `FitArguments`.
     """
-    baseline, *tested = _listed(arguments.get("scores", ())) or [()]
+    baseline, *tested = listed(arguments.get("scores", ())) or [()]
     if is_ldcts(baseline):
         raise InputError(f"The first --scores is the baseline. Give it before {baseline}.")
-    settings = analysis.Settings(tuple(_listed(control)), exact, intercept, chisq_max, all_snps)
-    method = partial(analysis.celltypes, tested, _listed(ldcts), settings)
+    settings = analysis.Settings(tuple(listed(control)), exact, intercept, chisq_max, all_snps)
+    method = partial(analysis.celltypes, tested, listed(ldcts), settings)
     arguments["scores"] = baseline
     return run_fit(method, sumstats, arguments, analysis.TABLES)
-
-
-def _listed(given: object) -> list:
-    return list(given) if isinstance(given, Sequence) and not isinstance(given, str) else [given]

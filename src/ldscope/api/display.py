@@ -27,14 +27,17 @@ class Shown:
     def _tables(self) -> dict[str, pl.DataFrame]:
         return {name: part for name, part in vars(self).items() if isinstance(part, pl.DataFrame)}
 
+    def _preview(self) -> list[pl.DataFrame]:
+        return list(self._tables().values())[:1]
+
     def __repr__(self) -> str:
         return f"<ldscope.{type(self).__name__}: {self._heading()}>"
 
     def __str__(self) -> str:
-        return "\n".join([self._text(), *map(str, list(self._tables().values())[:1])])
+        return "\n".join([self._text(), *map(str, self._preview())])
 
     def _repr_html_(self) -> str:
-        tables = (table._repr_html_() for table in list(self._tables().values())[:1])
+        tables = (table._repr_html_() for table in self._preview())
         return f"<pre>{escape(self._text())}</pre>{''.join(tables)}"
 
 

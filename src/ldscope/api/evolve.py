@@ -9,16 +9,21 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Literal
 
 import polars as pl
+from matplotlib.figure import Figure
 from threadpoolctl import threadpool_limits
 
 from ldscope import __version__, progress
+from ldscope.api.display import Tabular, displayable
 from ldscope.api.threads import thread_count
+from ldscope.api.verb import verb
 from ldscope.errors import InputError
 from ldscope.formats.files import OutputFolder, PathLike
 from ldscope.formats.tsv import write_tsv
 from ldscope.report import evolution
+from ldscope.report.style import styled
 from ldscope.simulate.forward import panel as forward_panel
 from ldscope.simulate.forward.population import EFFECT, PAPER_SIZE, WIDTHS, Region, Scenario, cohort
 from ldscope.simulate.forward.runs import Run, outcomes
@@ -38,8 +43,8 @@ _MAX_COEFFICIENT = 0.3  # rescaling rests on weak selection
 Tallies = dict[Scenario, list[Tally]]
 
 
-@dataclass(frozen=True)
-class EvolveResult:
+@dataclass(frozen=True, repr=False)
+class EvolveResult(Tabular):
     """The truth in the evolved populations, with standard errors over runs."""
 
     xi: pl.DataFrame  # by selection and pair term
@@ -47,7 +52,19 @@ class EvolveResult:
     scenarios: pl.DataFrame  # the parameters as simulated, and the diversity
     design: str  # a sentence on the runs and their rescaling
 
+    def plot(self, name: Literal["xi", "ld_by_effect"] = "xi") -> Figure:
+        """The figure of one of those two tables."""
+        draw = {"xi": evolution.true_xi, "ld_by_effect": evolution.ld_by_effect}
+        if name not in draw:
+            raise InputError(f"There is no plot {name!r}. Choose from: {', '.join(draw)}.")
+        with styled():
+            return displayable(draw[name](getattr(self, name), self.design))
 
+    def _heading(self) -> str:
+        return self.design
+
+
+@verb()
 def evolve(
     out: PathLike | None = None,
     *,

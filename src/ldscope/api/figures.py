@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 from threadpoolctl import threadpool_limits
 
-from ldscope.api.meta import Result, load_all
+from ldscope.api.meta import Fitted, load_all
 from ldscope.api.threads import thread_count
 from ldscope.errors import InputError
 from ldscope.formats.files import PathLike
@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 
 
 def figures(
-    results: Result | Sequence[Result] = (),
+    results: Fitted | Sequence[Fitted] = (),
     *,
     scores: Spec | None = None,
     out: PathLike | None = None,

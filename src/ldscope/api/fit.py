@@ -8,9 +8,9 @@ from typing import Literal, Unpack
 
 import numpy as np
 
-from ldscope.api.fitting import FitArguments, Sumstats, named, run_fit
-from ldscope.api.provenance import recorded
+from ldscope.api.fitting import DEFAULTS, FitArguments, Sumstats, named, run_fit
 from ldscope.api.result import Result
+from ldscope.api.verb import verb
 from ldscope.errors import InputError
 from ldscope.methods.analysis import analyse
 from ldscope.methods.interactions.analysis import analyse_interactions
@@ -23,7 +23,7 @@ from ldscope.methods.scores import ScoreSet
 from ldscope.sumstats.sources import Source
 
 
-@recorded
+@verb(FitArguments, DEFAULTS)
 def h2(
     sumstats: Sumstats,
     *,
@@ -53,7 +53,6 @@ def h2(
         population_prevalence: Adds h2 on the liability scale.
         all_snps: Sum h2 and enrichment over all of the panel's SNPs, not only the common ones.
         m: The number of SNPs behind each single-SNP score, in place of the scores' own.
-        arguments: `scores`, `out` and the other `FitArguments`.
     """
     traits = named(sumstats)
     names = list(traits)
@@ -69,7 +68,7 @@ def h2(
     return run_fit(method, traits, arguments)
 
 
-@recorded
+@verb(FitArguments, DEFAULTS)
 def pairs(
     sumstats: Sumstats,
     *,
@@ -88,7 +87,6 @@ def pairs(
         estimator: `chi2` is the paper's. `products` adds the products of nearby z-scores, and falls
             back to `chi2` where it is not valid. It is the default, except with `format="ldspec"`.
         format: `ldspec` adds that program's two tables for each trait, in `ldspec_tables`.
-        arguments: `scores`, `out` and the other `FitArguments`.
     """
     if format not in ("table", "ldspec"):
         raise InputError(f"--format must be table or ldspec, not {format!r}.")
@@ -105,7 +103,7 @@ def pairs(
     return run_fit(method, traits, arguments, [*TABLES, *chain(*names.values())])
 
 
-@recorded
+@verb(FitArguments, DEFAULTS)
 def interactions(
     sumstats: Sumstats,
     *,
@@ -120,25 +118,20 @@ def interactions(
         unadjusted: Fit the paper's two scores alone, in place of the MAF-adjusted test.
         alpha: Weights partners by (2p(1-p))^(1 + alpha). `estimate` takes each trait's own
             estimate. By default, the scores' own alpha.
-        arguments: `scores`, `out` and the other `FitArguments`.
     """
     method = partial(analyse_interactions, "interactions", InteractionOptions(unadjusted, alpha))
     return run_fit(method, sumstats, arguments, INTERACTION_TABLES)
 
 
-@recorded
-def fit(
-    sumstats: Sumstats, *, crowding: bool = True, **arguments: Unpack[FitArguments]
-) -> Result:
+@verb(FitArguments, DEFAULTS)
+def fit(sumstats: Sumstats, *, crowding: bool = True, **arguments: Unpack[FitArguments]) -> Result:
     """Fit single-SNP, pair and interaction terms together, and compare with each kind apart.
 
-    The estimator is always `chi2`.
+    The estimator is always `chi2`. The window is 50 SNPs unless `terms` names others.
 
     Args:
         sumstats: A GWAS file or data frame, a list of them, or a mapping from trait names to them.
         crowding: Whether to fit the store's crowding terms, if it has any.
-        arguments: `scores`, `out` and the other `FitArguments`. The window is 50 SNPs unless
-            `terms` names others.
     """
 
     def method(sources: Mapping[str, Source], scores: ScoreSet, options: FitOptions) -> FitResult:

@@ -1,19 +1,18 @@
 """What all fits share: their arguments, opening the scores, naming the traits and writing."""
 
-import os
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Required, TypedDict
 
-import polars as pl
 from threadpoolctl import threadpool_limits
 
+from ldscope.api.arguments import listed
 from ldscope.api.result import Result, delivered
 from ldscope.api.threads import thread_count
 from ldscope.cluster.client import Scheduler, connect
-from ldscope.errors import InputError, some
+from ldscope.errors import InputError
 from ldscope.formats.files import PathLike
 from ldscope.methods.mhc import MhcRule
 from ldscope.methods.options import FitOptions, LdKind
@@ -21,10 +20,10 @@ from ldscope.methods.result import TABLES, FitResult, earlier_files
 from ldscope.methods.scores import ScoreSet
 from ldscope.store.sources import Spec, open_scores
 from ldscope.sumstats.reader import Filters
-from ldscope.sumstats.sources import Source
+from ldscope.sumstats.sources import Gwas, Source, gwas_source
 from ldscope.sumstats.trait import trait_names
 
-Sumstats = Source | Sequence[Source] | Mapping[str, Source]
+Sumstats = Gwas | Iterable[Gwas] | Mapping[str, Gwas]
 Method = Callable[[Mapping[str, Source], ScoreSet, FitOptions], FitResult]
 
 
@@ -68,6 +67,9 @@ class FitArguments(TypedDict, total=False):
     scheduler: "Scheduler | None"
 
 
+DEFAULTS = {"report": True, "mhc": FitOptions.mhc} | asdict(Filters())
+
+
 def run_fit(
     method: Method,
     sumstats: Sumstats,
@@ -76,10 +78,6 @@ def run_fit(
     kind: type[Result] = Result,
 ) -> Result:
     """Call `method` with the named traits, the scores and the options. It makes these `tables`."""
-    if unknown := arguments.keys() - FitArguments.__annotations__:
-        raise TypeError(f"unexpected keyword argument: {some(sorted(unknown))}")
-    if "scores" not in arguments:
-        raise TypeError("missing keyword argument: scores")
     options, traits, out = _options(arguments), named(sumstats), arguments.get("out")
     report = arguments.get("report", True)
     if out is not None:
@@ -112,22 +110,23 @@ def _flattened(specs: Spec | Sequence | None) -> list[Spec]:
 
 
 def named(sumstats: Sumstats) -> Mapping[str, Source]:
-    if isinstance(sumstats, str | os.PathLike | pl.DataFrame):
-        sumstats = [sumstats]
-    if len(sumstats) == 0:
-        raise InputError("No summary statistics were given. Give at least one file.")
+    """Each trait's path or Polars frame, by its name."""
     if isinstance(sumstats, Mapping):
-        return sumstats
-    return dict(zip(trait_names(sumstats), sumstats, strict=True))
+        traits = {str(name): gwas_source(gwas, f"Trait {name}") for name, gwas in sumstats.items()}
+    else:
+        sources = [gwas_source(gwas, "An item of `sumstats`") for gwas in listed(sumstats)]
+        traits = dict(zip(trait_names(sources), sources, strict=True))
+    if not traits:
+        raise InputError("No summary statistics were given. Give at least one file.")
+    return traits
 
 
 def _options(arguments: Mapping[str, Any]) -> FitOptions:
     def given(*names: str) -> dict[str, Any]:
         return {name: arguments[name] for name in names if name in arguments}
 
-    terms = arguments.get("terms")
     return FitOptions(
-        terms=(terms,) if isinstance(terms, str) else tuple(terms or ()),
+        terms=tuple(listed(arguments.get("terms") or None)),
         threads=thread_count(arguments.get("threads")),
         filters=Filters(**given("info_min", "maf_min", "n_min")),
         **given("n", "blocks", "ld", "mhc", "columns"),

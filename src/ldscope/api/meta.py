@@ -1,28 +1,29 @@
 """`meta`: pool the results of several traits."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
-from ldscope.api import result as public
-from ldscope.api.provenance import recorded
+from ldscope.api.arguments import listed
+from ldscope.api.result import Result, delivered
+from ldscope.api.verb import verb
 from ldscope.errors import InputError
 from ldscope.formats.files import PathLike
 from ldscope.methods.meta.analysis import MAX_RG2, meta_analyse
 from ldscope.methods.result import RECORD, FitResult
 
-Result = FitResult | PathLike
+Fitted = FitResult | PathLike
 
 
-@recorded
+@verb()
 def meta(
-    results: Result | Sequence[Result],
+    results: Fitted | Iterable[Fitted],
     *,
     out: PathLike | None = None,
     report: bool = True,
-    rg: Result | None = None,
+    rg: Fitted | None = None,
     max_rg2: float | None = None,
-) -> public.Result:
+) -> Result:
     """Pool traits by random-effects meta-analysis. docs/methods/meta.md describes the tables.
 
     Args:
@@ -41,18 +42,17 @@ def meta(
     correlations = None if rg is None else _loaded(rg).tables.get("rg")
     if rg is not None and correlations is None:
         raise InputError("--rg is not a result of `ldscope rg`. Give the folder that it wrote.")
-    pooled = public.Result._of(meta_analyse(load_all(results), correlations, max_rg2 or MAX_RG2))
-    public.delivered(pooled, out, report)
+    pooled = Result._of(meta_analyse(load_all(results), correlations, max_rg2 or MAX_RG2))
+    delivered(pooled, out, report)
     return pooled
 
 
-def load_all(results: Result | Sequence[Result]) -> dict[str, FitResult]:
+def load_all(results: Fitted | Iterable[Fitted]) -> dict[str, FitResult]:
     """Each result under a name for messages."""
-    listed = [results] if isinstance(results, FitResult | str | os.PathLike) else list(results)
-    if not listed:
+    if not (given := listed(results)):
         raise InputError("No results were given. Give the folders that the fits wrote.")
     loaded: dict[str, FitResult] = {}
-    for number, result in enumerate(listed, 1):
+    for number, result in enumerate(given, 1):
         name = f"result {number}" if isinstance(result, FitResult) else os.fspath(result)
         if name in loaded:
             raise InputError(f"{name} is given twice. Give each result once.")
@@ -60,7 +60,7 @@ def load_all(results: Result | Sequence[Result]) -> dict[str, FitResult]:
     return loaded
 
 
-def _loaded(result: Result) -> FitResult:
+def _loaded(result: Fitted) -> FitResult:
     return result if isinstance(result, FitResult) else FitResult.read(result)
 
 

@@ -7,19 +7,28 @@ from pathlib import Path
 
 import polars as pl
 
-from ldscope.errors import InputError
+from ldscope.api.arguments import is_path
+from ldscope.api.display import Tabular, counted
+from ldscope.api.staging import session_path
+from ldscope.api.verb import verb
+from ldscope.errors import InputError, some
+from ldscope.formats.chromosomes import chromosome_names
 from ldscope.formats.files import PathLike, expand, whole
+from ldscope.formats.frames import Frame, as_text, to_polars
 from ldscope.formats.plink_text import read_variants
+from ldscope.formats.text import Column, open_table
 from ldscope.sumstats.munged import write_munged
 from ldscope.sumstats.reader import Filters, Reader
-from ldscope.sumstats.sources import Source
+from ldscope.sumstats.sources import Gwas, gwas_source
+from ldscope.sumstats.trait import trait_names
 
 logger = logging.getLogger(__name__)
+_TYPES = {"SNP": pl.String, "A1": pl.String, "A2": pl.String, "Z": pl.Float64, "N": pl.Float64}
 
 
-@dataclass(frozen=True)
-class Munged:
-    """What `munge` wrote."""
+@dataclass(frozen=True, repr=False)
+class Munged(Tabular):
+    """What `munge` wrote. It serves as that file's path."""
 
     path: Path
     n_read: int
@@ -30,12 +39,40 @@ class Munged:
     notes: list[str]
     """How the source was read and matched."""
 
+    def to_polars(self) -> pl.DataFrame:
+        """The file's `SNP A1 A2 Z N`."""
+        table = open_table(self.path, _TYPES)
+        return table.read({name: Column(table.require(name), _TYPES[name]) for name in _TYPES})
 
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    def _heading(self) -> str:
+        return f"{counted(self.n_snps, 'SNP')} of {self.n_read:,} in {self.path}"
+
+    def _text(self) -> str:
+        return "\n".join(
+            [
+                *self.notes,
+                f"{self.n_read:12,} rows read",
+                *(f"{count:12,} left out: {reason}" for reason, count in self.losses.items()),
+                f"{self.n_snps:12,} written to {self.path}; mean chi-square {self.mean_chi2:.3f}",
+            ]
+        )
+
+    def _tables(self) -> dict[str, pl.DataFrame]:
+        return {"sumstats": self.to_polars()}
+
+    def _preview(self) -> list[pl.DataFrame]:
+        return []  # as the file may be large
+
+
+@verb()
 def munge(
-    sumstats: Source,
-    out: PathLike,
+    sumstats: Gwas,
+    out: PathLike | None = None,
     *,
-    panel: PathLike | pl.DataFrame | None = None,
+    panel: PathLike | Frame | None = None,
     n: float | None = None,
     columns: Mapping[str, str] | None = None,
     info_min: float = Filters.info_min,
@@ -43,17 +80,26 @@ def munge(
     n_min: float = Filters.n_min,
     drop_ambiguous: bool = False,
 ) -> Munged:
-    """Write `SNP A1 A2 Z N` of any GWAS file, compressed if `out` ends in `.gz`.
+    """Write `SNP A1 A2 Z N` of any GWAS. Fits read the GWAS itself, so this is optional.
 
-    With `panel` (a .bim, a .pvar, a store or a frame of SNPs), rows take its IDs, alleles and
-    order. `columns` maps a field to its column; `n` replaces any column of N. `drop_ambiguous`
-    leaves out A/T and C/G SNPs and indels.
+    Args:
+        sumstats: A GWAS file or data frame.
+        out: The file, compressed if it ends in `.gz`. With None, one that lasts until Python exits.
+        panel: A .bim, a .pvar, a store or a frame of SNPs, whose IDs, alleles and order rows take.
+        n: One sample size for every SNP, in place of any column of N.
+        columns: The GWAS's own names for fields that are not recognised.
+        info_min: The least imputation quality, where the GWAS gives it.
+        maf_min: The least minor allele frequency, where the GWAS gives it.
+        n_min: The least sample size.
+        drop_ambiguous: Leave out A/T and C/G SNPs and indels.
     """
-    reader = Reader(sumstats, n, columns or {}, Filters(info_min, maf_min, n_min), need_signs=True)
-    path = Path(out).expanduser()
+    source = gwas_source(sumstats, "`sumstats`")
+    reader = Reader(source, n, columns or {}, Filters(info_min, maf_min, n_min), need_signs=True)
+    path = session_path(f"{trait_names([source])[0]}.sumstats") if out is None else Path(out)
+    path = path.expanduser()
     for given in (sumstats, panel):
         _refuse_to_replace(given, path)
-    snps = panel if panel is None or isinstance(panel, pl.DataFrame) else _panel_snps(panel)
+    snps = None if panel is None else _panel_snps(panel)
     with whole(path) as draft:
         written = write_munged(reader, draft, snps, drop_ambiguous=drop_ambiguous)
     result = Munged(
@@ -64,18 +110,21 @@ def munge(
         dict(reader.losses + written.losses),
         reader.notes + written.notes,
     )
-    _log(result)
+    for line in str(result).splitlines():
+        logger.info("%s", line)
     return result
 
 
-def _refuse_to_replace(given: Source | None, out: Path) -> None:
-    if given is None or isinstance(given, pl.DataFrame) or Path(given).expanduser().is_dir():
+def _refuse_to_replace(given: object, out: Path) -> None:
+    if not is_path(given) or Path(given).expanduser().is_dir():
         return
     if any(out.exists() and out.samefile(file) for file in expand(given).values()):
         raise InputError(f"{out} is an input, and would be lost. Give --out another name.")
 
 
-def _panel_snps(panel: PathLike) -> pl.DataFrame:
+def _panel_snps(panel: PathLike | Frame) -> pl.DataFrame:
+    if not is_path(panel):
+        return _frame_snps(to_polars(panel, "`panel`", ["SNP"]))
     if Path(panel).expanduser().is_dir():
         from ldscope.store.reader import Store
 
@@ -85,15 +134,9 @@ def _panel_snps(panel: PathLike) -> pl.DataFrame:
     return pl.concat(map(read_variants, expand(panel).values()))
 
 
-def _log(result: Munged) -> None:
-    for note in result.notes:
-        logger.info("%s", note)
-    logger.info("%12s rows read", f"{result.n_read:,}")
-    for reason, count in result.losses.items():
-        logger.info("%12s left out: %s", f"{count:,}", reason)
-    logger.info(
-        "%12s written to %s; mean chi-square %.3f",
-        f"{result.n_snps:,}",
-        result.path,
-        result.mean_chi2,
-    )
+def _frame_snps(table: pl.DataFrame) -> pl.DataFrame:
+    if lacking := [name for name in ("SNP", "A1", "A2") if name not in table]:
+        raise InputError(f"`panel` has no {some(lacking)}. It needs SNP, A1 and A2.")
+    texts = (as_text(table[name]) for name in ("CHR", "SNP", "A1", "A2") if name in table)
+    table = table.with_columns(texts)
+    return table.with_columns(CHR=chromosome_names(table["CHR"])) if "CHR" in table else table

@@ -1,13 +1,10 @@
 """The command or call that made a result, for its record and its report."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import wraps
-from typing import ParamSpec, TypeVar
 
-P, R = ParamSpec("P"), TypeVar("R")
 _COMMAND: ContextVar[str | None] = ContextVar("command", default=None)
 
 
@@ -25,16 +22,9 @@ def current_command() -> str | None:
     return _COMMAND.get()
 
 
-def recorded(verb: Callable[P, R]) -> Callable[P, R]:
-    """Credit a verb's results to its call."""
-
-    @wraps(verb)
-    def call(*values: P.args, **options: P.kwargs) -> R:
-        words = [*map(_text, values), *(f"{k}={_text(value)}" for k, value in options.items())]
-        with command_line(f"ldscope.{verb.__name__}({', '.join(words)})"):
-            return verb(*values, **options)
-
-    return call
+def call_text(name: str, values: Iterable[object], options: Mapping[str, object]) -> str:
+    words = [*map(_text, values), *(f"{key}={_text(value)}" for key, value in options.items())]
+    return f"ldscope.{name}({', '.join(words)})"
 
 
 def _text(value: object) -> str:

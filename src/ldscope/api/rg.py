@@ -7,9 +7,9 @@ from typing import Unpack, cast
 
 import polars as pl
 
-from ldscope.api.fitting import FitArguments, Sumstats, named, run_fit
-from ldscope.api.provenance import recorded
+from ldscope.api.fitting import DEFAULTS, FitArguments, Sumstats, named, run_fit
 from ldscope.api.result import Result
+from ldscope.api.verb import verb
 from ldscope.formats.files import PathLike
 from ldscope.methods.liability import PerTrait
 from ldscope.methods.rg import analysis
@@ -21,7 +21,7 @@ class RgResult(Result, analysis.RgResult):
     """A `Result` that also holds each pair's fit in full, in `pairs`, which is not saved."""
 
 
-@recorded
+@verb(FitArguments, DEFAULTS)
 def rg(
     sumstats: Sumstats,
     *,
@@ -56,7 +56,6 @@ def rg(
         check_alleles: If False, take each Z's sign as it stands: the files must be aligned already.
         interactions: Also fit each pair's cross-trait interaction coefficient, adjusted for MAF.
         unadjusted: Fit that beside the all-SNP score alone, as in the i-LDSC paper.
-        arguments: See `FitArguments`.
     """
     if arguments.get("scheduler") is not None:
         raise TypeError("rg pairs all its traits in one process, and takes no scheduler")

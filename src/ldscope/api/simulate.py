@@ -17,12 +17,16 @@ import polars as pl
 from threadpoolctl import threadpool_limits
 
 from ldscope import __version__, progress
-from ldscope.api.score import check_settings, reference_pattern
+from ldscope.api.display import Tabular, counted
+from ldscope.api.score_options import with_snp_options
 from ldscope.api.simulated_cohort import open_cohort
+from ldscope.api.staging import Ids, Table, staging
 from ldscope.api.threads import thread_count
+from ldscope.api.verb import verb
 from ldscope.errors import InputError
 from ldscope.formats.files import DRAFT_PREFIX, OutputFolder, PathLike
 from ldscope.formats.genotypes import find_genotypes
+from ldscope.formats.genotypes.array import Genotypes
 from ldscope.formats.tsv import write_tsv
 from ldscope.model.model import Model, load_model
 from ldscope.model.window import Window
@@ -54,21 +58,29 @@ _TRUTH_FILES = {
 }
 
 
-@dataclass(frozen=True)
-class SimulationResult:
+@dataclass(frozen=True, repr=False)
+class SimulationResult(Tabular):
     """The replicates' summary statistics, and what was true in each."""
 
     sumstats: dict[str, Path | pl.DataFrame]  # by trait, as the fits take them
     truth: Truth  # .summary, .snp_terms, .pair_terms and .rg
     details: dict[str, dict[str, Path | pl.DataFrame]]  # by trait, then "effects", "phenotypes"...
-    panel: Path | None  # None if it was simulated and not kept
+    panel: Path | None  # None if it was an array, or was simulated and not kept
     stand_ins: Path | None  # a model file with the design's stand-in annotations, if kept
     n_people: int
     n_snps: int
 
+    def _heading(self) -> str:
+        traits = counted(len(self.sumstats), "trait")
+        return f"{traits} for {self.n_people:,} people and {self.n_snps:,} SNPs"
 
+    def _tables(self) -> dict[str, pl.DataFrame]:
+        return vars(self.truth)
+
+
+@verb()
 def simulate(
-    panel: PathLike | None = None,
+    panel: PathLike | Genotypes | None = None,
     *,
     design: PathLike = "polygenic",
     replicates: int = 1,
@@ -78,8 +90,8 @@ def simulate(
     people: int | None = None,
     snps: int | None = None,
     derived: str | None = None,
-    ancestral: PathLike | None = None,
-    extract: PathLike | None = None,
+    ancestral: Table | None = None,
+    extract: Ids | None = None,
     maf: float | None = None,
     details: bool = False,
     threads: int | None = None,
@@ -87,8 +99,8 @@ def simulate(
     """Simulate traits and their GWAS. A replicate depends on the seed and its number alone.
 
     Args:
-        panel: A `.bed`, `.pgen`, `.vcf.gz`, `.bcf` or `.bgen` file, with `@` for the chromosome.
-            With None, a coalescent panel is simulated.
+        panel: A `.bed`, `.pgen`, `.vcf.gz`, `.bcf` or `.bgen` file, with `@` for the chromosome,
+            or an array in `Genotypes`. With None, a coalescent panel is simulated.
         design: A preset, or a design file.
         replicates: How many. A pass over the genotypes serves 100.
         first: The number of the first, so that a long run can be taken in portions.
@@ -110,17 +122,15 @@ def simulate(
         model=replace(plan.model, interaction_windows=()),
         convention=CONVENTIONS["standard"],
         window=Window.parse(stand_ins.LD_WINDOW),
-        derived=derived.lower() if derived else "alt" if panel is None and not ancestral else None,
-        ancestral=reference_pattern(ancestral, "ancestral"),
-        extract=None if extract is None else Path(resolve(os.fspath(extract), "snps")).expanduser(),
-        maf=maf,
     )
-    check_settings(settings)
+    derived = derived or ("alt" if panel is None and ancestral is None else None)
     numbers = range(first, first + replicates)
-    given = None if panel is None else resolve(os.fspath(panel), "panel")
     final = None if out is None else Path(out).expanduser()
-    _check_folder(final, given, plan, numbers, details)
     with ExitStack() as stack:
+        stage = stack.enter_context(staging(final))
+        settings = with_snp_options(settings, stage, derived, ancestral, extract, maf)
+        given = None if panel is None else resolve(stage.panel(panel, threads), "panel")
+        _check_folder(final, given, plan, numbers, details)
         draft = None if final is None else stack.enter_context(FOLDER.replacing(final))
         working = tempfile.TemporaryDirectory(prefix=DRAFT_PREFIX, dir=draft)
         scratch = Path(stack.enter_context(working))
@@ -138,15 +148,17 @@ def simulate(
         if draft is not None:
             options = {"design": os.fspath(design), "seed": seed, "first": first}
             options |= {"replicates": replicates, "panel": given, "derived": settings.derived}
-            options |= {"ancestral": settings.ancestral, "maf": maf and float(maf)}
-            options |= {"extract": extract and os.fspath(extract)}
+            options |= {"ancestral": settings.ancestral, "maf": settings.maf}
+            options |= {"extract": settings.extract and str(settings.extract)}
+            options = {key: stage.labels.get(str(value), value) for key, value in options.items()}
             options |= {"people": cohort.n_people, "snps": cohort.n_snps}
             _finish(draft, truth, options, plan)
+    kept = Path(given) if given else final and final / _PANEL[0]
     return SimulationResult(
         sumstats=run.sumstats,
         truth=truth,
         details=run.details,
-        panel=Path(given) if given else final and final / _PANEL[0],
+        panel=None if given in stage.labels else kept,
         stand_ins=final / stand_ins.MODEL if final and plan.stand_ins else None,
         n_people=cohort.n_people,
         n_snps=cohort.n_snps,
@@ -188,7 +200,7 @@ class _Run:
         return name, self._final / f"{name}.sumstats.gz", paths
 
 
-def _check(panel: PathLike | None, **counts: int | None) -> None:
+def _check(panel: object, **counts: int | None) -> None:
     for name, count in counts.items():
         if count is None:
             continue

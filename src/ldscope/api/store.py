@@ -1,9 +1,11 @@
 """`import_scores`, `export` and `inspect`: scores into and out of a store."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from ldscope.api.arguments import listed
+from ldscope.api.opened_store import Store, StoreSummary, new_folder
+from ldscope.api.verb import verb
 from ldscope.errors import InputError
 from ldscope.formats.files import PathLike
 from ldscope.methods.mhc import mhc_exclusion
@@ -11,14 +13,14 @@ from ldscope.methods.scores import ScoreSet
 from ldscope.store.export import export_table
 from ldscope.store.published.common import Companions
 from ldscope.store.published.export import export_ldsc, export_ldspec
-from ldscope.store.reader import Store
 from ldscope.store.sources import Spec, open_scores
-from ldscope.store.summary import StoreSummary, overview, summarise
+from ldscope.store.summary import overview, summarise
 from ldscope.store.writer import save
 
 __all__ = ["export", "import_scores", "inspect", "overview"]
 
 
+@verb()
 def import_scores(
     prefix: PathLike,
     *,
@@ -42,13 +44,12 @@ def import_scores(
         avgr: Likewise LDSPEC's table of mean r.
         snps: The .pvar or .bim that orders the pair matrices, if the other files list fewer SNPs.
     """
-    folder = Path(out).expanduser()
-    if folder.is_file() or (folder.is_dir() and any(folder.iterdir())):
-        raise InputError(f"{folder} exists already. Give --out a new folder, or delete this one.")
-    named = Companions({}, _listed(annot), _listed(pair_annot), avgr, snps)
-    return save(open_scores(prefix, weights, frq, named), folder)
+    folder = new_folder(out)
+    named = Companions({}, listed(annot), listed(pair_annot), avgr, snps)
+    return Store._of(save(open_scores(prefix, weights, frq, named), folder))
 
 
+@verb()
 def export(store: Spec, out: PathLike, *, format: str = "table") -> Path:
     """Write scores as one `table`, or as the files of `ldsc` or `ldspec` with the prefix `out`."""
     if format not in ("table", "ldsc", "ldspec"):
@@ -64,12 +65,9 @@ def export(store: Spec, out: PathLike, *, format: str = "table") -> Path:
     return Path(out)
 
 
+@verb()
 def inspect(store: Spec) -> StoreSummary:
     """Check scores and describe them: how they were made, and each one's size and range."""
     opened = open_scores(store)
     opened.verify()
-    return summarise(opened)
-
-
-def _listed(paths: PathLike | Sequence[PathLike]) -> Sequence[PathLike]:
-    return [paths] if isinstance(paths, str | os.PathLike) else paths
+    return StoreSummary(**vars(summarise(opened)))

@@ -1,5 +1,6 @@
 """Text, GWAS-VCF, Parquet and data frames, each as a header and batches of rows."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,11 +13,13 @@ from ldscope.errors import InputError
 from ldscope.formats import gwas_vcf
 from ldscope.formats.cells import DType, convert
 from ldscope.formats.files import PathLike, expand
+from ldscope.formats.frames import Frame, to_polars
 from ldscope.formats.layout import SEPARATORS
 from ldscope.formats.text import Column, open_table
-from ldscope.sumstats.dialects import KNOWN_NAMES
+from ldscope.sumstats.dialects import KNOWN_NAMES, USUAL_NAMES
 
 Source = PathLike | pl.DataFrame
+Gwas = PathLike | Frame
 FRAME = "The data frame"
 _PARQUET_ROWS = 500_000
 _BATCH_SCALE = 3  # each batch costs a few milliseconds, whatever its size
@@ -50,6 +53,13 @@ class Part:
                 "Correct it."
             )
         return values
+
+
+def gwas_source(gwas: Gwas, label: str) -> Source:
+    """A path as it is, and any library's table as a Polars frame."""
+    if isinstance(gwas, str | os.PathLike):
+        return gwas
+    return to_polars(gwas, label, ["SNP", *USUAL_NAMES["SNP"].split()])
 
 
 def parts(source: Source, trait: str | None) -> Iterator[Part]:

@@ -1,0 +1,82 @@
+"""What every public function does beside its work: check its keywords, and explain itself."""
+
+import inspect
+import re
+from collections.abc import Callable, Mapping
+from functools import wraps
+from typing import ParamSpec, TypeVar
+
+from ldscope.api.provenance import call_text, command_line, current_command
+from ldscope.errors import InputError
+from ldscope.model.spelling import nearest
+
+P, R = ParamSpec("P"), TypeVar("R")
+_KEYWORDS = {"column": "columns", "effect": "effects"}  # of flags that are given many times
+
+
+def verb(
+    shared: type | None = None, defaults: Mapping[str, object] | None = None
+) -> Callable[[Callable[P, R]], Callable[P, R]]:
+    """Mark a public function. Its results are credited to its call.
+
+    `shared` is the TypedDict of its `**` keywords, which `help` then shows as its own. Those
+    without `defaults` have None.
+    """
+
+    def decorate(function: Callable[P, R]) -> Callable[P, R]:
+        name, signature = function.__name__, _signature(function, shared, defaults or {})
+
+        @wraps(function)
+        def call(*values: P.args, **options: P.kwargs) -> R:
+            known = signature.parameters
+            if unknown := [key for key in options if key not in known]:
+                hint = nearest(unknown[0], list(known))
+                raise TypeError(f"{name}() has no keyword argument {unknown[0]!r}. {hint}")
+            signature.bind(*values, **options)
+            is_outermost = current_command() is None
+            try:
+                with command_line(call_text(name, values, options)):
+                    return function(*values, **options)
+            except InputError as error:
+                if is_outermost and (note := _keywords_for_flags(str(error), known)):
+                    error.add_note(note)
+                raise
+
+        vars(call)["__signature__"] = signature
+        if shared is not None:
+            described = (inspect.getdoc(shared) or "").partition("Attributes:")[2]
+            call.__doc__ = (inspect.getdoc(function) or "") + described
+        return call
+
+    return decorate
+
+
+def _signature(
+    function: Callable, shared: type | None, defaults: Mapping[str, object]
+) -> inspect.Signature:
+    """With the shared keywords spelled out, and without the types, which would hide the names."""
+    whole, empty = inspect.signature(function), inspect.Parameter.empty
+    own = [
+        p.replace(annotation=empty) for p in whole.parameters.values() if p.kind != p.VAR_KEYWORD
+    ]
+    required = getattr(shared, "__required_keys__", ())
+    own += [
+        inspect.Parameter(
+            name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=empty if name in required else defaults.get(name),
+        )
+        for name in (shared.__annotations__ if shared else ())
+    ]
+    return whole.replace(parameters=sorted(own, key=lambda p: (p.kind, p.default is not empty)))
+
+
+def _keywords_for_flags(message: str, keywords: Mapping[str, object]) -> str:
+    """
+    >>> _keywords_for_flags("Give --n, or --column N=NAME.", {"n": 0, "columns": 0})
+    'In Python, --n is n=... and --column is columns=...'
+    """
+    flags = dict.fromkeys(re.findall(r"(?<!\S)--([a-z][a-z0-9-]*)", message))
+    names = {flag: _KEYWORDS.get(flag, flag.replace("-", "_")) for flag in flags}
+    said = [f"--{flag} is {name}=..." for flag, name in names.items() if name in keywords]
+    return "In Python, " + " and ".join(said) if said else ""
