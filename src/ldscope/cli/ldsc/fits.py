@@ -7,7 +7,7 @@ from math import sqrt
 
 import polars as pl
 
-from ldscope.api import ldsc_fits
+from ldscope.api.ldsc import fits as ldsc_fits
 from ldscope.api.ldsc.estimates import Estimate, liability_scales
 from ldscope.api.ldsc.files import write_files
 from ldscope.api.ldsc.sources import Reference, prefixes
