@@ -16,6 +16,7 @@ from .api.opened_store import StoreSummary as StoreSummary
 from .api.opened_store import load_store as load_store
 from .api.reference import reference_get as reference_get
 from .api.reference import reference_list as reference_list
+from .api.report import Report as Report
 from .api.report import report as report
 from .api.result import Result as Result
 from .api.result import load_result as load_result

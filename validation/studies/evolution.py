@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 import ldscope
 from ldscope.report.evolution import true_xi
-from ldscope.report.style import Z95
+from ldscope.report.text import Z95
 from validation import page
 from validation.cohorts import THREADS
 from validation.marks import Cell

@@ -9,7 +9,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import ldscope
-from ldscope.report.style import GREY, STRATA, WIDTH, Z95, canvas
+from ldscope.report.style import GREY, STRATA, WIDTH, canvas
+from ldscope.report.text import Z95
 from validation import marks
 from validation.cohorts import THREADS, cached, replicate
 from validation.marks import Cell

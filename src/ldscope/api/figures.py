@@ -64,7 +64,7 @@ def figures(
         with threadpool_limits(thread_count(threads), "blas"):
             tables = _describe(store)
     curves = [result.xi_curve for result in loaded.values() if "xi_curve" in result.tables]
-    gallery = draw(pooled, tables, _by_folder_name(by_trait), curves)
+    gallery = draw(pooled, tables, by_folder_name(by_trait), curves)
     for note in gallery.notes:
         logger.info(note)
     if out is not None:
@@ -93,7 +93,7 @@ def _pooled(results: dict[str, FitResult], by_trait: dict[str, FitResult]) -> Fi
     return meta_analyse(results, keep_lone=True) if results else None
 
 
-def _by_folder_name(results: dict[str, FitResult]) -> dict[str, FitResult]:
+def by_folder_name(results: dict[str, FitResult]) -> dict[str, FitResult]:
     """Under their folders' own names, if those tell them apart."""
     named = {Path(source).resolve().name: result for source, result in results.items()}
     return named if len(named) == len(results) else results

@@ -85,8 +85,8 @@ def trait_record(
 ) -> dict[str, Any]:
     """Log a trait, and describe it. The diagnoses from reading it are added to those given."""
     diagnoses = [*trait.diagnoses, *mixed_ancestry(scores.manifest), *diagnoses]
-    warnings = [*warnings, *(diagnosis.message for diagnosis in diagnoses)]
-    _log(trait, warnings)
+    doubts = [*warnings, *(diagnosis.message for diagnosis in diagnoses)]
+    _log(trait, doubts)
     files = [] if isinstance(source, pl.DataFrame) else expand(source).values()
     return {
         "inputs": {str(file): digest(file) for file in files if file.is_file()},
@@ -100,7 +100,8 @@ def trait_record(
         "mean_chi2": trait.mean(trait.chi2),
         "ld": ld_kind(trait, scores, options),
         "diagnoses": [diagnosis._asdict() for diagnosis in diagnoses],
-        "notes": [*trait.notes, *warnings],
+        "warnings": list(warnings),
+        "notes": [*trait.notes, *doubts],
     }
 
 

@@ -1,1 +1,1 @@
-"""Figures, drawn from saved results alone."""
+"""Figures and the HTML page, made from saved results alone."""

@@ -1,20 +1,217 @@
-"""The figures that a result allows, by name."""
+"""The figures that a result allows, by name. However large the result, each is of bounded size."""
 
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+
+import polars as pl
 from matplotlib.figure import Figure
 
 from ldscope.errors import InputError
+from ldscope.methods.meta.classes import pair_classes
+from ldscope.methods.meta.traits import pair_terms
 from ldscope.methods.result import FitResult
-from ldscope.report.style import canvas, styled
+from ldscope.model.terms import BASE
+from ldscope.report import forests, scatters
+from ldscope.report.chi_square import chi_square
+from ldscope.report.correlations import rg_forest, rg_map
+from ldscope.report.curves import distance_curves
+from ldscope.report.dots import MOST_TRAITS, Axis, by_trait, forest
+from ldscope.report.parts import AVERAGE, LEVEL, continuous_terms, is_batch, is_pooled
+from ldscope.report.style import styled, subject
+from ldscope.report.text import short
+
+_MOST_CLASSES = {"xi": 16, "xi_excess": 40}  # of pairs, in the layout of the LDSPEC paper
+_MOST_CURVES = 3
+_TOTALS = {
+    "h2": Axis("SNP heritability"),
+    "intercept": Axis("Intercept", 1),
+    "shrinkage": Axis("Shrinkage, h² / SCV", 1, 1.5),
+}
+_XI = {
+    "xi": ("SNP-pair effect correlation", Axis("ξ", widest=1.5), "cov"),
+    "xi_excess": ("Excess SNP-pair effect correlation", Axis("ξ*", widest=1.5), "cov_excess"),
+}
+ABOUT = {
+    "rg": "How far the traits' SNP effects are shared, from -1 to 1.",
+    "rg_forest": "The genetic correlations with their uncertainty.",
+    "celltypes": "What each annotation adds to a SNP's heritability, beyond the baseline.",
+    "h2": "Each trait's totals. Traits differ in their sample sizes, and so in their intervals.",
+    "chi2": "A polygenic signal rises with the LD score, while confounding lifts all bins alike. "
+    "Points that stray from the line in a pattern suggest misfit. The means are unweighted, so a "
+    "few large loci can lift a bin.",
+    "enrichment": "A term's heritability a SNP, relative to the average. 1 is no enrichment. The "
+    "test is of the difference between inside and outside, so it can disagree with the interval.",
+    "tau_star": "The relative change in heritability a SNP for one standard deviation of a "
+    "continuous annotation, given the other terms.",
+    "xi": "The mean correlation between the effects of two SNPs' derived alleles, by distance, "
+    "MAF and LD sign. The test is of the covariance, so it can disagree with the interval.",
+    "xi_excess": "The correlation beyond that of pairs with the same distance, MAF and LD sign.",
+    "cov": "The numerator of xi. It stays readable where xi is blank or noisy.",
+    "xi_curve": "xi as a smooth function of the distance between the SNPs.",
+    "xi_enrichment": "Whether the more enriched features have the stronger excess correlation.",
+    "h2_scv": "Below the dashed line, the effects of linked SNPs partly cancel.",
+    "windows": "The interaction coefficient, with one fit for each window of neighbours. The "
+    "windows overlap, so they are not independent evidence.",
+}
+
+Chart = tuple[str, Callable[[], Figure]]
+
+
+@dataclass(frozen=True)
+class _Test:
+    """A quantity's columns. `side` has the sign of what its P value tests."""
+
+    quantity: str
+    side: pl.Expr
 
 
 def chart_names(result: FitResult) -> list[str]:
-    return ["h2"] if "summary" in result.tables else []
+    """The names that `draw_chart` takes, in the report's order."""
+    return [name for name, _ in _charts(result)]
 
 
 def draw_chart(result: FitResult, name: str) -> Figure:
-    if name not in chart_names(result):
-        raise InputError(f"This result has no figure {name!r}.")
+    charts = dict(_charts(result))
+    if name not in charts:
+        choices = f"Choose from: {', '.join(charts)}." if charts else "It has none."
+        raise InputError(f"This result has no figure {name!r}. {choices}")
     with styled():
-        figure = canvas("SNP heritability", "", 4, 3)
-        figure.subplots().plot(result.summary["h2"].to_numpy(), "o")
-    return figure
+        return charts[name]()
+
+
+def across_results(rows: pl.DataFrame) -> Figure:
+    """The totals of several results' traits, from a table with `result` and `trait`."""
+    labels = [
+        f"{number}. {short(result, 18)}: {short(trait, 20)}"
+        for number, (result, trait) in enumerate(rows["result", "trait"].iter_rows(), 1)
+    ]
+    with styled():
+        return _totals(rows.with_columns(trait=pl.Series(labels)), "Totals across results")
+
+
+def _charts(result: FitResult) -> Iterator[Chart]:
+    tables = result.tables
+    if "rg" in tables and result.rg["rg"].count():
+        if result.rg["trait1"].n_unique() > 1:
+            yield "rg", partial(rg_map, result.rg)
+        yield "rg_forest", partial(rg_forest, result.rg)
+    if "celltypes" in tables and result.celltypes["tau_p"].count():
+        yield "celltypes", partial(_cell_types, result)
+    totals = tables.get("traits" if is_pooled(result) else "summary")
+    if totals is not None and totals["h2"].count() > 1:
+        ordered = totals.sort("h2", descending=True, nulls_last=True)
+        yield "h2", partial(_totals, ordered, "Totals across traits")
+    traits = result.record["traits"].items()
+    if bins := {name: trait["chi2_bins"] for name, trait in traits if trait.get("chi2_bins")}:
+        yield "chi2", partial(chi_square, bins)
+    if "snp_terms" in tables:
+        yield from _of_snp_terms(result)
+    if "pair_terms" in tables:
+        yield from _of_pair_terms(result)
+    if "interactions" in tables and result.interactions["theta_p"].count():
+        yield "windows", partial(_windows, result)
+
+
+def _of_snp_terms(result: FitResult) -> Iterator[Chart]:
+    rows = result.snp_terms.filter(pl.col("term") != BASE, pl.col("enrichment").is_not_null())
+    if rows["enrichment_p"].count():
+        contrast = "enrichment_contrast" in rows
+        side = pl.col("enrichment_contrast") if contrast else pl.col("enrichment") - 1
+        axis, test = Axis("Enrichment", 1), _Test("enrichment", side)
+        yield "enrichment", partial(_terms, result, "Heritability enrichment", axis, rows, test)
+    if len(rows := continuous_terms(result)) > 1:
+        axis, test = Axis("τ*"), _Test("tau_star", pl.col("tau_star"))
+        yield "tau_star", partial(_terms, result, "Continuous annotations", axis, rows, test)
+
+
+def _of_pair_terms(result: FitResult) -> Iterator[Chart]:
+    table, terms = result.pair_terms, [term for term in pair_terms(result) if term.basis is None]
+    for quantity, (title, axis, numerator) in _XI.items():
+        chosen = [t for t in terms if (t.group == "functional") == (quantity == "xi_excess")]
+        among = pl.col("term").is_in([term.name for term in chosen])
+        if not table.filter(among)[quantity].count():
+            continue
+        if is_batch(result) or len(pair_classes(chosen)) > _MOST_CLASSES[quantity]:
+            test = _Test(quantity, pl.col(numerator))
+            yield quantity, partial(_terms, result, title, axis, table, test, among)
+        elif quantity == "xi":
+            yield quantity, partial(forests.proximity_and_genes, result, None)
+        else:
+            yield quantity, partial(forests.functional, result)
+    rows = table.drop_nulls("cov")
+    if rows["cov_p"].count() and (rows["xi"].null_count() or (rows["xi"].abs() > 1).any()):
+        axis, test = Axis("Summed covariance"), _Test("cov", pl.col("cov"))
+        yield "cov", partial(_terms, result, "SNP-pair effect covariance", axis, rows, test)
+    if "xi_curve" in result.tables and result.xi_curve["xi"].count():
+        yield "xi_curve", partial(distance_curves, result.xi_curve, _MOST_CURVES)
+    if is_pooled(result) and scatters.feature_points(result):
+        yield "xi_enrichment", partial(scatters.on_enrichment, result)
+    if is_pooled(result) and len(result.traits.drop_nulls(["h2", "scv"])) > 1:
+        yield "h2_scv", partial(scatters.on_scv, result)
+
+
+def _dots(table: pl.DataFrame, label: str, quantity: str, **more: pl.Expr) -> pl.DataFrame:
+    """A table as `dots` takes it."""
+    panel = pl.col("trait") if "trait" in table else pl.lit("")
+    columns: Mapping[str, pl.Expr] = {"passes": pl.lit(True), "panel": panel} | more
+    return table.select(label=label, x=quantity, se=f"{quantity}_se", **columns)
+
+
+def _titled(title: str, result: FitResult) -> str:
+    return title if is_batch(result) else f"{title} {subject(result)}"
+
+
+def _terms(
+    result: FitResult,
+    title: str,
+    axis: Axis,
+    table: pl.DataFrame,
+    test: _Test,
+    among: pl.Expr | None = None,
+) -> Figure:
+    """The rows `among` the table's. The correction is for all its tests."""
+    p, tests = pl.col(f"{test.quantity}_p"), max(table[f"{test.quantity}_p"].count(), 1)
+    table = table if among is None else table.filter(among)
+    rows = _dots(table, "term", test.quantity, p=p, passes=p < LEVEL / tests, side=test.side)
+    return by_trait(_titled(title, result), f"P < {LEVEL}/{tests:,}", axis, rows)
+
+
+def _totals(table: pl.DataFrame, title: str) -> Figure:
+    caption = "Bars are 95% confidence intervals."
+    if len(table) > MOST_TRAITS:
+        caption += f" These are the first {MOST_TRAITS} of {len(table):,} rows."
+    table = table.head(MOST_TRAITS)
+    panels = {
+        " " * place: (axis, _dots(table, "trait", name))
+        for place, (name, axis) in enumerate(_TOTALS.items())
+        if name in table and table[name].count()
+    }
+    return forest(title, caption, table["trait"].to_list(), panels)
+
+
+def _cell_types(result: FitResult) -> Figure:
+    more = {"p": pl.col("tau_p"), "passes": pl.col("fdr") < LEVEL, "side": pl.col("tau")}
+    rows = _dots(result.celltypes, "term", "tau", **more)
+    title, axis = _titled("Annotations beyond the baseline", result), Axis("τ")
+    return by_trait(title, "a false discovery rate under 5%", axis, rows, "annotations")
+
+
+def _windows(result: FitResult) -> Figure:
+    """The average's P already allows for the windows, so the averages are a family of their own."""
+    window, p = pl.col("window"), pl.col("theta_p")
+    table = result.interactions.with_columns(
+        passes=p < LEVEL / p.count().over(window == AVERAGE),
+        window=window.str.replace(r"^(\d+)$", "${1} SNPs").str.replace(r"^(\d)", "±${1}"),
+    )
+    more = {"p": p, "passes": pl.col("passes"), "side": pl.col("theta")}
+    title, rule = _titled("Interaction windows", result), "a test that passes Bonferroni correction"
+    theta = _dots(table, "window", "theta", **more)
+    if is_batch(result) or not table["tagged"].count():
+        return by_trait(title, rule, Axis("θ"), theta, "windows")
+    panels = {
+        "": (Axis("θ"), theta),
+        " ": (Axis("Tagged variance, roughly"), _dots(table, "window", "tagged", **more)),
+    }
+    caption = f"Bars are 95% confidence intervals. A filled point marks {rule}."
+    return forest(title, caption, table["window"].to_list(), panels)

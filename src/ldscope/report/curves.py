@@ -6,21 +6,21 @@ from matplotlib.figure import Figure
 
 from ldscope.methods.meta.classes import length_name
 from ldscope.model.pairs import LD_SIGNS
-from ldscope.report.style import GREY, SIGNS, STRATA, WIDTH, NothingToDraw, canvas, short
+from ldscope.report.style import GREY, SIGNS, STRATA, WIDTH, NothingToDraw, canvas
+from ldscope.report.text import short
 
-MOST_TRAITS = 8
 _TICKS = (10, 100, 1_000, 10_000)
 
 
-def distance_curves(table: pl.DataFrame) -> Figure:
+def distance_curves(table: pl.DataFrame, most: int = 8) -> Figure:
     """A row of panels for each of the first traits of `xi_curve.tsv`, and a column an LD sign."""
     if table["xi"].is_null().all():
         raise NothingToDraw("xi is blank at every distance")
     traits = table.partition_by("trait")
     caption = "Bands are pointwise 95% intervals from the jackknife. A gap is a blank xi."
-    if len(traits) > MOST_TRAITS:
-        caption += f" These are the first {MOST_TRAITS} of {len(traits):,} traits."
-    traits = traits[:MOST_TRAITS]
+    if len(traits) > most:
+        caption += f" These are the first {most} of {len(traits):,} traits."
+    traits = traits[:most]
     figure = canvas("SNP-pair effect correlation by distance", caption, WIDTH, 1 + 2 * len(traits))
     grid = figure.subplots(len(traits), len(LD_SIGNS), sharex=True, sharey="row", squeeze=False)
     for row, curves in zip(grid, traits, strict=True):

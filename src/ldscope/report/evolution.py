@@ -9,7 +9,8 @@ from matplotlib.figure import Figure
 
 from ldscope.methods.meta.classes import distance_name
 from ldscope.report.gallery import FORMATS, UNDATED
-from ldscope.report.style import GREY, SIGNS, STRATA, WIDTH, Z95, canvas, styled
+from ldscope.report.style import GREY, SIGNS, STRATA, WIDTH, canvas, styled
+from ldscope.report.text import Z95
 
 _STEMS = ("figure6", "ld_by_effect")
 FILES = tuple(f"{stem}.{kind}" for stem in _STEMS for kind in FORMATS)

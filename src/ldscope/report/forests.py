@@ -1,5 +1,6 @@
 """Figures 2 and 3: effect correlations by pair class, MAF class and LD sign."""
 
+import textwrap
 from collections import defaultdict
 from typing import Any
 
@@ -11,20 +12,21 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from ldscope.methods.meta.classes import distance_name, length_name, pair_classes
+from ldscope.methods.meta.pooling import marks
 from ldscope.methods.meta.traits import pair_terms
 from ldscope.methods.result import FitResult
 from ldscope.model.terms import PairTerm
 from ldscope.report.style import (
+    CAPTION_LETTERS,
     GREY,
     SIGNS,
     STRATA,
     WIDTH,
-    Z95,
     NothingToDraw,
     canvas,
-    short,
     subject,
 )
+from ldscope.report.text import Z95, short
 
 _BIN = "pairs_from_"  # then the lower edge in bp: the columns of Table 1 that count by distance
 _WIDEST = 1.5  # a correlation's axis stops here, so that one wild estimate hides no other
@@ -77,7 +79,8 @@ def _forest(
 ) -> tuple[Figure, np.ndarray]:
     """A row of axes for each of `panels`, a column for each LD sign, and perhaps a spare column."""
     terms = [term for rows in panels.values() for _, members in rows for term in members]
-    table = result.pair_terms.filter(pl.col("term").is_in([term.name for term in terms]))
+    table = result.pair_terms.with_columns(marks(f"{quantity}_p", f"{quantity}_"))
+    table = table.filter(pl.col("term").is_in([term.name for term in terms]))
     if table[quantity].is_null().all():
         raise NothingToDraw(f"{quantity} is blank for all its terms")
     cells = {row["term"]: row for row in table.iter_rows(named=True)}
@@ -108,6 +111,7 @@ def _forest(
         ax.set_xlabel("ξ" if quantity == "xi" else "ξ*")
     styles = [STRATA[name] for name in strata]
     keys = [Line2D([], [], label=text, color=c, marker=m, ms=4, lw=1) for text, c, m in styles]
+    caption = textwrap.fill(caption, CAPTION_LETTERS)
     legend = figure.legend(handles=keys, loc="outside lower center", ncols=3, title=caption)
     legend.get_title().set(color=GREY, size=7)
     return figure, axes

@@ -4,13 +4,12 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 import polars as pl
 from matplotlib.figure import Figure
 
 from ldscope.errors import InputError
-from ldscope.formats.files import OutputFolder, PathLike
+from ldscope.formats.files import OutputFolder, PathLike, user_path
 from ldscope.formats.tsv import write_tsv
 from ldscope.methods.meta.traits import pair_terms
 from ldscope.methods.result import FitResult
@@ -36,7 +35,7 @@ class Gallery:
         """Write the files. An earlier gallery's go, and all other files stay."""
         images = [(name, kind) for name in self.figures for kind in image_formats(format)]
         names = [*map(".".join, images), *(f"{name}.tsv" for name in self.tables), _FOLDER.record]
-        with _FOLDER.replacing(Path(out).expanduser()) as folder, styled():
+        with _FOLDER.replacing(user_path(out)) as folder, styled():
             for name, kind in images:
                 self.figures[name].savefig(folder / f"{name}.{kind}", metadata=UNDATED[kind])
             for name, table in self.tables.items():

@@ -4,10 +4,10 @@ from itertools import groupby
 
 import numpy as np
 import polars as pl
-from matplotlib import colormaps
 from matplotlib.figure import Figure
 
-from ldscope.report.style import WIDTH, NothingToDraw, canvas, short
+from ldscope.report.style import WIDTH, NothingToDraw, canvas, diverging
+from ldscope.report.text import short
 
 _MOST_NAMED = 70
 _KINDS = {"ld": "LD scores", "dld": "Directional LD scores", "int": "Interaction scores"}
@@ -23,8 +23,7 @@ def correlation_map(table: pl.DataFrame) -> Figure:
     caption += " Grey marks a constant score." * bool(np.isnan(values).any())
     figure = canvas("Correlations between scores", caption, WIDTH, 6.6)
     ax = figure.subplots()
-    colours = colormaps["RdBu_r"].with_extremes(bad="#bdbdbd")
-    image = ax.imshow(values, cmap=colours, vmin=-1, vmax=1, interpolation="none")
+    image = ax.imshow(values, cmap=diverging(), vmin=-1, vmax=1, interpolation="none")
     figure.colorbar(image, shrink=0.5, label="r")
     kinds = [(kind, len(list(run))) for kind, run in groupby(n.partition(":")[0] for n in names)]
     edges = np.cumsum([0, *(count for _, count in kinds)]) - 0.5

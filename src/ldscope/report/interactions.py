@@ -11,7 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ldscope.methods.result import FitResult
-from ldscope.report.style import GREY, WIDTH, Z95, NothingToDraw, canvas, short
+from ldscope.report.style import GREY, WIDTH, NothingToDraw, canvas
+from ldscope.report.text import Z95, short
 
 _LOOKS = (("#009E73", "o"), ("#CC79A7", "s"), ("#E69F00", "^"), ("#56B4E9", "D"), ("#333333", "v"))
 _MOST_NAMED = 6

@@ -1,10 +1,157 @@
-"""The report: one page that needs no other file."""
+"""The report: one page that needs no other file, and asks the network for nothing."""
 
-from collections.abc import Mapping
+import base64
+import hashlib
+import io
+import logging
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
-from ldscope.methods.result import FitResult
-from ldscope.report.notebook import render_summary
+import polars as pl
+from matplotlib.figure import Figure
+
+from ldscope.methods.result import PAGE_MARK, FitResult
+from ldscope.report import remarks
+from ldscope.report.charts import ABOUT, across_results, chart_names, draw_chart
+from ldscope.report.gallery import UNDATED
+from ldscope.report.methods_text import methods_paragraph, references
+from ldscope.report.parts import is_batch, is_pooled, of_traits
+from ldscope.report.reading import Finding, findings
+from ldscope.report.style import styled
+from ldscope.report.tables import (
+    MOST_CELLS,
+    Table,
+    headlines,
+    lead_name,
+    make_table,
+    result_table,
+    shown_names,
+)
+from ldscope.report.templating import environment, source, title_of
+from ldscope.report.text import printable
+
+logger = logging.getLogger(__name__)
+
+_MOST_FIGURES = 30  # in a page
+_MOST_READINGS = 200  # of single traits, in a page
+_PLAIN_ROWS = 100  # of a table, that show without the script
+_PIXELS_AN_INCH = 125
+_OVERVIEW = ("h2", "h2_se", "intercept", "intercept_se", "shrinkage", "shrinkage_se")
+
+
+class Image(NamedTuple):
+    name: str
+    title: str
+    about: str
+    url: str  # empty if it could not be drawn
+    width: int
+    height: int
+
+
+@dataclass(frozen=True)
+class Section:
+    """One result's part of the page. It has a share of what the whole page may hold."""
+
+    name: str
+    result: FitResult
+    n_results: int
+
+    def _table(self, name: str) -> Table:
+        return result_table(self.result, name, MOST_CELLS // self.n_results)
+
+    def context(self) -> dict[str, object]:
+        result, cards = self.result, headlines(self.result)
+        lead = None if cards else lead_name(result)
+        names, most = chart_names(result), _MOST_FIGURES // self.n_results
+        traits = {} if is_pooled(result) else result.record["traits"]
+        losses = remarks.losses(result) if is_batch(result) else None
+        return {
+            "name": self.name,
+            "title": title_of(result),
+            "record": result.record,
+            "traits": list(traits),
+            "trait_labels": [printable(trait) for trait in traits],
+            "cards": cards,
+            "lead": lead and self._table(lead),
+            "findings": findings(result),
+            "by_trait": self._readings(),
+            "images": [_image(n, ABOUT[n], partial(draw_chart, result, n)) for n in names[:most]],
+            "undrawn": len(names[most:]),
+            "steps": remarks.steps(*traits.values()) if len(traits) == 1 else [],
+            "losses": None if losses is None else make_table("SNPs by trait", losses),
+            "file_notes": remarks.file_notes(result),
+            "failures": remarks.grouped(result.failures.items()),
+            "diagnoses": {remarks.title(c): r for c, r in remarks.diagnosed(result).items()},
+            "warnings": remarks.warnings(result),
+            "tables": [self._table(name) for name in shown_names(result) if name != lead],
+            "methods": methods_paragraph(result),
+        }
+
+    def _readings(self) -> dict[str, list[Finding]]:
+        if not is_batch(self.result) or "rg" in self.result.tables:
+            return {}
+        traits = list(self.result.record["traits"])[: _MOST_READINGS // self.n_results]
+        return {trait: findings(of_traits(self.result, [trait])) for trait in traits}
 
 
 def render_page(results: Mapping[str, FitResult]) -> str:
-    return "<!doctype html><meta charset=utf-8>" + "".join(map(render_summary, results.values()))
+    """The report of one result or several, which are given by the names to show."""
+    sections = [Section(name, r, len(results)).context() for name, r in results.items()]
+    style, script = source("page.css"), source("page.js")
+    policy = (
+        f"default-src 'none'; img-src data:; style-src {_digest(style)}; "
+        f"script-src {_digest(script)}; base-uri 'none'; form-action 'none'"
+    )
+    template = environment().get_template("page.html")
+    return template.render(
+        sections=sections,
+        overview=_overview(results),
+        references=references(str(section["methods"]) for section in sections),
+        plain_rows=max(_PLAIN_ROWS // len(results), 10),
+        mark=PAGE_MARK,
+        policy=policy,
+        style=style,
+        script=script,
+    )
+
+
+def _digest(text: str) -> str:
+    """How a Content-Security-Policy allows one style sheet or script, and no other."""
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
+
+
+def _overview(results: Mapping[str, FitResult]) -> tuple[Table, Image] | None:
+    """The totals of all results side by side."""
+    parts = [
+        summary.select(
+            pl.lit(name).alias("result"),
+            pl.lit(result.record["analysis"]).alias("analysis"),
+            pl.lit("pooled").alias("trait") if is_pooled(result) else "trait",
+            *(column for column in _OVERVIEW if column in summary),
+        )
+        for name, result in results.items()
+        if (summary := result.tables.get("summary")) is not None
+    ]
+    if len(parts) < 2 or not (rows := pl.concat(parts, how="diagonal"))["h2"].count():
+        return None
+    about = "Results can differ in their model, scale and the SNPs that heritability sums over."
+    return make_table("Totals", rows), _image("across", about, partial(across_results, rows))
+
+
+def _image(name: str, about: str, draw: Callable[[], Figure]) -> Image:
+    """As an image of its own, an SVG can run no script and load nothing."""
+    svg = io.BytesIO()
+    try:
+        with styled(cropped=False), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph|Matplotlib currently")  # the browser has fonts
+            figure = draw()
+            figure.savefig(svg, format="svg", metadata=UNDATED["svg"])
+    except Exception as error:  # a fit that took an hour must not be lost for a figure
+        logger.warning("The report lacks its figure %s: %r", name, error)
+        return Image(name, "", about, "", 0, 0)
+    url = "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
+    width, height = (round(side * _PIXELS_AN_INCH) for side in figure.get_size_inches())
+    return Image(name, figure.get_suptitle(), about, url, width, height)

@@ -1,9 +1,36 @@
-"""A few plain sentences on a result's estimates."""
+"""A plain reading of a result's estimates, which claims no more than they show."""
+
+from typing import NamedTuple
 
 from ldscope.methods.result import FitResult
+from ldscope.report import reading_terms as terms
+from ldscope.report import reading_totals as totals
+
+_TOPICS = (
+    ("Genetic correlation", terms.correlations),
+    ("Cell types", terms.cell_types),
+    ("Withheld", totals.withheld),
+    ("Heritability", totals.heritability),
+    ("Intercept", totals.intercept),
+    ("Enrichment", terms.enrichment),
+    ("Continuous terms", terms.continuous),
+    ("Shrinkage", totals.shrinkage),
+    ("SNP pairs", terms.pairs),
+    ("Excess correlation", terms.excess),
+    ("Interactions", terms.interactions),
+)
+
+
+class Finding(NamedTuple):
+    topic: str
+    text: str
+
+
+def findings(result: FitResult) -> list[Finding]:
+    found = ((topic, " ".join(read(result))) for topic, read in _TOPICS)
+    return [Finding(topic, text) for topic, text in found if text]
 
 
 def plain_reading(result: FitResult) -> list[str]:
-    rows = result.tables["summary"].head(3).to_dicts() if "summary" in result.tables else []
-    known = [row for row in rows if row.get("h2") is not None]
-    return [f"{row.get('trait', 'Pooled')}: h2 is {row['h2']:.3g}." for row in known]
+    """A short paragraph for each kind of estimate."""
+    return [finding.text for finding in findings(result)]

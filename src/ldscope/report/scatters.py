@@ -11,24 +11,15 @@ from ldscope.methods.meta.classes import distance_name
 from ldscope.methods.meta.comparisons import ON_ENRICHMENT, ON_SCV, enrichment_terms
 from ldscope.methods.meta.traits import pair_terms
 from ldscope.methods.result import FitResult
-from ldscope.report.style import (
-    GREY,
-    SIGNS,
-    STRATA,
-    WIDTH,
-    Z95,
-    NothingToDraw,
-    canvas,
-    short,
-    subject,
-)
+from ldscope.report.style import GREY, SIGNS, STRATA, WIDTH, NothingToDraw, canvas, subject
+from ldscope.report.text import Z95, short
 
 _MOST_NAMED = 10  # more traits' names than this would cover the points
 
 
 def on_enrichment(result: FitResult) -> Figure:
     """Figure 4."""
-    points = _feature_points(result)
+    points = feature_points(result)
     if not points:
         raise NothingToDraw(
             "no functional pair term has both xi_excess and its feature's enrichment"
@@ -65,7 +56,7 @@ def on_enrichment(result: FitResult) -> Figure:
     return figure
 
 
-def _feature_points(result: FitResult) -> dict[tuple[str, int, str | None], list[Any]]:
+def feature_points(result: FitResult) -> dict[tuple[str, int, str | None], list[Any]]:
     """Enrichment and xi* of each feature, by distance, LD sign and MAF class."""
     enrichment = dict(result.snp_terms.select("term", "enrichment").iter_rows())
     excess = dict(result.pair_terms.select("term", "xi_excess").iter_rows())

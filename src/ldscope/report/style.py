@@ -1,19 +1,28 @@
 """The look that the figures share. Nothing here outlasts a `with styled()` block."""
 
+import math
+import textwrap
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 
 import matplotlib.style
+from matplotlib.axes import Axes
+from matplotlib.colors import Colormap
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.textpath import text_to_path
+from matplotlib.transforms import offset_copy
 
 from ldscope.methods.result import FitResult
+from ldscope.report.text import short, width
 
-Z95 = 1.959964
-GREY = "#6b6b6b"
+GREY, BLUE, ORANGE = "#6b6b6b", "#0072B2", "#D55E00"
+CAPTION_LETTERS, _LABEL_LETTERS = 130, 46
 WIDTH = 7.2  # inches: two columns of a journal
 SIGNS = {1: "Positive LD", -1: "Negative LD", 0: "Either LD sign"}
 STRATA: dict[str | None, tuple[str, str, str]] = {  # label, colour (Okabe and Ito), marker
-    "lowfreq": ("Low-frequency", "#D55E00", "s"),
-    "common": ("Common", "#0072B2", "o"),
+    "lowfreq": ("Low-frequency", ORANGE, "s"),
+    "common": ("Common", BLUE, "o"),
     None: ("Any MAF", "#333333", "D"),
 }
 _SETTINGS = {
@@ -34,14 +43,17 @@ _SETTINGS = {
     "svg.fonttype": "none",
     "svg.hashsalt": "ldscope",
 }
+_UNCROPPED = {"savefig.bbox": "standard"}
+_RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 class NothingToDraw(Exception):
     """The message says what the result lacks."""
 
 
-def styled() -> AbstractContextManager[None]:
-    return matplotlib.style.context(["default", _SETTINGS])
+def styled(cropped: bool = True) -> AbstractContextManager[None]:
+    """Cropping a saved figure to its contents costs a second drawing."""
+    return matplotlib.style.context(["default", _SETTINGS, {} if cropped else _UNCROPPED])
 
 
 def canvas(title: str, caption: str, width: float, height: float) -> Figure:
@@ -52,12 +64,61 @@ def canvas(title: str, caption: str, width: float, height: float) -> Figure:
     return figure
 
 
+class Sheet:
+    """A canvas laid out in inches, which is much faster than Matplotlib's own layouts."""
+
+    def __init__(
+        self, title: str, caption: str, height: float, top: float = 0, bottom: float = 0.45
+    ) -> None:
+        """`height` is that of the axes, and `top` and `bottom` the room for their labels."""
+        lines = textwrap.wrap(caption, CAPTION_LETTERS)
+        self._bottom, self._height = bottom + 0.1 + 0.125 * len(lines), height
+        self._whole = self._bottom + height + top + 0.38
+        self.figure = Figure((WIDTH, self._whole))
+        self.figure.suptitle(title, y=1 - 0.07 / self._whole, fontweight="bold")
+        self.figure.supxlabel("\n".join(lines), y=0.05 / self._whole, color=GREY)
+
+    def axes(self, left: float, width: float, height: float | None = None) -> Axes:
+        up = self._bottom / self._whole, (height or self._height) / self._whole
+        return self.figure.add_axes((left / WIDTH, up[0], width / WIDTH, up[1]))
+
+    def across(self, count: int, left: float, gap: float = 0.25) -> list[Axes]:
+        step = (WIDTH - left - 0.2 + gap) / count
+        return [self.axes(left + place * step, step - gap) for place in range(count)]
+
+
+def label_width(labels: Sequence[str], size: float = 7, limit: int = _LABEL_LETTERS) -> float:
+    """Inches enough for the longest label, once shortened."""
+    font, measure = FontProperties(size=size), text_to_path.get_text_width_height_descent
+    longest = sorted((short(label, limit) for label in labels), key=width)[-4:]
+    points = max(
+        measure(t, font, False)[0] if t.isascii() else 0.6 * size * width(t) for t in longest
+    )
+    return 0.2 + points / 72
+
+
+def label_rows(ax: Axes, labels: Sequence[str], size: float = 7) -> None:
+    """As text, since each tick takes Matplotlib milliseconds."""
+    left = offset_copy(ax.get_yaxis_transform(), ax.get_figure(), -4, 0, "points")  # type: ignore[arg-type]
+    for place, label in enumerate(labels):
+        text = short(label, _LABEL_LETTERS)
+        ax.text(0, place, text, size=size, ha="right", va="center", transform=left)
+
+
+def power_of_ten(largest: float) -> tuple[float, str]:
+    """A unit that keeps an axis's numbers short, and what to add to its label."""
+    power = math.floor(math.log10(largest))
+    if -3 <= power <= 4:
+        return 1, ""
+    return 10.0**power, f" (\N{MULTIPLICATION SIGN}10{str(power).translate(_RAISED)})"
+
+
+def diverging() -> Colormap:
+    return matplotlib.colormaps["RdBu_r"].with_extremes(bad="#bdbdbd")
+
+
 def subject(result: FitResult) -> str:
     """Whose estimates these are."""
-    names = result.traits.filter("pooled")["trait"]
+    pooled = result.tables.get("traits")
+    names = list(result.record["traits"] if pooled is None else pooled.filter("pooled")["trait"])
     return f"in {short(names[0])}" if len(names) == 1 else f"across {len(names):,} traits"
-
-
-def short(name: str, limit: int = 40) -> str:
-    """A name that leaves room for the plot. Both ends stay, as names differ at either."""
-    return name if len(name) <= limit else f"{name[: limit // 2]}…{name[1 - limit // 2 :]}"

@@ -1,0 +1,68 @@
+"""Genetic correlations, as a heat map and as a forest."""
+
+import numpy as np
+import polars as pl
+from matplotlib.figure import Figure
+
+from ldscope.report.dots import MOST_TRAITS, Axis, by_trait, grid
+from ldscope.report.parts import LEVEL
+from ldscope.report.text import short
+
+_MOST_NUMBERED = 10
+
+
+def _marked(table: pl.DataFrame) -> tuple[pl.DataFrame, str]:
+    tests = max(table["rg_p"].count(), 1)
+    passes = (pl.col("rg_p") < LEVEL / tests).fill_null(False)
+    return table.with_columns(passes=passes), f"P < {LEVEL}/{tests:,}"
+
+
+def rg_forest(table: pl.DataFrame) -> Figure:
+    table, rule = _marked(table)
+    labels = [f"{short(a, 20)}, {short(b, 20)}" for a, b in table["trait1", "trait2"].iter_rows()]
+    if table["trait1"].n_unique() == 1 < len(table):
+        labels = table["trait2"].to_list()
+        title = f"Genetic correlation with {short(table['trait1'][0])}"
+    else:
+        title = "Genetic correlations"
+    rows = table.select("passes", x="rg", se="rg_se", p="rg_p", panel=pl.lit(""))
+    rows = rows.with_columns(label=pl.Series(labels)).with_columns(
+        label=pl.when(pl.col("label").is_duplicated())  # as names that differ only in the middle
+        .then(pl.format("{}. {}", pl.int_range(1, pl.len() + 1), "label"))
+        .otherwise("label")
+    )
+    rows = rows.sort("x", descending=True, nulls_last=True)
+    return by_trait(title, rule, Axis("Genetic correlation", widest=1.5), rows, "pairs")
+
+
+def rg_map(table: pl.DataFrame) -> Figure:
+    table, rule = _marked(table)
+    names = list(dict.fromkeys([*table["trait1"], *table["trait2"]]))
+    caption = f"A dot marks {rule}. Similar traits are placed together."
+    if len(names) > MOST_TRAITS:
+        caption += f" These are the first {MOST_TRAITS} of {len(names):,} traits."
+    names = names[:MOST_TRAITS]
+    table = table.filter(pl.col("trait1").is_in(names), pl.col("trait2").is_in(names))
+    i, j = (table[c].replace_strict(names, range(len(names))) for c in ("trait1", "trait2"))
+    values = np.where(np.eye(len(names)), 1, np.nan)
+    passes = np.zeros(values.shape, bool)
+    values[i, j] = values[j, i] = table["rg"].to_numpy()
+    passes[i, j] = passes[j, i] = table["passes"].to_numpy()
+    order = _by_similarity(values)
+    values, passes = (matrix[np.ix_(order, order)] for matrix in (values, passes))
+    names, numbered = [names[k] for k in order], len(names) <= _MOST_NUMBERED
+    if numbered:
+        caption = caption.replace("A dot", "A star")
+    title, key = "Genetic correlations", "Genetic correlation"
+    figure = grid(title, caption, values, passes & (not numbered), names, names, key, 1, True)
+    for (row, column), rg in np.ndenumerate(values if numbered else np.empty((0, 0))):
+        if row != column and not np.isnan(rg):
+            text, ink = f"{rg:.2f}{'*' * int(passes[row, column])}", "wk"[int(abs(rg) < 0.6)]
+            figure.axes[0].text(column, row, text, color=ink, size=7, ha="center", va="center")
+    return figure
+
+
+def _by_similarity(rg: np.ndarray) -> np.ndarray:
+    """The traits by their angle in the plane of the two leading eigenvectors."""
+    _, vectors = np.linalg.eigh(np.nan_to_num(rg).clip(-1, 1))
+    return np.argsort(np.arctan2(vectors[:, -2], vectors[:, -1]), kind="stable")

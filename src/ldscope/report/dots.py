@@ -1,0 +1,165 @@
+"""Estimates with their intervals, or their tests as a map, for any table of a result.
+
+A table here has `label`, `x`, `se` and `passes`; one of several panels also has `panel` and `p`.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ldscope.report.style import (
+    BLUE,
+    GREY,
+    WIDTH,
+    Sheet,
+    diverging,
+    label_rows,
+    label_width,
+    power_of_ten,
+)
+from ldscope.report.text import Z95, short
+
+MOST_ROWS, MOST_TRAITS = 32, 80
+_MOST_PANELS = 3
+_MOST_EVIDENCE = 6  # -log10 P at the end of the colours
+
+
+@dataclass(frozen=True)
+class Axis:
+    label: str
+    null: float = 0
+    widest: float = np.inf  # how far from the null it may reach
+
+
+def forest(
+    title: str, caption: str, labels: Sequence[str], panels: Mapping[str, tuple[Axis, pl.DataFrame]]
+) -> Figure:
+    """Panels side by side, each with a row for each label. Those with one `Axis` share a scale."""
+    row_height = 0.19 if len(labels) <= MOST_ROWS else 0.125
+    top = 0.25 * any(map(str.strip, panels))
+    sheet = Sheet(title, caption, row_height * max(len(labels), 3), top)
+    axes = sheet.across(len(panels), left=label_width(labels))
+    places = {label: place for place, label in enumerate(labels)}
+    for ax, (name, (axis, rows)) in zip(axes, panels.items(), strict=True):
+        sharing = pl.concat(other for scale, other in panels.values() if scale == axis)
+        limits = _limits(sharing.filter(pl.col("label").is_in(list(labels))), axis)
+        _panel(ax, rows.filter(pl.col("label").is_in(list(labels))), places, axis, limits)
+        ax.set_title(short(name, 72 // len(panels)), y=1, size=8)
+    label_rows(axes[0], labels)
+    return sheet.figure
+
+
+def _limits(rows: pl.DataFrame, axis: Axis) -> tuple[float, float]:
+    """All estimates and most intervals, so that one wild interval hides no other."""
+    x, se = rows.drop_nulls("x").select("x", pl.col("se").fill_null(0)).to_numpy().T
+    reach = Z95 * np.minimum(se, 3 * np.median(se)) if len(x) else 0
+    ends = np.clip([axis.null, *(x - reach), *(x + reach)] - np.float64(axis.null), *_span(axis))
+    margin = 0.05 * np.ptp(ends) or 1
+    return axis.null + ends.min() - margin, axis.null + ends.max() + margin
+
+
+def _span(axis: Axis) -> tuple[float, float]:
+    return -axis.widest, axis.widest
+
+
+def _panel(
+    ax: Axes, rows: pl.DataFrame, places: dict[str, int], axis: Axis, limits: tuple[float, float]
+) -> None:
+    unit, suffix = power_of_ten(max(map(abs, limits)))
+    ax.set(xlim=np.divide(limits, unit), ylim=(len(places) - 0.5, -0.5), yticks=[])
+    ax.set_xlabel(axis.label + suffix)
+    ax.spines["left"].set_visible(False)
+    ax.locator_params(axis="x", nbins=5, steps=[1, 2, 5, 10])
+    ax.hlines(range(len(places)), *ax.get_xlim(), color="#e8e8e8", lw=0.5, zorder=0)
+    ax.axvline(axis.null / unit, color=GREY, lw=0.6, zorder=1)
+    rows = rows.drop_nulls("x")
+    y = np.array([places[label] for label in rows["label"]])
+    x, se = rows.select("x", "se").to_numpy().T / unit
+    ax.hlines(y, x - Z95 * se, x + Z95 * se, color=BLUE, lw=1)
+    shown = np.clip(x, *np.add(_span(axis), axis.null) / unit)
+    passes = rows["passes"].fill_null(False).to_numpy()
+    for marker, which in (("o", shown == x), ("<", shown > x), (">", shown < x)):
+        for face, chosen in ((BLUE, which & passes), ("white", which & ~passes)):
+            if chosen.any():
+                ax.plot(shown[chosen], y[chosen], marker, color=BLUE, mfc=face, ms=4, mew=0.9)
+    for blank in set(places.values()) - set(y.tolist()):
+        ax.text(axis.null / unit, blank, " blank", color=GREY, size=6, va="center")
+
+
+def by_trait(title: str, rule: str, axis: Axis, rows: pl.DataFrame, noun: str = "terms") -> Figure:
+    """A forest for each of a few traits, or a map of many. `rule` says which tests pass."""
+    labels, cut = _strongest(rows, "label", MOST_ROWS, noun)
+    traits = rows.partition_by("panel", as_dict=True)
+    if len(traits) > _MOST_PANELS:
+        return _map(title, f"A dot marks {rule}.{cut}", axis, rows, labels)
+    caption = f"Bars are 95% confidence intervals. A filled point marks {rule}.{cut}"
+    if ((rows["x"] - axis.null).abs() > axis.widest).any():
+        caption += " An arrowhead is an estimate off the scale."
+    named = len(traits) > 1
+    panels = {str(name) * named: (axis, part) for (name,), part in traits.items()}
+    return forest(title, caption, labels, panels)
+
+
+def _strongest(rows: pl.DataFrame, key: str, most: int, noun: str) -> tuple[list[str], str]:
+    """The values of `key` with the smallest P, in the table's order, and a note if any are cut."""
+    best = rows.group_by(key, maintain_order=True).agg(pl.col("p").min().fill_null(2))
+    kept = best.filter(pl.col("p").rank("ordinal") <= most)[key].to_list()
+    cut = f" These are the {most} of {len(best):,} {noun} with the smallest P."
+    return kept, cut * (len(best) > most)
+
+
+def _map(title: str, caption: str, axis: Axis, rows: pl.DataFrame, labels: list[str]) -> Figure:
+    traits, cut = _strongest(rows, "panel", MOST_TRAITS, "traits")
+    rows = rows.filter(pl.col("label").is_in(labels), pl.col("panel").is_in(traits))
+    y = rows["label"].replace_strict(labels, range(len(labels))).to_numpy()
+    x = rows["panel"].replace_strict(traits, range(len(traits))).to_numpy()
+    evidence, passes = np.full((2, len(labels), len(traits)), np.nan)
+    evidence[y, x] = (-rows["p"].clip(1e-300).log10() * rows["side"].sign()).to_numpy()
+    passes[y, x] = rows["passes"].fill_null(False).to_numpy()
+    key = f"\N{MINUS SIGN}log₁₀ P: red above {axis.null:g}, blue below"
+    return grid(title, caption + cut, evidence, passes == 1, labels, traits, key, _MOST_EVIDENCE)
+
+
+def grid(
+    title: str,
+    caption: str,
+    values: np.ndarray,
+    marked: np.ndarray,
+    rows: Sequence[str],
+    columns: Sequence[str],
+    key: str,
+    limit: float,
+    square: bool = False,
+) -> Figure:
+    """A heat map from -`limit` to `limit`, with dots on the `marked` cells."""
+    caption += " Grey is blank." * bool(np.isnan(values).any())
+    size = 7 if len(columns) <= 40 else 5
+    row_size = size if square else 7
+    left, below = label_width(rows, row_size), label_width(columns, size, 30)
+    cell = min((WIDTH - left - 0.8) / len(columns), 0.5)
+    height = len(rows) * (cell if square else 0.15)
+    sheet = Sheet(title, caption, max(height, 1.9), bottom=below + 0.05)
+    left += (WIDTH - left - 0.8 - cell * len(columns)) / 2
+    ax = sheet.axes(left, cell * len(columns), None if square else max(height, 1.9))
+    if square:
+        ax.set_anchor("S")
+    shape = "equal" if square else "auto"
+    colours = diverging()
+    image = ax.imshow(values, colours, aspect=shape, vmin=-limit, vmax=limit, interpolation="none")
+    ax.set(xticks=[], yticks=[])
+    ax.spines[:].set_visible(False)
+    y, x = np.nonzero(marked)
+    dot = min(3.5, 40 * cell)
+    ax.plot(x, y, "o", ms=dot, color="black", mec="white", mew=dot / 6, scalex=False, scaley=False)
+    label_rows(ax, rows, row_size)
+    for place, name in enumerate(columns):
+        text, edge = short(name, 30) + " ", len(rows) - 0.5
+        ax.text(place, edge, text, size=size, rotation=90, ha="center", va="top")
+    bar = sheet.figure.colorbar(image, sheet.axes(left + cell * len(columns) + 0.12, 0.1, 1.9))
+    bar.set_label(key, size=7)
+    bar.outline.set_visible(False)  # type: ignore[operator]
+    return sheet.figure

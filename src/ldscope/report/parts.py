@@ -1,0 +1,73 @@
+"""The parts of a result that its reading, figures and tables all pick out."""
+
+from collections.abc import Collection
+
+import polars as pl
+
+from ldscope.methods.result import FitResult
+
+LEVEL = 0.05
+AVERAGE = "average"
+_TRAIT_COLUMNS = ("trait", "trait1", "trait2")
+
+
+def is_pooled(result: FitResult) -> bool:
+    return result.record["analysis"] == "meta"
+
+
+def is_batch(result: FitResult) -> bool:
+    """Whether its tables hold several traits."""
+    return len(result.record["traits"]) > 1 and not is_pooled(result)
+
+
+def trait_columns(table: pl.DataFrame) -> list[str]:
+    return [name for name in _TRAIT_COLUMNS if name in table]
+
+
+def of_traits(result: FitResult, traits: Collection[str]) -> FitResult:
+    """A fit with only these traits, or their pairs, less its matrices and delete values."""
+    record, chosen = result.record, set(traits)
+    pairs = [p for p in record.get("pairs", ()) if chosen & {p["trait1"], p["trait2"]}]
+    kept = chosen.union(*((pair["trait1"], pair["trait2"]) for pair in pairs))
+    of_pairs = pl.col("trait1").is_in(list(chosen)) | pl.col("trait2").is_in(list(chosen))
+    tables = {
+        name: table.filter(of_pairs if "trait1" in table else pl.col("trait").is_in(list(kept)))
+        for name, table in result.tables.items()
+        if not is_matrix(name)
+    }
+    narrowed = {
+        "traits": {name: of_it for name, of_it in record["traits"].items() if name in kept},
+        "pairs": pairs,
+    }
+    return FitResult(tables, result.delete_values.clear(), record | narrowed)
+
+
+def is_matrix(table: str) -> bool:
+    return table == "rg_matrix" or table.startswith("sem_")
+
+
+def tested(table: pl.DataFrame, p: str) -> pl.DataFrame:
+    """The rows that have a P value, from the smallest, and whether each `passes` Bonferroni."""
+    rows = table.drop_nulls(p).sort(p, maintain_order=True)
+    return rows.with_columns(passes=pl.col(p) < LEVEL / max(len(rows), 1))
+
+
+def overall_windows(table: pl.DataFrame) -> pl.DataFrame:
+    """Each trait's average over the windows, or its only window."""
+    average = table.filter(window=AVERAGE)
+    return average if len(average) else table
+
+
+def described(result: FitResult, table: str) -> list[dict]:
+    """What the record says of each of `snp_terms` or `pair_terms`."""
+    return result.record.get("terms", {}).get(table, [])
+
+
+def continuous_terms(result: FitResult) -> pl.DataFrame:
+    """Their rows of `snp_terms`, where the result has tau*. Its test is that of tau."""
+    table = result.tables.get("snp_terms", pl.DataFrame())
+    if "tau_star" not in table:
+        return pl.DataFrame()
+    terms = [term["name"] for term in described(result, "snp_terms") if not term["binary"]]
+    rows = table.filter(pl.col("term").is_in(terms)).drop_nulls("tau_star")
+    return rows if "tau_star_p" in rows else rows.with_columns(tau_star_p="tau_p")

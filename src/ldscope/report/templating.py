@@ -1,0 +1,45 @@
+"""The templates, in which all that is filled in stays text."""
+
+from functools import cache
+from importlib.resources import files
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from ldscope.methods.result import FitResult
+from ldscope.report.text import counted, names, printable, short
+
+_TITLES = {
+    "h2": "SNP heritability",
+    "pairs": "SNP-pair effect correlations",
+    "interactions": "Cis-interactions",
+    "fit": "SNP pairs and cis-interactions",
+    "rg": "Genetic correlations",
+    "celltypes": "Cell types",
+    "meta": "Meta-analysis",
+}
+
+
+@cache
+def environment() -> Environment:
+    made = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+    )
+    made.filters |= {"counted": counted, "names": names, "commas": "{:,}".format}
+    made.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    return made
+
+
+def source(name: str) -> str:
+    return files(__package__).joinpath("templates", name).read_text(encoding="utf-8")
+
+
+def title_of(result: FitResult) -> tuple[str, str]:
+    """The analysis, and its traits."""
+    traits = list(result.record["traits"])
+    few = " and ".join(short(name, 60) for name in traits[:2])
+    return _TITLES[result.record["analysis"]], counted(len(traits), "trait") if traits[2:] else few
