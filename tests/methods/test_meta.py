@@ -160,6 +160,23 @@ def test_a_blank_leaves_a_trait_out_of_that_cell_alone(fit, pooled):
     assert any("bmi has blanks in pair_terms" in note for note in result.notes)
 
 
+def test_noisy_scvs_do_not_pull_pooled_shrinkage_down(fit):
+    """Five SCVs scatter evenly about h2. The ratios' own weights would give about 0.6."""
+    scv = np.array([0.1, 0.3, 0.5, 0.7, 0.9])
+    columns = {
+        "h2": (0.5, 0.03),
+        "scv": (scv, 0.4),
+        "shrinkage": (0.5 / scv, 0.5 * 0.4 / scv**2),
+        "shrinkage_contrast": (0.5 - scv, np.hypot(0.03, 0.4)),
+    }
+    summary = fit.summary
+    for name, (x, se) in columns.items():
+        summary = summary.with_columns(**{name: x, f"{name}_se": se})
+    result = ldscope.meta(replace(fit, tables=fit.tables | {"summary": summary}))
+    expected = [1, np.hypot(0.03, 0.4) / np.sqrt(5) / 0.5, 1]
+    np.testing.assert_allclose(cells(result.summary, "shrinkage"), expected)
+
+
 def test_h2_and_interactions_and_rg_results(data, run, tmp_path):
     scores, gwas = tmp_path / "scores", {name: data.gwas[name] for name in TRAITS}
     ldscope.score(data.folder / "panel.bed", out=scores, model="interactions", window="12kb")

@@ -23,6 +23,7 @@ from ldscope.methods.meta.traits import (
     lacking_xi,
     pair_terms,
     row_names,
+    weak_scv,
 )
 from ldscope.methods.result import FORMAT, FORMAT_VERSION, FitResult
 
@@ -197,6 +198,9 @@ class _Pooler:
             ratio = self._ratio_of_means(name, rows)
             cells = {end: np.where(lacking, ratio[end], cells[end]) for end in cells}
             used |= lacking
+        if name == "shrinkage" and (weak := weak_scv(self.traits, table, rows) & used.any(0)).any():
+            ratio = self._shrinkage_of_means(table, rows)
+            cells = {end: np.where(weak, ratio[end], cells[end]) for end in cells}
         columns = pl.DataFrame({name + end: cells[end] for end in cells}, nan_to_null=True)
         self.heterogeneity.append(_heterogeneity(table, name, rows, pooled))
         return columns.with_columns(marks(f"{name}_p", f"{name}_")), used
@@ -209,6 +213,26 @@ class _Pooler:
         clear = mean > CLEAR_Z * np.sqrt(np.nansum((top.shares * se) ** 2, axis=0))
         bottom = np.where(clear, mean, np.nan)
         return {"": top.estimate / bottom, "_se": top.se / bottom, "_p": top.p, "_n": top.n_traits}
+
+    def _shrinkage_of_means(self, table: str, rows: list[str]) -> dict[str, np.ndarray]:
+        """Mean h2 over mean SCV, with the weights of their pooled difference d.
+
+        The error of that ratio s is the error of pooled h2 - s SCV, over the mean SCV, where
+
+            var(h2 - s SCV) = (1 - s) var(h2) + s (s - 1) var(SCV) + s var(d)
+        """
+        (h2, h2_se), (scv, scv_se), (d, d_se) = (
+            self._per_h2(*estimates(self.traits, table, name, rows))
+            for name in ("h2", "scv", "shrinkage_contrast")
+        )
+        difference = pool(d, d_se)
+        mean = np.nansum(difference.shares * scv, axis=0)
+        clear = mean > CLEAR_Z * np.sqrt(np.nansum((difference.shares * scv_se) ** 2, axis=0))
+        bottom = np.where(clear, mean, np.nan)
+        s = 1 + difference.estimate / bottom
+        variance = (1 - s) * h2_se**2 + s * (s - 1) * scv_se**2 + s * d_se**2
+        se = pool(h2 - s * scv, np.sqrt(variance.clip(0))).se / bottom
+        return {"": s, "_se": se, "_p": difference.p, "_n": difference.n_traits}
 
     def _contrast(self, table: str, name: str, rows: list[str], used: np.ndarray) -> Pooled:
         x, se = estimates(self.traits, table, _TESTED_BY[name], rows)

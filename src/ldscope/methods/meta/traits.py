@@ -10,6 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ldscope.errors import InputError, some
+from ldscope.methods.diagnoses import CLEAR_Z
 from ldscope.methods.meta.pooling import Floats
 from ldscope.methods.result import FitResult
 from ldscope.model.terms import PairTerm
@@ -81,6 +82,15 @@ def lacking_xi(traits: Sequence[Trait], terms: Sequence[str]) -> NDArray[np.bool
         for name in ("xi", "xi_denominator")
     )
     return (np.isnan(xi) & ~np.isnan(denominator)).any(axis=0)
+
+
+def weak_scv(traits: Sequence[Trait], table: str, rows: Sequence[str]) -> NDArray[np.bool_]:
+    """The rows in which one of several traits has an SCV that cannot be told from 0.
+
+    Weights from the errors of h2 / SCV would then favour the traits whose SCV came out high.
+    """
+    scv, se = estimates(traits, table, "scv", rows)
+    return (scv < CLEAR_Z * se).any(axis=0) & (len(traits) > 1)
 
 
 def row_names(result: FitResult, table: str) -> list[str]:
