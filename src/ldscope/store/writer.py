@@ -6,7 +6,7 @@ Any number of jobs may write at once. The first to finish a plan or a shard name
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import reduce
 from operator import add
 from pathlib import Path
@@ -36,6 +36,8 @@ from ldscope.store.reader import (
 )
 
 FIRST_PASS = "first-pass"  # what array jobs share until the store is finished
+_RELEASE = "ldscope_version"
+_OF_A_RELEASE = {_RELEASE, "shards"}  # what releases may plan differently for the same scores
 
 
 @dataclass(frozen=True)
@@ -84,10 +86,34 @@ def begin(path: Path, manifest: Manifest) -> None:
         if named and json.loads(text)["checksum"] not in named:
             raise _made_another_way(path, "")
         _write_file(file, text, overwrite=bool(named))
-    earlier, wanted = read_record(file), json.loads(json.dumps(manifest.to_json()))
-    del wanted["structure"]  # it follows from the inputs, but for digits that vary with the CPU
-    if changed := [key for key in wanted if wanted[key] != earlier.get(key)]:
+    earlier = read_record(file)
+    changed = _differences(manifest, earlier)
+    if _RELEASE in changed and not set(changed) - _OF_A_RELEASE:
+        raise InputError(
+            f"{path} was begun by ldscope {earlier[_RELEASE]}, and only that release can finish "
+            "or repair it. Use that release, or give --out a new folder."
+        )
+    if changed:
         raise _made_another_way(path, f" (it differs in: {some(changed)})")
+
+
+def finished_by_another_release(path: Path, manifest: Manifest) -> Store | None:
+    """The whole store that another release made of the same inputs and options, if it is there."""
+    with suppress(InputError):
+        changed = _differences(manifest, read_record(path / MANIFEST))
+        if _RELEASE in changed and not set(changed) - _OF_A_RELEASE:
+            (store := Store.open(path)).verify()
+            return store
+    return None
+
+
+def _differences(manifest: Manifest, earlier: Record) -> list[str]:
+    """A field that an older record lacks counts at its default."""
+    ours, theirs = (
+        json.loads(json.dumps(asdict(plan))) for plan in (manifest, Manifest.from_json(earlier))
+    )
+    del ours["structure"]  # it follows from the inputs, but for digits that vary with the CPU
+    return [key for key in ours if ours[key] != theirs[key]]
 
 
 def missing_shards(
