@@ -18,7 +18,7 @@ from ldscope.api.score import score
 from ldscope.api.threads import thread_count
 from ldscope.api.verb import verb
 from ldscope.errors import InputError, some
-from ldscope.formats.files import PathLike
+from ldscope.formats.files import PathLike, user_path
 from ldscope.methods.interactions.tables import AVERAGE
 from ldscope.simulate import example
 
@@ -103,7 +103,7 @@ def _workspace(out: PathLike | None) -> Iterator[Path]:
         with tempfile.TemporaryDirectory(prefix="ldscope-demo-") as temporary:
             yield Path(temporary)
         return
-    folder = Path(out).expanduser()
+    folder = user_path(out)
     if folder.is_file():
         raise InputError(f"{folder} is a file. Give --out a folder.")
     if taken := [name for name in _NAMES if (folder / name).exists()]:

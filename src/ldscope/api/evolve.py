@@ -20,7 +20,7 @@ from ldscope.api.display import Tabular, displayable
 from ldscope.api.threads import thread_count
 from ldscope.api.verb import verb
 from ldscope.errors import InputError
-from ldscope.formats.files import OutputFolder, PathLike
+from ldscope.formats.files import OutputFolder, PathLike, user_path
 from ldscope.formats.tsv import write_tsv
 from ldscope.report import evolution
 from ldscope.report.style import styled
@@ -115,7 +115,7 @@ def evolve(
         )
     files = [*_TABLES, *evolution.FILES, *(forward_panel.FILES if panel else ()), _FOLDER.record]
     if out is not None:
-        out = Path(out).expanduser()
+        out = user_path(out)
         _FOLDER.earlier_files(out, files)
 
     design = f"{runs:,} runs of {size:,} diploids for each scenario"

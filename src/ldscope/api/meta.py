@@ -8,7 +8,7 @@ from ldscope.api.arguments import listed
 from ldscope.api.result import Result, delivered
 from ldscope.api.verb import verb
 from ldscope.errors import InputError
-from ldscope.formats.files import PathLike
+from ldscope.formats.files import PathLike, user_path
 from ldscope.methods.meta.analysis import MAX_RG2, meta_analyse
 from ldscope.methods.result import RECORD, FitResult
 
@@ -38,7 +38,7 @@ def meta(
     if max_rg2 is not None and not max_rg2 > 0:
         raise InputError(f"--max-rg2 is {max_rg2:g}. Give a number above 0, such as {MAX_RG2}.")
     if out is not None:
-        _protect_fits(Path(out).expanduser())
+        _protect_fits(user_path(out))
     correlations = None if rg is None else _loaded(rg).tables.get("rg")
     if rg is not None and correlations is None:
         raise InputError("--rg is not a result of `ldscope rg`. Give the folder that it wrote.")

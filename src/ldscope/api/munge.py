@@ -13,7 +13,7 @@ from ldscope.api.staging import session_path
 from ldscope.api.verb import verb
 from ldscope.errors import InputError, some
 from ldscope.formats.chromosomes import chromosome_names
-from ldscope.formats.files import PathLike, expand, whole
+from ldscope.formats.files import PathLike, expand, user_path, whole
 from ldscope.formats.frames import Frame, as_text, to_polars
 from ldscope.formats.plink_text import read_variants
 from ldscope.formats.text import Column, open_table
@@ -116,7 +116,7 @@ def munge(
 
 
 def _refuse_to_replace(given: object, out: Path) -> None:
-    if not is_path(given) or Path(given).expanduser().is_dir():
+    if not is_path(given) or user_path(given).is_dir():
         return
     if any(out.exists() and out.samefile(file) for file in expand(given).values()):
         raise InputError(f"{out} is an input, and would be lost. Give --out another name.")
@@ -125,7 +125,7 @@ def _refuse_to_replace(given: object, out: Path) -> None:
 def _panel_snps(panel: PathLike | Frame) -> pl.DataFrame:
     if not is_path(panel):
         return _frame_snps(to_polars(panel, "`panel`", ["SNP"]))
-    if Path(panel).expanduser().is_dir():
+    if user_path(panel).is_dir():
         from ldscope.store.reader import Store
 
         store = Store.open(panel)

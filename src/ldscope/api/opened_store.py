@@ -13,7 +13,7 @@ from ldscope.api.arguments import listed
 from ldscope.api.display import Shown, Tabular, as_pandas, counted
 from ldscope.errors import InputError, some
 from ldscope.formats.chromosomes import chromosome_name, find_chromosome
-from ldscope.formats.files import PathLike, whole
+from ldscope.formats.files import PathLike, user_path, whole
 from ldscope.model.spelling import nearest
 from ldscope.store import reader, summary
 
@@ -96,7 +96,7 @@ def load_store(path: PathLike) -> Store:
 
 
 def new_folder(out: PathLike) -> Path:
-    folder = Path(out).expanduser()
+    folder = user_path(out)
     if folder.is_file() or (folder.is_dir() and any(folder.iterdir())):
         raise InputError(f"{folder} exists already. Give --out a new folder, or delete this one.")
     return folder

@@ -10,7 +10,7 @@ import polars as pl
 from ldscope.api.display import Tabular, counted, displayable
 from ldscope.api.provenance import current_command
 from ldscope.errors import InputError, some
-from ldscope.formats.files import PathLike
+from ldscope.formats.files import PathLike, user_path
 from ldscope.methods.result import FitResult
 
 if TYPE_CHECKING:
@@ -83,7 +83,7 @@ class Result(Tabular, FitResult):
 
     def save(self, out: PathLike, *, report: bool = True) -> Path:
         """Write the folder that a fit's `out` gives, for `load_result`. Returns its path."""
-        folder = Path(out).expanduser()
+        folder = user_path(out)
         if report:
             from ldscope.report.page import render_page
 

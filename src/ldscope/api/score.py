@@ -2,7 +2,6 @@
 
 import logging
 from contextlib import nullcontext
-from pathlib import Path
 from typing import Literal, Unpack, overload
 
 from ldscope.api.display import Shown
@@ -13,7 +12,7 @@ from ldscope.api.threads import thread_count
 from ldscope.api.verb import verb
 from ldscope.cluster.client import connect
 from ldscope.errors import InputError
-from ldscope.formats.files import PathLike
+from ldscope.formats.files import PathLike, user_path
 from ldscope.formats.genotypes.array import Genotypes
 from ldscope.scoring import forecast
 from ldscope.scoring.device import find_device
@@ -100,7 +99,7 @@ def score(
             if is_spread:
                 log.warning("The forecast is for the whole store on this machine, not for one job.")
             return Forecast(**vars(forecast.forecast(source, settings, threads)))
-        folder = session_path("scores") if out is None else Path(out).expanduser()
+        folder = session_path("scores") if out is None else user_path(out)
         if scheduler is None and not folder.exists():
             forecast.check_budget_early(source, settings)
         if share:

@@ -12,7 +12,7 @@ from ldscope.api.arguments import listed
 from ldscope.api.staging import Ids, Stage, Table, Tables
 from ldscope.cluster.client import Scheduler
 from ldscope.errors import InputError
-from ldscope.formats.files import PathLike, expand
+from ldscope.formats.files import PathLike, expand, user_path
 from ldscope.formats.id_list import read_snp_list
 from ldscope.model.annotations import MOST_ABSENT
 from ldscope.model.model import BASELINE_SP, PRESETS, Model, annotation_model, load_model
@@ -180,7 +180,7 @@ def with_snp_options(
 
 
 def _path(text: str) -> Path:
-    return Path(text).expanduser()
+    return user_path(text)
 
 
 def _words(given: object) -> list[str]:

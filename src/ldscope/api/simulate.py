@@ -24,7 +24,7 @@ from ldscope.api.staging import Ids, Table, staging
 from ldscope.api.threads import thread_count
 from ldscope.api.verb import verb
 from ldscope.errors import InputError
-from ldscope.formats.files import DRAFT_PREFIX, OutputFolder, PathLike
+from ldscope.formats.files import DRAFT_PREFIX, OutputFolder, PathLike, user_path
 from ldscope.formats.genotypes import find_genotypes
 from ldscope.formats.genotypes.array import Genotypes
 from ldscope.formats.tsv import write_tsv
@@ -125,7 +125,7 @@ def simulate(
     )
     derived = derived or ("alt" if panel is None and ancestral is None else None)
     numbers = range(first, first + replicates)
-    final = None if out is None else Path(out).expanduser()
+    final = None if out is None else user_path(out)
     with ExitStack() as stack:
         stage = stack.enter_context(staging(final))
         settings = with_snp_options(settings, stage, derived, ancestral, extract, maf)

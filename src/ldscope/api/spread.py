@@ -13,7 +13,7 @@ from ldscope.cluster.client import workers_of
 from ldscope.cluster.dispatch import Dispatcher, Task
 from ldscope.cluster.worker import Worker
 from ldscope.errors import InputError, some
-from ldscope.formats.files import expand
+from ldscope.formats.files import expand, user_path
 from ldscope.methods.analysis import stacked
 from ldscope.methods.record import Failures, NothingFitted
 from ldscope.methods.result import FitResult
@@ -83,5 +83,5 @@ def _files(traits: Mapping[str, Source]) -> Iterator[Path]:
 
 def _nearest_existing(spec: Spec) -> Path:
     """A store or a file, or the folder of a prefix."""
-    path = Path(spec.path if isinstance(spec, Store) else spec).expanduser().absolute()
+    path = user_path(spec.path if isinstance(spec, Store) else spec).absolute()
     return next(place for place in (path, *path.parents) if place.exists())

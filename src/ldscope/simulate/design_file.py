@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ldscope.errors import InputError
-from ldscope.formats.files import PathLike
+from ldscope.formats.files import PathLike, user_path
 from ldscope.model.annotations import MOST_ABSENT
 from ldscope.model.model import BASELINE_SP, PRESETS, Model, load_model
 from ldscope.model.model_file import model_terms
@@ -72,7 +72,7 @@ def _load(name: str, heirs: tuple[Path, ...], find_genes: Callable[[str], str]) 
 
 
 def _path(name: str, heirs: tuple[Path, ...]) -> Path:
-    path = (heirs[-1].parent if heirs else Path()) / Path(name).expanduser()
+    path = (heirs[-1].parent if heirs else Path()) / user_path(name)
     if name.lower() in presets():
         path = FOLDER / f"{name.lower()}.toml"
     if not path.is_file():
@@ -92,7 +92,7 @@ def _model(top: Section, find_genes: Callable[[str], str]) -> Model:
             "with [[snp]] and [[pair]]. Any model can still be scored and fitted."
         )
     names = (
-        name if name.lower() in PRESETS else top.file.parent / Path(name).expanduser()
+        name if name.lower() in PRESETS else top.file.parent / user_path(name)
         for name in own.include
     )
     included = sum((load_model(name, find_genes=find_genes) for name in names), Model())

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ldscope import progress
 from ldscope.errors import InputError, some
-from ldscope.formats.files import PathLike, digest
+from ldscope.formats.files import PathLike, digest, user_path
 from ldscope.model.pairset import PairSet
 from ldscope.store import checksums
 from ldscope.store.alphas import combined
@@ -43,7 +43,7 @@ class Store:
     @classmethod
     def open(cls, path: PathLike) -> "Store":
         """Open a store, refusing one that is unfinished. Whatever is read from it is verified."""
-        path = Path(path).expanduser()
+        path = user_path(path)
         if not is_store(path):
             cause = "is not a score store" if path.exists() else "does not exist"
             raise InputError(f"{path} {cause}. Give a folder that `ldscope score` wrote.")
@@ -200,7 +200,7 @@ class Store:
 
 def is_store(path: PathLike) -> bool:
     """Whether a folder is a store, even a damaged one. Other programs write a manifest.json too."""
-    path = Path(path).expanduser()
+    path = user_path(path)
     records = [path / name for name in (PLAN, MANIFEST) if (path / name).is_file()]
     return bool(records) and (
         any(path.glob("shard-*")) or any(FORMAT.encode() in file.read_bytes() for file in records)

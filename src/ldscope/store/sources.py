@@ -3,12 +3,11 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ldscope.errors import InputError
 from ldscope.formats import ldsc_scores, ldspec_scores
-from ldscope.formats.files import PathLike
+from ldscope.formats.files import PathLike, user_path
 from ldscope.formats.score_files import Files, find_files, stem_of
 from ldscope.store.combine import combine
 from ldscope.store.published.common import Companions
@@ -94,8 +93,8 @@ def _weights_beside(files: Files) -> str | None:
 
 
 def _frequencies(spec: PathLike) -> Files:
-    if Path(spec).expanduser().is_file():
-        return {None: Path(spec).expanduser()}
+    if user_path(spec).is_file():
+        return {None: user_path(spec)}
     if files := find_files(spec, *ldsc_scores.FREQUENCIES):
         return files
     if (prefix := _downloaded(spec, "frq") or _locate(spec, "--frq").frq) is None:
@@ -123,7 +122,7 @@ def _locate(spec: PathLike, option: str) -> "Located":
         "--weights": "a store, or the prefix of .l2.ldscore.gz files",
         "--frq": "the prefix of PLINK's .frq files",
     }
-    exists = Path(spec).expanduser().exists()
+    exists = user_path(spec).exists()
     cause = "is not a score store or a known kind of file" if exists else "does not exist"
     raise InputError(
         f"{spec} {cause}. Give {option} {wanted[option]}, or a name from `ldscope reference list`."

@@ -3,13 +3,12 @@
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from io import BytesIO
-from pathlib import Path
 
 import polars as pl
 from xopen import xopen
 
 from ldscope.errors import InputError
-from ldscope.formats.files import PathLike, whole
+from ldscope.formats.files import PathLike, user_path, whole
 
 _ROWS_AT_ONCE = 100_000
 
@@ -33,7 +32,7 @@ def _text(table: pl.DataFrame) -> Iterable[bytes]:
 
 def refuse_to_replace(out: PathLike, inputs: Iterable[PathLike | None]) -> None:
     """Stop if writing `out` would destroy one of the inputs."""
-    out = Path(out).expanduser()
-    paths = (Path(given).expanduser() for given in inputs if given)
+    out = user_path(out)
+    paths = (user_path(given) for given in inputs if given)
     if out.exists() and any(path.exists() and out.samefile(path) for path in paths):
         raise InputError(f"{out} is an input, and would be lost. Give the output another name.")

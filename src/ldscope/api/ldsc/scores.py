@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 from ldscope.api.threads import thread_count
 from ldscope.errors import InputError
 from ldscope.formats.annot import read_annot
+from ldscope.formats.files import user_path
 from ldscope.formats.genotypes import find_genotypes
 from ldscope.formats.id_list import read_snp_list
 from ldscope.formats.text import Column, open_table
@@ -108,7 +109,7 @@ def ld_scores(
 
 
 def _path(given: str | None) -> Path | None:
-    return None if given is None else Path(given).expanduser()
+    return None if given is None else user_path(given)
 
 
 def _bounds(panel: Panel, window: Window, chunk: int, whole_chromosome: bool) -> list[Bounds]:

@@ -18,6 +18,7 @@ from platformdirs import user_cache_path
 
 from ldscope import progress
 from ldscope.errors import InputError
+from ldscope.formats.files import user_path
 from ldscope.store.reference.archive import UnusableError, find, unpack
 from ldscope.store.reference.catalogue import Download, Entry
 
@@ -26,7 +27,7 @@ log = logging.getLogger(__name__)
 
 def cache_folder() -> Path:
     chosen = os.environ.get("LDSCOPE_CACHE")
-    return Path(chosen).expanduser().absolute() if chosen else user_cache_path("ldscope")
+    return user_path(chosen).absolute() if chosen else user_cache_path("ldscope")
 
 
 def is_cached(entry: Entry) -> bool:
