@@ -14,6 +14,7 @@ from .api.munge import munge as munge
 from .api.opened_store import Store as Store
 from .api.opened_store import StoreSummary as StoreSummary
 from .api.opened_store import load_store as load_store
+from .api.reference import Reference as Reference
 from .api.reference import reference_get as reference_get
 from .api.reference import reference_list as reference_list
 from .api.report import Report as Report
@@ -31,5 +32,6 @@ from .api.store import import_scores as import_scores
 from .api.store import inspect as inspect
 from .errors import InputError as InputError
 from .formats.genotypes.array import Genotypes as Genotypes
+from .report.gallery import Gallery as Gallery
 
 __version__: str

@@ -225,3 +225,14 @@ assert table.rows() == {CONVERTED}
 assert list(as_pandas(table)["SNP"]) == ["rs1", "rs2", "rs3"]
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_odd_ids_pass_through_whole():
+    people = ["#1", "Ann Lee", 'a"b', "0", "007", *PEOPLE[5:]]
+    ids = ["#a", "b c", "rs1;rs2", "1e3", *PANEL.ids[4:]]
+    cohort = genotypes(snps=SNPS.set_axis(ids), samples=people)
+    store = ldscope.score(
+        cohort, keep=people[:40], extract=ids[:30], convention="ldspec", **OPTIONS
+    )
+    assert store.manifest.n_samples == 40
+    assert store.to_polars()["SNP"].to_list() == ids[:30]

@@ -5,6 +5,7 @@ import inspect
 import pickle
 import pydoc
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
@@ -122,3 +123,13 @@ def test_help_and_errors_speak_python(store, study):
 def test_every_public_name_loads_and_no_folder_hides_a_verb():
     assert all(callable(getattr(ldscope, name)) for name in ldscope.__all__)
     assert inspect.isfunction(ldscope.simulate) and inspect.isfunction(ldscope.report)
+
+
+def test_options_may_come_from_numpy_and_pandas(store, study, tmp_path):
+    paths = pd.Series([ldscope.munge(table).path for table in study.sumstats.values()])
+    by_name = pd.Series({"trait_2": 1.25, "trait": 0.75})
+    fit = ldscope.h2(
+        paths, scores=store, intercept=by_name, blocks=np.int64(9), out=tmp_path, report=False
+    )
+    assert fit.summary["trait", "intercept"].rows() == [("trait", 0.75), ("trait_2", 1.25)]
+    assert ldscope.load_result(tmp_path).record["options"]["blocks"] == 9

@@ -12,7 +12,7 @@ from ldscope.errors import InputError, some
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_SCREEN_DPI = 100
+_SCREEN_DPI = 110
 
 
 class Shown:
@@ -66,8 +66,11 @@ def displayable(figure: "Figure") -> "Figure":
 
 
 def _png(figure: "Figure") -> bytes:
+    from ldscope.report.style import styled
+
     image = BytesIO()
-    figure.savefig(image, format="png", dpi=_SCREEN_DPI, bbox_inches="tight")
+    with styled():
+        figure.savefig(image, format="png", dpi=_SCREEN_DPI)
     return image.getvalue()
 
 

@@ -110,8 +110,8 @@ def evolve(
         raise InputError("--panel writes files, so it needs --out.")
     if find_spec("fwdpy11") is None:
         raise InputError(
-            "evolve needs fwdpy11, which is optional. Install it with `pip install "
-            "'ldscope[evolve]'` or, in a clone, `uv sync --extra evolve`."
+            "evolve needs fwdpy11, which is optional. Install ldscope with its `evolve` extra "
+            "(docs/install.md)."
         )
     files = [*_TABLES, *evolution.FILES, *(forward_panel.FILES if panel else ()), _FOLDER.record]
     if out is not None:

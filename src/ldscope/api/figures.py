@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 from threadpoolctl import threadpool_limits
 
+from ldscope.api.display import displayable
 from ldscope.api.meta import Fitted, load_all
 from ldscope.api.threads import thread_count
 from ldscope.errors import InputError
@@ -65,6 +66,8 @@ def figures(
             tables = _describe(store)
     curves = [result.xi_curve for result in loaded.values() if "xi_curve" in result.tables]
     gallery = draw(pooled, tables, by_folder_name(by_trait), curves)
+    for figure in gallery.figures.values():
+        displayable(figure)
     for note in gallery.notes:
         logger.info(note)
     if out is not None:

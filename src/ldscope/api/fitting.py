@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import partial
-from pathlib import Path
 from typing import Any, Required, TypedDict
 
 from threadpoolctl import threadpool_limits
@@ -13,7 +12,8 @@ from ldscope.api.result import Result, delivered
 from ldscope.api.threads import thread_count
 from ldscope.cluster.client import Scheduler, connect
 from ldscope.errors import InputError
-from ldscope.formats.files import PathLike
+from ldscope.formats.files import PathLike, user_path
+from ldscope.formats.frames import is_frame
 from ldscope.methods.mhc import MhcRule
 from ldscope.methods.options import FitOptions, LdKind
 from ldscope.methods.result import TABLES, FitResult, earlier_files
@@ -67,7 +67,7 @@ class FitArguments(TypedDict, total=False):
     scheduler: "Scheduler | None"
 
 
-DEFAULTS = {"report": True, "mhc": FitOptions.mhc} | asdict(Filters())
+DEFAULTS: Mapping[str, object] = {"report": True, "mhc": FitOptions.mhc} | asdict(Filters())
 
 
 def run_fit(
@@ -81,8 +81,13 @@ def run_fit(
     options, traits, out = _options(arguments), named(sumstats), arguments.get("out")
     report = arguments.get("report", True)
     if out is not None:
-        earlier_files(Path(out).expanduser(), tables, report)  # refuse the place before the work
+        earlier_files(user_path(out), tables, report)  # refuse the place before the work
     specs = arguments["scores"], arguments.get("weights"), arguments.get("frq")
+    if any(map(is_frame, _flattened(specs))):
+        raise InputError(
+            "A data frame cannot stand for scores, weights or frequencies. Give the store itself, "
+            "or the prefix of the files."
+        )
     fit = partial(_fit, method, specs, options)
     if (scheduler := arguments.get("scheduler")) is None:
         result = fit(traits, options.threads)
@@ -126,7 +131,7 @@ def _options(arguments: Mapping[str, Any]) -> FitOptions:
         return {name: arguments[name] for name in names if name in arguments}
 
     return FitOptions(
-        terms=tuple(listed(arguments.get("terms") or None)),
+        terms=tuple(filter(None, listed(arguments.get("terms")))),
         threads=thread_count(arguments.get("threads")),
         filters=Filters(**given("info_min", "maf_min", "n_min")),
         **given("n", "blocks", "ld", "mhc", "columns"),

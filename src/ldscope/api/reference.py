@@ -18,6 +18,9 @@ class Listed:
     megabytes: int | None
     cached: bool
 
+    def __repr__(self) -> str:
+        return f"<{self.entry.name}: {self.entry.title}{' (cached)' * self.cached}>"
+
 
 @dataclass(frozen=True)
 class Reference:
@@ -27,6 +30,9 @@ class Reference:
     path: str
     weights: str | None
     frq: str | None
+
+    def __repr__(self) -> str:
+        return f"<ldscope.Reference: {self.entry.name} in {self.path}>"
 
     @property
     def usage(self) -> str:

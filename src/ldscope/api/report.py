@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from html import escape
 from pathlib import Path
 
 from ldscope.api.arguments import listed
@@ -26,6 +27,10 @@ class Report:
 
     html: str = field(repr=False)
     path: Path | None
+
+    def _repr_html_(self) -> str:
+        frame = 'sandbox="allow-scripts" style="width: 100%; height: 40em; border: 0"'
+        return f'<iframe {frame} srcdoc="{escape(self.html)}"></iframe>'
 
 
 @verb()

@@ -17,7 +17,7 @@ from ldscope.api.arguments import is_path, listed
 from ldscope.errors import InputError, some
 from ldscope.formats import frames
 from ldscope.formats.column_names import SNP_NAMES
-from ldscope.formats.files import PathLike
+from ldscope.formats.files import PathLike, user_path
 from ldscope.formats.frames import Frame
 from ldscope.formats.genotypes.array import Genotypes, write_array
 from ldscope.formats.samples import FAMILY_NAMES, PERSON_NAMES
@@ -116,7 +116,10 @@ class Stage:
             raise InputError(f"`{option}` has no rows. Give some, or leave it out.")
         with self._writing(name or f"{option}.tsv") as path:
             pl.DataFrame([_exact(column) for column in table]).write_csv(
-                path, separator="\t", null_value="", include_header=frames.has_header(table)
+                path,
+                separator="\t",
+                include_header=frames.has_header(table),
+                quote_style=frames.quote_style(table),
             )
         self.labels[str(path)] = f"`{option}`"
         return str(path)
@@ -138,7 +141,7 @@ class Stage:
 @contextmanager
 def staging(out: PathLike | None) -> Iterator[Stage]:
     """The files lie beside `out`, where a cluster's workers see them, until the block ends."""
-    beside = () if out is None else Path(out).expanduser().absolute().parents
+    beside = () if out is None else user_path(out).absolute().parents
     place = next((folder for folder in beside if folder.exists()), None)
     with ExitStack() as stack:
         stage = Stage(stack, place if place and os.access(place, os.W_OK) else None)

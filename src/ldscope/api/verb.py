@@ -6,18 +6,21 @@ from collections.abc import Callable, Mapping
 from functools import wraps
 from typing import ParamSpec, TypeVar
 
+import numpy as np
+
 from ldscope.api.provenance import call_text, command_line, current_command
 from ldscope.errors import InputError
 from ldscope.model.spelling import nearest
 
-P, R = ParamSpec("P"), TypeVar("R")
+P = ParamSpec("P")
+R = TypeVar("R")
 _KEYWORDS = {"column": "columns", "effect": "effects"}  # of flags that are given many times
 
 
 def verb(
     shared: type | None = None, defaults: Mapping[str, object] | None = None
 ) -> Callable[[Callable[P, R]], Callable[P, R]]:
-    """Mark a public function. Its results are credited to its call.
+    """Mark a public function. Its results are credited to its call, and NumPy scalars made plain.
 
     `shared` is the TypedDict of its `**` keywords, which `help` then shows as its own. Those
     without `defaults` have None.
@@ -33,10 +36,11 @@ def verb(
                 hint = nearest(unknown[0], list(known))
                 raise TypeError(f"{name}() has no keyword argument {unknown[0]!r}. {hint}")
             signature.bind(*values, **options)
+            plain = {k: v.item() if isinstance(v, np.generic) else v for k, v in options.items()}
             is_outermost = current_command() is None
             try:
-                with command_line(call_text(name, values, options)):
-                    return function(*values, **options)
+                with command_line(call_text(name, values, plain)):
+                    return function(*values, **plain)  # type: ignore[arg-type]
             except InputError as error:
                 if is_outermost and (note := _keywords_for_flags(str(error), known)):
                     error.add_note(note)

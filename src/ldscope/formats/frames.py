@@ -3,7 +3,7 @@
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 import numpy as np
 import polars as pl
@@ -64,7 +64,7 @@ def id_table(listed: Any, label: str, ids: Sequence[str]) -> pl.DataFrame:
     elif not isinstance(listed, Iterable) or getattr(listed, "ndim", 1) != 1:
         raise InputError(f"{label} is a {type(listed).__name__}. Give a path, or a list of IDs.")
     elif isinstance(listed, pl.Series) or hasattr(listed, "to_pylist"):
-        table = pl.Series(listed).to_frame(ids[0])  # type: ignore[arg-type]
+        table = pl.Series(listed).to_frame(ids[0])
     else:
         items = sorted(listed, key=str) if isinstance(listed, set | frozenset) else list(listed)
         is_pairs = bool(items) and isinstance(items[0], tuple | list)
@@ -87,6 +87,12 @@ def find_name(names: Iterable[str], wanted: Sequence[str]) -> str | None:
 def has_header(table: pl.DataFrame) -> bool:
     """False if the columns have only the numbers that pandas or Polars gives them by default."""
     return not all(re.fullmatch(r"(column_)?\d+", name) for name in table.columns)
+
+
+def quote_style(table: pl.DataFrame) -> Literal["necessary", "non_numeric"]:
+    """How to write a table so that no row passes for a comment."""
+    is_marked = table.to_series().cast(pl.String).str.starts_with("#").any()
+    return "non_numeric" if is_marked else "necessary"
 
 
 def as_text(ids: pl.Series) -> pl.Series:

@@ -35,6 +35,8 @@ def per_trait(values: PerTrait, traits: Sequence[str], option: str) -> dict[str,
     >>> per_trait([0.1, math.nan], ["a", "b"], "--x")
     {'a': 0.1, 'b': None}
     """
+    if hasattr(values, "to_dict") and any(isinstance(key, str) for key in values.to_dict()):  # type: ignore[union-attr]
+        values = values.to_dict()  # type: ignore[union-attr]  # a pandas series, by trait
     if isinstance(values, Mapping):
         if unknown := [name for name in values if name not in traits]:
             raise InputError(f"{option} names {some(unknown)}, but the traits are {some(traits)}.")

@@ -31,6 +31,9 @@ class Gallery:
     tables: dict[str, pl.DataFrame]
     notes: list[str]
 
+    def __repr__(self) -> str:
+        return f"<ldscope.Gallery: figures {list(self.figures)}, tables {list(self.tables)}>"
+
     def write(self, out: PathLike, format: str | Sequence[str] = FORMATS) -> None:
         """Write the files. An earlier gallery's go, and all other files stay."""
         images = [(name, kind) for name in self.figures for kind in image_formats(format)]

@@ -12,7 +12,7 @@ from ldscope import progress
 from ldscope.errors import InputError, some
 from ldscope.formats.chromosomes import chromosome_names
 from ldscope.formats.column_names import BP_NAMES, CHR_NAMES, SNP_NAMES
-from ldscope.formats.frames import Frame, as_text, find_name, id_table, to_polars
+from ldscope.formats.frames import Frame, as_text, find_name, id_table, quote_style, to_polars
 from ldscope.formats.genotypes import named
 from ldscope.formats.genotypes.bed import MAGIC
 from ldscope.formats.samples import FAMILY_NAMES, PERSON_NAMES
@@ -25,7 +25,7 @@ _NAMES = {
     "BP": (*BP_NAMES, "BP_POSITION"),
 }
 _ALLELE_PAIRS = (("A1", "A2"), ("ALT", "REF"), ("ALLELE_1", "ALLELE_2"))  # as in a .bim
-_CHUNK_CALLS, _FEWEST_SNPS = 1 << 21, 64  # at a time; a row's share fills a cache line
+_CHUNK_CALLS, _FEWEST_SNPS = 1 << 19, 64  # at a time; a row's share fills a cache line
 _ROUNDING = 1e-3  # by which a dosage summed from probabilities may leave 0 to 2
 _TURNED_PEOPLE = 256  # at a time, so that their rows stay in cache
 
@@ -95,9 +95,8 @@ def write_array(genotypes: Genotypes, stem: Path, map: Mapper = map) -> Path:
     n_people, n_snps = genotypes.shape
     size = max(_FEWEST_SNPS, _CHUNK_CALLS // n_people)
     chunks = [slice(first, first + size) for first in range(0, n_snps, size)]
-    people = genotypes.samples.with_columns(father=0, mother=0, sex=0, trait=-9)
-    for table, ending in ((genotypes.snps, ".bim"), (people, ".fam")):
-        table.write_csv(stem.with_suffix(ending), separator="\t", include_header=False)
+    for table, ending in ((genotypes.snps, ".bim"), (genotypes.samples, ".fam")):
+        table.write_csv(stem.with_suffix(ending), separator="\t", quote_style=quote_style(table))
     if not written(path := stem.with_suffix(".bed"), MAGIC, packed):
         path.unlink()
         written(path := stem.with_suffix(".dosages"), b"", counts)
@@ -107,12 +106,13 @@ def write_array(genotypes: Genotypes, stem: Path, map: Mapper = map) -> Path:
 def _counts_of_a1(genotypes: Genotypes, snps: slice) -> NDArray:
     """(SNPs, people): int8, negative where missing, or float32 with NaN."""
     block = genotypes.calls[:, snps]
-    values, absent = np.asarray(np.ma.getdata(block)), np.ma.getmask(block)
+    values, absent = np.array(np.ma.getdata(block)), np.ma.getmask(block)
     if genotypes.missing is not None:
         coded = values == genotypes.missing
         absent = coded if absent is np.ma.nomask else absent | coded
     is_float = values.dtype.kind == "f"
-    wrong = (values < -_ROUNDING) | (values > 2 + _ROUNDING) if is_float else _not_calls(values)
+    slack = _ROUNDING if is_float else 0
+    wrong = (values < -slack) | (values > 2 + slack)
     if absent is not np.ma.nomask:
         wrong &= ~absent
     if wrong.any():
@@ -123,16 +123,14 @@ def _counts_of_a1(genotypes: Genotypes, snps: slice) -> NDArray:
             "to 2, not centred or scaled. If this is the code for a missing call, give it as "
             "`missing`."
         )
-    counts = values.clip(0, 2).astype(np.float32, copy=False) if is_float else values.astype("i1")
+    if is_float:
+        values.clip(0, 2, out=values)
+    counts = values.astype(np.float32 if is_float else np.int8, copy=False)
     if genotypes._counts_a2:
         np.subtract(2, counts, out=counts)
     if absent is not np.ma.nomask and absent.any():
         np.copyto(counts, np.nan if is_float else -1, where=absent)
     return _turned(counts)
-
-
-def _not_calls(values: NDArray) -> NDArray[np.bool_]:
-    return (values < 0) | (values > 2)
 
 
 def _turned(block: NDArray) -> NDArray:
