@@ -84,6 +84,7 @@ def test_bad_files(read, content, message):
     ("content", "names"),
     [
         ("Chromosome Position rsid a\n1 5 rs1 1\n", ["a"]),
+        ("Unnamed: 0,SNP,a\n7,rs1,1\n", ["a"]),
         ("SNP CHR BP A1 A2 a\nrs1 1 5 A G 1\n", ["a"]),
         ("SNP CHR BP A1 A2\nrs1 1 5 0 1\n", ["A1", "A2"]),
     ],

@@ -150,6 +150,8 @@ class _Reading:
             names = names[:-1]
         if width == len(names) + 1 and _starts_with_row_numbers(rows):
             names = ["", *names]
+        if names[:1] == ["Unnamed: 0"]:  # row numbers that pandas has read and saved again
+            names = ["", *names[1:]]
         number, line = self.head[index]
         return self._layout(names, line, number, rows)
 
