@@ -15,7 +15,7 @@ from polars.testing import assert_frame_equal
 import ldscope
 from ldscope import Genotypes, InputError
 from ldscope.formats.frames import to_polars
-from ldscope.formats.genotypes.array import write_array
+from ldscope.formats.genotypes.array_writer import write_array
 
 PANEL = random_panel(1, 61, 150, missing=0.05)
 CALLS = np.ascontiguousarray(PANEL.calls.T)

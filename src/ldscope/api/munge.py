@@ -9,7 +9,7 @@ import polars as pl
 
 from ldscope.api.arguments import is_path
 from ldscope.api.display import Tabular, counted
-from ldscope.api.staging import session_path
+from ldscope.api.temporary import temporary_path
 from ldscope.api.verb import verb
 from ldscope.errors import InputError, some
 from ldscope.formats.chromosomes import chromosome_names
@@ -95,7 +95,7 @@ def munge(
     """
     source = gwas_source(sumstats, "`sumstats`")
     reader = Reader(source, n, columns or {}, Filters(info_min, maf_min, n_min), need_signs=True)
-    path = session_path(f"{trait_names([source])[0]}.sumstats") if out is None else Path(out)
+    path = temporary_path(f"{trait_names([source])[0]}.sumstats") if out is None else Path(out)
     path = path.expanduser()
     for given in (sumstats, panel):
         _refuse_to_replace(given, path)

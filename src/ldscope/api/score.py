@@ -7,7 +7,8 @@ from typing import Literal, Unpack, overload
 from ldscope.api.display import Shown
 from ldscope.api.opened_store import Store
 from ldscope.api.score_options import DEFAULTS, ScoreOptions, score_settings
-from ldscope.api.staging import session_path, staging
+from ldscope.api.staging import staging
+from ldscope.api.temporary import temporary_path
 from ldscope.api.threads import thread_count
 from ldscope.api.verb import verb
 from ldscope.cluster.client import connect
@@ -99,7 +100,7 @@ def score(
             if is_spread:
                 log.warning("The forecast is for the whole store on this machine, not for one job.")
             return Forecast(**vars(forecast.forecast(source, settings, threads)))
-        folder = session_path("scores") if out is None else user_path(out)
+        folder = temporary_path("scores") if out is None else user_path(out)
         if scheduler is None and not folder.exists():
             forecast.check_budget_early(source, settings)
         if share:

@@ -1,12 +1,10 @@
 """Inputs in memory become working files, which are then read, checked and digested as any are."""
 
-import atexit
 import os
 import re
-import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any
@@ -19,7 +17,8 @@ from ldscope.formats import frames
 from ldscope.formats.column_names import SNP_NAMES
 from ldscope.formats.files import PathLike, user_path
 from ldscope.formats.frames import Frame
-from ldscope.formats.genotypes.array import Genotypes, write_array
+from ldscope.formats.genotypes.array import Genotypes
+from ldscope.formats.genotypes.array_writer import write_array
 from ldscope.formats.samples import FAMILY_NAMES, PERSON_NAMES
 from ldscope.scoring.workers import ordered_map
 
@@ -150,18 +149,6 @@ def staging(out: PathLike | None) -> Iterator[Stage]:
         except InputError as error:
             error.args = (_in_users_terms(str(error), stage.labels),)
             raise
-
-
-def session_path(name: str) -> Path:
-    """A new place for an output that was given none. It lasts until Python exits."""
-    return Path(mkdtemp(dir=_session_folder()), name)
-
-
-@cache
-def _session_folder() -> str:
-    folder = mkdtemp(prefix="ldscope-session-")
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return folder
 
 
 def _in_users_terms(message: str, labels: Mapping[str, str]) -> str:
