@@ -12,7 +12,7 @@ from ldscope.api.figures import by_folder_name
 from ldscope.api.meta import Fitted, load_all
 from ldscope.api.verb import verb
 from ldscope.errors import InputError, some
-from ldscope.formats.files import PathLike, whole
+from ldscope.formats.files import PathLike, user_path, whole
 from ldscope.methods.result import PAGE, PAGE_MARK, RECORD, FitResult, add_page
 from ldscope.report.page import render_page
 from ldscope.report.parts import is_pooled, of_traits
@@ -67,7 +67,7 @@ def report(
 
 
 def _page_path(out: PathLike) -> Path:
-    path = Path(out).expanduser()
+    path = user_path(out)
     if path.is_dir() or os.fspath(out).endswith(os.sep) or not path.suffix[1:].isalpha():
         if path.exists() and not path.is_dir():
             raise InputError(f"{path} is a file. Give --out a folder, or a name ending in .html.")
