@@ -96,7 +96,7 @@ def munge(
     source = gwas_source(sumstats, "`sumstats`")
     reader = Reader(source, n, columns or {}, Filters(info_min, maf_min, n_min), need_signs=True)
     path = temporary_path(f"{trait_names([source])[0]}.sumstats") if out is None else Path(out)
-    path = path.expanduser()
+    path = user_path(path)
     for given in (sumstats, panel):
         _refuse_to_replace(given, path)
     snps = None if panel is None else _panel_snps(panel)
