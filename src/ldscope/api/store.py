@@ -14,10 +14,8 @@ from ldscope.store.export import export_table
 from ldscope.store.published.common import Companions
 from ldscope.store.published.export import export_ldsc, export_ldspec
 from ldscope.store.sources import Spec, open_scores
-from ldscope.store.summary import overview, summarise
+from ldscope.store.summary import summarise
 from ldscope.store.writer import save
-
-__all__ = ["export", "import_scores", "inspect", "overview"]
 
 
 @verb()

@@ -75,9 +75,7 @@ def inspect(store: str, threads: int | None) -> None:
 
 def show_new_store(store: "Store", out: str) -> None:
     """What it holds, and the fits that it serves."""
-    from ldscope.api.store import overview
-
-    terminal.show(overview(store))
+    terminal.show(str(store))
     manifest = store.manifest
     serves = {
         "h2": True,
