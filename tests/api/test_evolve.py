@@ -81,7 +81,7 @@ def test_a_users_file_is_refused_before_any_run(tmp_path):
 
 def test_without_the_engine_the_message_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "fwdpy11", None)
-    with pytest.raises(ldscope.InputError, match=r"pip install 'ldscope\[evolve\]'"):
+    with pytest.raises(ldscope.InputError, match="`evolve` extra"):
         ldscope.evolve()
 
 

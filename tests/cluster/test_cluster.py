@@ -304,7 +304,7 @@ def test_dask_is_needed_only_for_a_scheduler(files, monkeypatch, tmp_path):
     for module in ("dask", "distributed"):
         monkeypatch.setitem(sys.modules, module, None)
     ldscope.score(files / "panel.bed", tmp_path / "out", model="base", window="5kb")
-    with pytest.raises(InputError, match=r"ldscope\[dask\]"):
+    with pytest.raises(InputError, match="`dask` extra"):
         ldscope.score(files / "panel.bed", tmp_path / "other", scheduler="127.0.0.1:0")
 
 

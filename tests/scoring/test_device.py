@@ -183,6 +183,6 @@ def test_a_missing_device_is_refused_before_any_work(score, tmp_path, monkeypatc
         score("cuda:99")
     monkeypatch.setitem(sys.modules, "torch", None)
     monkeypatch.delitem(sys.modules, tensors.__name__)
-    with pytest.raises(InputError, match=r"needs PyTorch.*ldscope\[gpu\]"):
+    with pytest.raises(InputError, match=r"needs PyTorch.*`gpu` extra"):
         score("cuda")
     assert not (tmp_path / "s").exists()

@@ -25,8 +25,8 @@ def connect(scheduler: Scheduler) -> Iterator["Client"]:
         from distributed import Client
     except ImportError:
         raise InputError(
-            "--scheduler needs Dask. Install it with `pip install 'ldscope[dask]'`, here and on "
-            "the workers."
+            "--scheduler needs Dask. Install ldscope with its `dask` extra (docs/install.md), "
+            "here and on the workers."
         ) from None
     if isinstance(scheduler, Client):
         yield scheduler

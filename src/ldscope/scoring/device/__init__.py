@@ -29,8 +29,8 @@ def find_device(name: str) -> "Device | None":
         from ldscope.scoring.device.tensors import Device
     except (ImportError, OSError) as error:
         raise InputError(
-            f"--device {name} needs PyTorch, which could not be loaded ({error}). Install it with "
-            "`pip install 'ldscope[gpu]'`, or use --device cpu."
+            f"--device {name} needs PyTorch, which could not be loaded ({error}). Install ldscope "
+            "with its `gpu` extra (docs/install.md), or use --device cpu."
         ) from error
     return Device.named(name)
 
