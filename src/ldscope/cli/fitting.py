@@ -84,8 +84,8 @@ def fit_and_show(
 
 def show_ending(result: "Result", arguments: dict[str, Any]) -> None:
     """The plain reading, where the files are, and the time."""
-    if reading := result.reading:
-        terminal.show_prose(" ".join(map(terminal.harmless, reading)) + "\n")
+    for paragraph in result.reading:
+        terminal.show_prose(f"{terminal.harmless(paragraph)}\n")
     tables = some((f"{name}.tsv" for name in result.tables), 3)
     terminal.show(f"Tables  {arguments['out']} ({tables})")
     if arguments["report"]:

@@ -104,7 +104,8 @@ def evolved_population(scenario: Scenario, seed: np.random.SeedSequence) -> Any:
     )
     population = fp.DiploidPopulation(scenario.size, LENGTH_BP)
     rng = fp.GSLrng(int(seed.generate_state(1)[0]))
-    fp.evolvets(rng, population, parameters, simplification_interval=100)
+    # The idle recorder returns to Python each generation, where Ctrl-C can be heard.
+    fp.evolvets(rng, population, parameters, simplification_interval=100, recorder=lambda *_: None)
     return population
 
 
