@@ -130,6 +130,7 @@ def test_terms_pairs_and_scores(tmp_path_factory, seed, n_snps, window, tile, he
     )
     with (
         mock.patch.object(pair_signs, "HELD_BYTES", held),
+        mock.patch.object(pair_signs, "_FEW_PAIRS", seed % 2 * 4096),
         mock.patch.object(pairset, "_BATCH_WORDS", batch),
     ):
         store = score_panel(write_bed(folder / "p", panel), folder / "store", chosen, threads)

@@ -53,7 +53,17 @@ def test_threads_and_reach_give_way_to_the_budget(bed, tmp_path):
         chosen.append((within.threads, within.job.work.computed))
     assert chosen[0] == (1, job.work.folded)
     assert 1 < chosen[1][0] < 16
-    assert chosen[2] == (16, job.work.computed)
+    assert chosen[2][0] == 16
+    assert job.work.computed <= chosen[2][1] < job.work.folded
+
+
+def test_squares_wait_for_later_tiles_only_if_they_are_dear(bed, tmp_path, monkeypatch):
+    (job,) = prepare(bed, SETTINGS, tmp_path, 1)
+    cheap = memory.allot(job, 1)
+    monkeypatch.setattr(memory, "_SHORT_LISTS", 0)
+    dear = memory.allot(job, 1)
+    assert dear.job.work.computed == job.work.computed < cheap.job.work.computed
+    assert cheap.peak < dear.peak
 
 
 @pytest.mark.parametrize("reach", [0, 3, 1000])

@@ -17,10 +17,9 @@ from numpy.typing import NDArray
 
 from ldscope.jit import kernel
 from ldscope.ld.moments import Moments, reciprocal
-from ldscope.ld.source import TILE, LDSource, Squares, Targets, tile_span
+from ldscope.ld.source import ROUNDING, TILE, LDSource, Squares, Targets, Tiling
 
 LEAST_LEFT = 1e-8  # of a SNP's variance. With less, the covariates determine it
-ROUNDING = 1e-13  # an r of exactly 0 has no sign, and must not gain one
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,8 @@ class AdjustedLD:
     """An `LDSource` around another. Each SNP's r with itself stays as it was."""
 
     def __init__(self, source: LDSource, loadings: Loadings, tile_snps: int = TILE) -> None:
-        self.plain, self.loadings, self._tile_snps = source, loadings, tile_snps
+        self.plain, self.loadings = source, loadings
+        self.tiling = Tiling(len(loadings.unit), tile_snps)
 
     def targets(self, tile: int) -> "_Targets":
         return _Targets(self, tile, self.plain.targets(tile))
@@ -61,14 +61,11 @@ class AdjustedLD:
     def release(self, tile: int) -> None:
         self.plain.release(tile)
 
-    def _span(self, tile: int) -> slice:
-        return tile_span(tile, self._tile_snps, len(self.loadings.unit))
-
 
 class _Targets:
     def __init__(self, source: AdjustedLD, tile: int, plain: Targets) -> None:
         self._source, self._tile, self._plain = source, tile, plain
-        self._snps, self._shared = source._span(tile), np.empty(TILE * TILE)
+        self._snps, self._shared = source.tiling.span(tile), np.empty(TILE * TILE)
         self._linear = self._in_units(self._snps).T.copy()
 
     def correlations(self, partners: Sequence[int], squares: Squares, slots: NDArray) -> None:
@@ -79,13 +76,13 @@ class _Targets:
     def with_coskewness(self, partner: int, squares: Squares, slots: NDArray) -> None:
         self._plain.with_coskewness(partner, squares, slots)
         self._adjust_r(partner, squares[slots[0]])
-        loadings, rows = self._source.loadings, self._source._span(partner)
+        loadings, rows = self._source.loadings, self._source.tiling.span(partner)
         shared = self._product(loadings.linear[rows], loadings.quadratic[self._snps].T)
         varies = np.sign(loadings.inflation[self._snps])
         _correct(squares[slots[1]], shared, loadings.inflation[rows], varies)
 
     def _adjust_r(self, partner: int, square: NDArray) -> None:
-        rows, inflation = self._source._span(partner), self._source.loadings.inflation
+        rows, inflation = self._source.tiling.span(partner), self._source.loadings.inflation
         own = np.arange(self._snps.stop - self._snps.start if partner == self._tile else 0)
         diagonal, shared = square[own, own], self._product(self._in_units(rows), self._linear)
         _correct(square, shared, inflation[rows], inflation[self._snps])

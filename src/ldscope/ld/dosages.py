@@ -7,10 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ldscope.ld.moments import Moments, centre, reciprocal
-from ldscope.ld.source import TILE, Squares, tile_span
+from ldscope.ld.source import ROUNDING, TILE, Squares, Tiling
 from ldscope.ld.tilecache import TileCache
-
-_ROUNDING = 1e-13  # an r of exactly 0 has no sign, and must not gain one
 
 ReadDosages = Callable[[NDArray], NDArray[np.float32]]  # file rows to (SNPs, people in use)
 
@@ -38,7 +36,7 @@ class DosageLD:
         tile_snps: int = TILE,
         cache_bytes: float = np.inf,
     ) -> None:
-        self._read, self._rows, self._tile_snps = read, rows, tile_snps
+        self._read, self._rows, self.tiling = read, rows, Tiling(len(rows), tile_snps)
         self._n_samples, self._constant = moments.n_samples, moments.variance == 0
         self._scale = np.where(self._constant, 0, scale)
         self._pearson = np.copysign(reciprocal(np.sqrt(moments.variance)), scale)
@@ -56,13 +54,10 @@ class DosageLD:
     def release(self, tile: int) -> None:
         self._tiles.release(tile)
 
-    def _span(self, tile: int) -> slice:
-        return tile_span(tile, self._tile_snps, len(self._rows))
-
     def _centred(self, tile: int) -> NDArray[np.float64]:
-        return self._tiles.get([tile], lambda t: centre(self._read(self._rows[self._span(t)]))[0])[
-            0
-        ]
+        return self._tiles.get(
+            [tile], lambda t: centre(self._read(self._rows[self.tiling.span(t)]))[0]
+        )[0]
 
 
 class _Targets:
@@ -70,7 +65,7 @@ class _Targets:
         self._source, self._tile, self._centred = source, tile, source._centred(tile)
 
     def correlations(self, partners: Sequence[int], squares: Squares, slots: NDArray) -> None:
-        source, snps = self._source, self._source._span(self._tile)
+        source, snps = self._source, self._source.tiling.span(self._tile)
         self._fill(self._centred, source._scale[snps], source._scale, partners, squares, slots)
         if self._tile in partners:
             constant = np.flatnonzero(source._constant[snps])
@@ -79,7 +74,7 @@ class _Targets:
     def with_coskewness(self, partner: int, squares: Squares, slots: NDArray) -> None:
         self.correlations([partner], squares, slots[:1])
         pearson = self._source._pearson
-        scale = pearson[self._source._span(self._tile)] ** 2
+        scale = pearson[self._source.tiling.span(self._tile)] ** 2
         self._fill(self._centred**2, scale, pearson, [partner], squares, slots[1:])
 
     def _fill(
@@ -94,7 +89,7 @@ class _Targets:
         source = self._source
         for partner, slot in zip(partners, slots, strict=True):
             rows = self._centred if partner == self._tile else source._centred(partner)
-            factor = np.outer(scale[source._span(partner)], target_scale / source._n_samples)
+            factor = np.outer(scale[source.tiling.span(partner)], target_scale / source._n_samples)
             products = rows @ targets.T * factor
-            products[np.abs(products) < _ROUNDING] = 0
+            products[np.abs(products) < ROUNDING] = 0
             squares[slot, : len(rows), : len(targets)] = products

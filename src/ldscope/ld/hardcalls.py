@@ -7,11 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ldscope.ld import bitplanes, gram
+from ldscope.ld import bitplanes, gram, pairwise
 from ldscope.ld.bitplanes import LANES, PER_WORD, Plane
+from ldscope.ld.decoded import DecodedCalls
 from ldscope.ld.deltas import Deltas
 from ldscope.ld.moments import Moments, reciprocal
-from ldscope.ld.source import TILE, Squares, tile_span
+from ldscope.ld.source import TILE, Squares, Tiling
 from ldscope.ld.tilecache import TileCache
 from ldscope.simd import aligned
 
@@ -30,14 +31,14 @@ def count_moments(packed: NDArray[np.uint8], used: NDArray[np.bool_]) -> Moments
 
 @dataclass(frozen=True)
 class _Partners:
-    """A tile's lists, kept alive for the addresses in its row of the kernel's table."""
+    """A tile's arrays, kept alive for the addresses in its row of the kernel's table."""
 
-    lists: tuple[Deltas, ...]
+    arrays: list[NDArray]
     table_row: tuple[int, ...]
 
     @property
     def nbytes(self) -> int:
-        return sum(deltas.starts.nbytes + deltas.samples.nbytes for deltas in self.lists)
+        return sum(array.nbytes for array in self.arrays)
 
 
 class HardCallLD:
@@ -58,7 +59,8 @@ class HardCallLD:
         tile_snps: int = TILE,
         cache_bytes: float = np.inf,
     ) -> None:
-        self._read, self._rows, self._tile_snps = read, rows, tile_snps
+        self._read: Callable[[slice], NDArray[np.uint8]] = lambda snps: read(rows[snps])
+        self.tiling = Tiling(len(rows), tile_snps)
         self._mask = bitplanes.sample_mask(used)
         self._slice_words = min(SLICE_SAMPLES // PER_WORD, len(self._mask))
         self._partners = TileCache[_Partners](cache_bytes)
@@ -70,6 +72,9 @@ class HardCallLD:
         total = np.where(self._a1_is_minor, moments.total, 2 * called - moments.total)
         homozygous = (total - moments.heterozygotes) / 2
         self._missing = moments.n_samples - called
+        self._decoded = DecodedCalls(
+            self._read, self._mask, self._a1_is_minor, self._missing, self.tiling
+        )
         signed = np.where(self._a1_is_minor, scale, -scale) * reciprocal(called)
         pearson = np.copysign(reciprocal(np.sqrt(moments.variance) * called), signed)
 
@@ -94,12 +99,18 @@ class HardCallLD:
     def targets(self, tile: int) -> "_Targets":
         return _Targets(self, tile)
 
-    def recipe(self) -> "CallRecipe":
-        def read(snps: slice) -> NDArray[np.uint8]:
-            return self._read(self._rows[snps])
+    def pair_correlations(self, tile: int, targets: NDArray, partners: NDArray) -> NDArray:
+        """r for pairs of different SNPs, whose targets are in one tile. Quick if they are few."""
+        r, size, terms = np.empty(len(targets)), self.tiling.size, self._linear
+        own, by_snp = (tile * size, *self._decoded[tile]), (terms.rows, terms.scale, self._missing)
+        for other in np.flatnonzero(np.bincount(partners // size)).tolist():
+            theirs = own if other == tile else (other * size, *self._decoded[other])
+            pairwise.correlate(own, theirs, targets, partners, *by_snp, r)
+        return r
 
+    def recipe(self) -> "CallRecipe":
         by_snp = self._a1_is_minor, self._missing, self._constant
-        return CallRecipe(read, self._mask, *by_snp, self._linear, self._quadratic)
+        return CallRecipe(self._read, self._mask, *by_snp, self._linear, self._quadratic)
 
     def release(self, tile: int) -> None:
         self._partners.release(tile)
@@ -108,26 +119,15 @@ class HardCallLD:
         """What a tile takes in the cache."""
         return self._prepare_partners(tile).nbytes
 
-    def _span(self, tile: int) -> slice:
-        return tile_span(tile, self._tile_snps, len(self._rows))
-
-    def _decode(self, snps: slice) -> tuple[Plane, Plane]:
-        """The unary minor-allele counts, and the missing calls (no rows if there are none)."""
-        calls = bitplanes.to_plane(self._read(self._rows[snps]), self._mask)
-        n_missing_rows = len(calls) if self._missing[snps].any() else 0
-        missing = np.empty((n_missing_rows, len(self._mask)), np.uint64)
-        bitplanes.recode(calls, self._mask, self._a1_is_minor[snps], missing)
-        return calls, missing
-
     def _prepare_partners(self, tile: int) -> _Partners:
-        snps = self._span(tile)
-        calls, missing = self._decode(snps)
-        lists = [Deltas.of(calls, self._slice_words, find_parents=True)]
+        calls, missing = self._decoded[tile]
+        deltas = Deltas.of(calls, self._slice_words, find_parents=True)
+        arrays: list[NDArray] = [deltas.lineage, deltas.starts, deltas.samples]
         if len(missing):
-            lists.append(Deltas.of(missing, self._slice_words, find_parents=False))
-        arrays = [lists[0].lineage, *(array for d in lists for array in (d.starts, d.samples))]
+            gaps = Deltas.of(missing, self._slice_words, find_parents=False)
+            arrays += [gaps.starts, gaps.samples]
         addresses = [array.__array_interface__["data"][0] for array in arrays]
-        return _Partners(tuple(lists), (snps.start, len(calls), *addresses, 0, 0)[:7])
+        return _Partners(arrays, (self.tiling.span(tile).start, len(calls), *addresses, 0, 0)[:7])
 
     def _scratch(self) -> NDArray[np.int32]:
         if not hasattr(self._local, "sums"):
@@ -161,8 +161,8 @@ class _Targets:
     """One tile's sample-major planes, each made when first needed."""
 
     def __init__(self, source: HardCallLD, tile: int) -> None:
-        self._source, self._tile, self._snps = source, tile, source._span(tile)
-        calls, missing = source._decode(self._snps)
+        self._source, self._tile, self._snps = source, tile, source.tiling.span(tile)
+        calls, missing = source._decoded[tile]
         self._recipes = {"dosage": (calls, 1, 1)}
         if len(missing):
             self._recipes["missing"] = (missing, 1, 0)
@@ -203,6 +203,5 @@ class _Targets:
         planes, columns = self._operands[terms]
         tiles = self._source._partners.get(partners, self._source._prepare_partners)
         table = np.array([tile.table_row for tile in tiles], np.int64)
-        gram.products(
-            planes, columns, table, terms.rows, self._source._scratch(), summed, out, slots
-        )
+        sums = self._source._scratch()
+        gram.products(planes, columns, table, terms.rows, sums, summed, out, slots)

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ldscope.ld.moments import Moments, reciprocal
-from ldscope.ld.source import TILE, Squares, tile_span
+from ldscope.ld.source import TILE, Squares, Tiling
 
 
 @dataclass(frozen=True)
@@ -40,18 +40,16 @@ class PrecomputedLD:
         tile_snps: int = TILE,
     ) -> None:
         self._load, self._lock = lru_cache(maxsize=2)(load), threading.Lock()
-        self._homes, self._sign, self._tile_snps = homes, np.copysign(1, scale), tile_snps
+        self._homes, self._sign = homes, np.copysign(1, scale)
+        self.tiling = Tiling(len(homes), tile_snps)
         skewness = (1 - 2 * moments.frequency) * reciprocal(np.sqrt(moments.variance))
         self._skewness = skewness * self._sign
 
     def targets(self, tile: int) -> "_Targets":
-        return _Targets(self, self._span(tile))
+        return _Targets(self, self.tiling.span(tile))
 
     def release(self, tile: int) -> None:
         """Regions leave memory as later ones are loaded."""
-
-    def _span(self, tile: int) -> slice:
-        return tile_span(tile, self._tile_snps, len(self._homes))
 
 
 class _Targets:
@@ -67,7 +65,7 @@ class _Targets:
     def correlations(self, partners: Sequence[int], squares: Squares, slots: NDArray) -> None:
         source = self._source
         for partner, slot in zip(partners, slots, strict=True):
-            snps = source._span(partner)
+            snps = source.tiling.span(partner)
             for region, columns in self._groups:
                 targets = self._snps.start + columns
                 rows, others = region.index[snps], region.index[targets]
@@ -77,6 +75,6 @@ class _Targets:
 
     def with_coskewness(self, partner: int, squares: Squares, slots: NDArray) -> None:
         self.correlations([partner], squares, slots[:1])
-        skewness, snps = self._source._skewness[self._snps], self._source._span(partner)
+        skewness, snps = self._source._skewness[self._snps], self._source.tiling.span(partner)
         r, v = (squares[slot, : snps.stop - snps.start, : len(skewness)] for slot in slots)
         np.multiply(r, skewness, out=v)

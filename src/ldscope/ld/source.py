@@ -5,17 +5,26 @@ with one row for each partner SNP and one column for each target SNP.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 TILE = 256
+ROUNDING = 1e-13  # an r of exactly 0 has no sign, and must not gain one from floating point
 Squares = NDArray[np.float64]  # (slots, TILE, TILE)
 
 
-def tile_span(tile: int, tile_snps: int, n_snps: int) -> slice:
-    return slice(tile * tile_snps, min((tile + 1) * tile_snps, n_snps))
+@dataclass(frozen=True)
+class Tiling:
+    """A run of SNPs, cut into tiles of `size`."""
+
+    n_snps: int
+    size: int
+
+    def span(self, tile: int) -> slice:
+        return slice(tile * self.size, min((tile + 1) * self.size, self.n_snps))
 
 
 class Targets(Protocol):

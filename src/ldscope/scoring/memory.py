@@ -12,6 +12,7 @@ from math import ceil, floor, log10
 import numpy as np
 
 from ldscope.errors import InputError
+from ldscope.ld.decoded import KEPT_BYTES
 from ldscope.ld.source import TILE
 from ldscope.model.pairset import WORD
 from ldscope.scoring.inputs.genotypes import GenotypeInput
@@ -26,6 +27,9 @@ _HEADROOM = 1.15  # a budget holds this many times the prediction
 _WORTH_MEASURING = 64_000_000  # bytes of lists in a window
 _LISTED_SHARE = 0.25  # of a tile's minor alleles, until it is measured
 _CHECKED_SHARDS = 3
+# From lists this short, a square is computed again sooner than it is kept in main memory and
+# fetched. Only as many wait as a CPU's cache holds.
+_SHORT_LISTS, _CACHED_REACH = 300_000, 8  # bytes a tile; tiles
 
 
 @dataclass(frozen=True)
@@ -68,6 +72,8 @@ def allot(job: ShardJob, threads: int, measure: bool = True) -> Allotment:
     if replace(parts, needs_cache=False).needed(1, 0) > budget:
         raise _too_small(job, parts.needed(1, 0))
     most = min(parts.reach, tuning.reach)
+    if parts.waiting and parts.needs_cache and parts.tile < _SHORT_LISTS:
+        most = min(most, _CACHED_REACH)
 
     def farthest(n: int) -> int:
         return bisect_left(range(most + 1), True, key=lambda r: parts.needed(n, r) > budget) - 1
@@ -77,7 +83,9 @@ def allot(job: ShardJob, threads: int, measure: bool = True) -> Allotment:
     rest = parts.without_cache(threads, reach)
     cache = budget / _HEADROOM - rest
     cache = min(cache, tuning.cache_bytes)
-    tuning = replace(tuning, reach=reach if reach < most else tuning.reach, cache_bytes=int(cache))
+    tuning = replace(
+        tuning, reach=reach if reach < parts.reach else tuning.reach, cache_bytes=int(cache)
+    )
     job = replace(job, settings=replace(job.settings, tuning=tuning))
     if not job.own.start:  # with no margin before, a tile is done with once its squares are shared
         parts = replace(parts, width=min(parts.width, 2 * parts.reach - reach))
@@ -153,7 +161,8 @@ def _ld_bytes(job: ShardJob, width: int, measure: bool) -> tuple[float, float, f
         starts = np.linspace(0, max(len(snps) - size, 0), 6, dtype=int)[1:-1]
         rows = job.origin.rows(snps)
         tile = source.tile_bytes([rows[start : start + size] for start in starts])
-    return 0, calls * (2.5 if missing else 1.5), float(tile), True  # a plane is 1/4 byte a call
+    kept = min(KEPT_BYTES, len(snps) * source.n_samples / 2)
+    return kept, calls * (2.5 if missing else 1.5), float(tile), True  # a plane is 1/4 byte a call
 
 
 def _budget(job: ShardJob) -> int:

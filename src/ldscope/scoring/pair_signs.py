@@ -8,12 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ldscope.jit import kernel
+from ldscope.ld.hardcalls import HardCallLD
 from ldscope.ld.source import TILE, LDSource, Squares
 from ldscope.model.pairset import WORD, PairSet
 from ldscope.scoring.workers import ordered_map
 from ldscope.simd import aligned, lowest_bit
 
 _BATCH = 16  # partner tiles held at a time
+_FEW_PAIRS = 4096  # in a tile: these are quicker one by one than from whole squares
 HELD_BYTES = 64 << 20  # of pairs' r. Beyond it, r is computed again when it is wanted
 
 
@@ -48,6 +50,8 @@ class _Meter:
         if isinstance(self.source, PairSource):
             return self.source.pair_r(pairs)
         offsets = np.append(0, np.cumsum(np.bitwise_count(pairs.bits), dtype=np.int64))
+        if offsets[-1] <= _FEW_PAIRS and isinstance(self.source, HardCallLD):
+            return self.source.pair_correlations(tile, *pairs.unpack()[1:]).astype(np.float32)
         r = np.empty(offsets[-1], np.float32)
         partners = _covered(*(snp // self.size for snp in pairs.partner_span()))
         targets = self.source.targets(tile)

@@ -229,8 +229,8 @@ def _row_ld(window: _Window, local_ld: NDArray) -> NDArray[np.float64]:
     """Each SNP's LD with the chunk: the sum over the targets of r^2 / local_ld."""
     weights, parts = np.zeros(TILE), np.empty((len(window.rows), 8))
     weights[: len(local_ld)] = 1 / local_ld
-    # Past a short chunk's targets the squares were never written, and 0 x NaN is not 0.
-    window.squares.reshape(-1, TILE)[window.rows // TILE, window.n_targets :] = 0
+    if window.n_targets < TILE:  # the rest of the squares was never written, and 0 x NaN is not 0
+        window.squares.reshape(-1, TILE)[window.rows // TILE, window.n_targets :] = 0
     kernels.row_squares(window.squares, window.rows, weights, parts)
     return parts @ np.ones(8)
 

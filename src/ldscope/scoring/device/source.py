@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from ldscope.errors import InputError
-from ldscope.ld.adjusted import ROUNDING, AdjustedLD
+from ldscope.ld.adjusted import AdjustedLD
 from ldscope.ld.dosages import DosageLD
 from ldscope.ld.hardcalls import HardCallLD
-from ldscope.ld.source import LDSource
+from ldscope.ld.source import ROUNDING, LDSource
 from ldscope.model.pairset import WORD, PairSet
 from ldscope.scoring.device.genotypes import Calls, Dosages, Genotypes
 from ldscope.scoring.device.tensors import Device, length, pieces, within
