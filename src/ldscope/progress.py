@@ -155,6 +155,7 @@ class _Display(threading.Thread):
             self._drawn = len(line)
 
     def _width(self) -> int:
+        """With room for the ^C that a terminal echoes."""
         with suppress(OSError, ValueError):
-            return min((os.get_terminal_size(self._file.fileno()).columns or 80) - 1, _WIDEST)
+            return min((os.get_terminal_size(self._file.fileno()).columns or 80) - 3, _WIDEST)
         return _WIDEST

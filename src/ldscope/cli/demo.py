@@ -94,5 +94,4 @@ def _show_how_to_repeat(result: "DemoResult", out: Path | None, report: bool) ->
     terminal.show_commands(heading, map(shlex.join, result.commands))
     if out and report:
         terminal.show()
-        for fit in ("pairs", "interactions"):
-            terminal.show(f"Report  {out / fit / 'report.html'}")
+        terminal.show(f"Report  {out / 'report.html'}")

@@ -53,7 +53,7 @@ def alike(messages: Iterable[tuple[str, str]]) -> list[tuple[list[str], str]]:
 
 def _tell(traits: Traits, warnings: set[str]) -> None:
     used = _span([trait["n_snps"] for trait in traits.values()])
-    terminal.note(f"{len(traits):,} trait(s): {used} SNPs in the regression.")
+    terminal.note(f"{some(traits, 3)}: {used} SNPs in the regression.")
     for names, reason, counts in _losses(traits):
         where = "" if len(names) == len(traits) else f" ({some(names, 3)})"
         terminal.note(f"  {_span(counts)} left out: {reason}{where}")

@@ -20,9 +20,8 @@ def show_estimates(result: "Result") -> None:
     elif "pair_terms" in result.tables:
         _show_pairs(result, trait)
     elif len(table := result.snp_terms) > len(result.summary):
-        columns = [name for name in ("term", "h2", "enrichment", "enrichment_p") if name in table]
-        spare = ["h2_all"] * ("h2_all" in table)
-        print_table(table, [*trait, *columns], spare=spare, rank_by="enrichment_p")
+        columns = [*trait, "term", "h2", "h2_all", "enrichment", "enrichment_p"]
+        print_table(table, [name for name in columns if name in table], rank_by="enrichment_p")
 
 
 def _show_totals(result: "Result") -> None:
@@ -55,11 +54,6 @@ def _show_pairs(result: "Result", trait: list[str]) -> None:
     columns = ["xi"] * bool(table["xi"].count()) + ["cov"] * unclear
     if columns:
         print_table(table, [*trait, "term", *columns, "xi_p"], spare=["n_pairs"], rank_by="xi_p")
-    if unclear:
-        terminal.show_prose(
-            "xi is blank where its denominator is not known or cannot be told from 0. cov is then "
-            "the estimate, and xi_p tests it.\n"
-        )
 
 
 def _show_interactions(result: "Result", trait: list[str]) -> None:

@@ -33,3 +33,4 @@ def report(results: tuple[str, ...], out: str | None, traits: tuple[str, ...]) -
         raise UsageError("Give --out a file for the page, such as --out study.html.")
     made = ldscope.report(results, out=out or f"{results[0]}/", traits=traits)
     terminal.show(f"Report  {made.path}")
+    terminal.note_time()

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 MOST_ROWS = 20  # of a longer table, only a few rows are printed
 _FEW_ROWS = 10
-_SHORTEST_NAME = 24
+_SHORTEST_NAME = 24  # longer than any number with its error
 _GAP = "  "
 
 
