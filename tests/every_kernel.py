@@ -59,6 +59,7 @@ def analyse(folder):
     score("adjusted", bed, model="base", covariates=covariates)
     small = random_panel(3, 50, 300, missing=0.03)
     score("vcf", write_panel(folder / "small.vcf", small), model="base")
+    score("few pairs", write_panel(folder / "small.bed", small), model="proximity", derived="alt")
     score("dosages", write_panel(folder / "small.pgen", small, blur(small, 4)), model="base")
 
     design = folder / "design.toml"
