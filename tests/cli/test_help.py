@@ -46,6 +46,7 @@ def test_every_command_has_examples_that_parse(command, monkeypatch):
         ("gwas.tsv.gz", "Begin with one of: demo, score"),
         ("h2 a.gz --out o", "--scores ldsc-eur"),
         ("h2 a.gz --ref-ld-chr eur/", "ldscope takes --scores"),
+        ("pairs a.gz --out o", "first score genotypes"),
         ("--h2 a.gz", "ldscope takes `ldscope h2 FILE`"),
         ("score --bfile cohort", "`ldscope score PANEL`"),
     ],

@@ -3,7 +3,6 @@
 import glob
 import re
 from collections.abc import Callable, Iterable
-from pathlib import Path
 from typing import Any
 
 import click
@@ -30,16 +29,17 @@ def references(*kinds: str) -> Completer:
     """Reference data of these kinds, or paths. With no kinds, all reference data and no paths."""
 
     def listing() -> Iterable[str]:
-        from ldscope.api.reference import catalogue
+        from ldscope.api.names import reference_names
 
-        return (name for name, entry in catalogue().items() if entry.kind in kinds or not kinds)
+        return reference_names(kinds)
 
     return names(listing, or_paths=bool(kinds))
 
 
 def designs() -> list[str]:
-    folder = Path(__file__).parents[1] / "simulate" / "designs"
-    return sorted(file.stem for file in folder.glob("*.toml"))
+    from ldscope.api.names import design_names
+
+    return design_names()
 
 
 def add_by_metavar(parameter: click.Parameter) -> None:

@@ -13,7 +13,7 @@ from ldscope.cli.tables import print_table
 if TYPE_CHECKING:
     from ldscope.api.result import Result
 
-_OWN_HELP = {
+_OWN_HELP: dict[str, Any] = {
     "scores": "First the baseline; then, repeated, the stores, prefixes or .ldcts files to test.",
     "terms": "Test only these terms: names or * patterns, with commas between. With one --scores, "
     "its other terms are the baseline.",

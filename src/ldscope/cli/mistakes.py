@@ -12,6 +12,11 @@ _MISSING = {
     "sumstats": "Name the GWAS files, as they were downloaded, before or after the options.",
     "panel": "Name the genotypes, or a published panel such as 1000g-eur.",
 }
+_NEED_OWN_SCORES = ("pairs", "interactions", "fit")
+_OWN_SCORES = (
+    "This fit needs more than LD scores, so first score genotypes, best those of the GWAS's own "
+    "people: `ldscope score PANEL --derived minor --out STORE`."
+)
 _LDSC_FLAGS = {
     "--h2": "`ldscope h2 FILE`",
     "--rg": "`ldscope rg FILE FILE`",
@@ -55,7 +60,9 @@ def explained(context: click.Context) -> Iterator[None]:
     except click.MissingParameter as error:
         if error.param is None or error.param.name not in _MISSING:
             raise
-        context.fail(f"{error.format_message()} {_MISSING[error.param.name]}")
+        needs_own = error.param.name == "scores" and context.command.name in _NEED_OWN_SCORES
+        advice = _OWN_SCORES if needs_own else _MISSING[error.param.name]
+        context.fail(f"{error.format_message()} {advice}")
     except click.NoSuchOption as error:
         for flags, ours in _LDSC_FLAGS.items():
             if error.option_name in flags.split():
