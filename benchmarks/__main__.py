@@ -17,6 +17,7 @@ from benchmarks import (
     regression,
     scoring,
     simulation,
+    sweep,
 )
 from benchmarks.harness import Bench, BenchmarkError, Row
 
@@ -29,7 +30,7 @@ ROWS: dict[str, Row] = {
     **regression.ROWS,
     **simulation.ROWS,
 }
-BY_NAME = pairs.LONG_ROWS | paper_width.ROWS
+BY_NAME = pairs.LONG_ROWS | paper_width.ROWS | sweep.ROWS
 ROWS |= pairs.ROWS | products.ROWS | BY_NAME
 ROWS |= gpu.LONG_ROWS
 
@@ -42,11 +43,15 @@ def main() -> int:
         epilog=f"rows:\n{listing}\n\nThe exit status is 1 if a target is missed.",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("rows", nargs="*", metavar="ROW", help="rows to run; default: most")
+    parser.add_argument(
+        "rows", nargs="*", metavar="ROW", help="rows to run, or `sweep`; default: most"
+    )
     parser.add_argument(
         "--quick", action="store_true", help="small inputs, to check that the rows work"
     )
     options = parser.parse_args()
+    if "sweep" in options.rows:
+        options.rows = [name for name in options.rows if name != "sweep"] + list(sweep.ROWS)
     if unknown := [name for name in options.rows if name not in ROWS]:
         parser.error(f"no row {', '.join(unknown)}; choose from {', '.join(ROWS)}")
 
@@ -56,6 +61,9 @@ def main() -> int:
         print(f"\n{name}: {ROWS[name].__doc__}", flush=True)
         try:
             for figure in ROWS[name](bench):
+                if isinstance(figure, str):  # a line of a table
+                    print(figure, flush=True)
+                    continue
                 judged = figure.any_size or not bench.quick
                 print(figure.line(judged), flush=True)
                 missed |= judged and not figure.met

@@ -78,6 +78,7 @@ class Bench:
 
     quick: bool = False
     work: Path = HERE / "work"
+    repeats: int = MAX_REPEATS
     _costs: dict[str, Cost] = field(default_factory=dict)
 
     def describe(self) -> str:
@@ -100,7 +101,7 @@ class Bench:
         key = json.dumps([[str(word) for word in command] for command in commands])
         if key not in self._costs:
             costs: list[Cost] = []
-            repeats = 1 if self.quick else MAX_REPEATS
+            repeats = 1 if self.quick else self.repeats
             while len(costs) < repeats and sum(c.wall for c in costs) < REPEAT_FOR_SECONDS:
                 empty(*outputs)
                 report = run([sys.executable, "-IS", PROGRAMS / "stopwatch.py", key], threads)
@@ -124,7 +125,7 @@ class Bench:
         return home / "bin"
 
 
-Row = Callable[[Bench], Iterator[Figure]]  # its one-line docstring is its title
+Row = Callable[[Bench], Iterator[Figure | str]]  # its one-line docstring is its title
 
 
 def run(command: Command, threads: int = 1) -> str:

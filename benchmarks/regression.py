@@ -127,7 +127,7 @@ def _time_ldscope(
 def _time_peer(
     bench: Bench, peer: str, job: str, verb: str, traits: object, scores: str, *more: object
 ) -> Cost:
-    inputs, out, programs = Inputs(bench), bench.output(f"{peer}-{job}"), _programs(bench, peer)
+    inputs, out, programs = Inputs(bench), bench.output(f"{peer}-{job}"), peer_programs(bench, peer)
     if peer == "ldsc":
         command: list[object] = [programs / "python", programs / "ldsc.py"]
         command += ["--ref-ld-chr", inputs.text(scores), "--w-ld-chr", inputs.weights()]
@@ -137,7 +137,7 @@ def _time_peer(
     return bench.time([*command, f"--{verb}", traits, *more, "--out", out / "fit"], outputs=[out])
 
 
-def _programs(bench: Bench, peer: str) -> Path:
+def peer_programs(bench: Bench, peer: str) -> Path:
     """An environment apart from the other rows', whose libraries stay the newest."""
     programs = replace(bench, work=bench.work / "regression").peer(PEERS[peer])
     run(["uv", "pip", "install", "--compile-bytecode", "--python", programs.parent, *PINS])
