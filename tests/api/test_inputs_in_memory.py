@@ -9,13 +9,17 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from panels import MISSING, random_panel, write_annot, write_bed
 from polars.testing import assert_frame_equal
 
 import ldscope
 from ldscope import Genotypes, InputError
 from ldscope.formats.frames import to_polars
+from ldscope.formats.genotypes import array_writer, open_genotypes
 from ldscope.formats.genotypes.array_writer import write_array
+from ldscope.formats.genotypes.packing import unpack_calls
 
 PANEL = random_panel(1, 61, 150, missing=0.05)
 CALLS = np.ascontiguousarray(PANEL.calls.T)
@@ -60,11 +64,11 @@ def mapped(folder):
     ],
 )
 def test_any_array_packs_as_the_bed_does(make, bed, tmp_path):
-    given = make(tmp_path)
-    before = given.calls.copy()
-    assert write_array(given, tmp_path / "packed").read_bytes() == bed.read_bytes()
-    assert given.snps["SNP", "A1", "A2"].rows() == [(snp, "A", "G") for snp in PANEL.ids]
-    np.testing.assert_array_equal(given.calls, before)
+    cohort = make(tmp_path)
+    before = cohort.calls.copy()
+    assert write_array(cohort, tmp_path / "packed").read_bytes() == bed.read_bytes()
+    assert cohort.snps["SNP", "A1", "A2"].rows() == [(snp, "A", "G") for snp in PANEL.ids]
+    np.testing.assert_array_equal(cohort.calls, before)
 
 
 def test_an_array_scores_and_simulates_as_the_bed_does(bed):
@@ -236,3 +240,15 @@ def test_odd_ids_pass_through_whole():
     )
     assert store.manifest.n_samples == 40
     assert store.to_polars()["SNP"].to_list() == ids[:30]
+
+
+@settings(max_examples=25)
+@given(st.integers(1, 600), st.integers(1, 200), st.sampled_from("CF"), st.booleans())
+def test_an_array_of_any_shape_reads_back(tmp_path, monkeypatch, n_people, n_snps, order, dosage):
+    monkeypatch.setattr(array_writer, "_CHUNK_CALLS", 1)
+    calls = np.random.default_rng(n_snps).choice([0, 1, 2, np.nan], (n_people, n_snps))
+    calls[-1, -1] = 0.25 if dosage else 1  # in the last chunk
+    snps = pl.DataFrame({"CHR": 1, "BP": range(1, n_snps + 1), "A1": "A", "A2": "G"})
+    cohort = genotypes(calls.copy(order), snps, snp_axis=1)
+    read = open_genotypes(write_array(cohort, tmp_path / "x"), tmp_path).read(np.arange(n_snps))
+    np.testing.assert_array_equal(read if dosage else unpack_calls(read, n_people), calls.T)
