@@ -30,6 +30,7 @@ logger = logging.getLogger(__name__)
 _PANEL, _STORE = "cohort.bed", "scores"
 _TRAIT, _CONTROL = "trait.sumstats.gz", "control.sumstats.gz"
 _NAMES = (_PANEL, "cohort.bim", "cohort.fam", _TRAIT, _CONTROL, _STORE, "pairs", "interactions")
+_PAGE = "report.html"
 _WINDOW = f"{example.REGION_BP // 1000}kb"
 _EXACT_LD = ("--ld", "in-sample", "--estimator", "products")  # though the panel is the smaller
 _CONTROL_OPTIONS = ("--out", "interactions", "--ld", "in-sample")
@@ -63,7 +64,7 @@ def demo(
 
     Args:
         out: A folder for the cohort, the GWAS, the scores and the fits. With None, none is kept.
-        report: Whether each fit in `out` also gets report.html.
+        report: Whether `out`, and each fit in it, also gets report.html.
         seed: Fixes the cohort and the trait.
         threads: Cores to use. By default, all that this process may use.
     """
@@ -81,8 +82,14 @@ def demo(
         if out is not None:
             pair_fit.save(folder / "pairs", report=report)
             interaction_fit.save(folder / "interactions", report=report)
+        comparison = _compare(truth, pair_fit, interaction_fit)
+        if out is not None and report:
+            from ldscope.report.page import render_page
+
+            page = render_page({"pairs": pair_fit, "interactions": interaction_fit}, comparison)
+            (folder / _PAGE).write_text(page, encoding="utf-8")
     return DemoResult(
-        comparison=_compare(truth, pair_fit, interaction_fit),
+        comparison=comparison,
         pairs=pair_fit,
         interactions=interaction_fit,
         n_samples=example.N_SAMPLES,
@@ -106,12 +113,12 @@ def _workspace(out: PathLike | None) -> Iterator[Path]:
     folder = user_path(out)
     if folder.is_file():
         raise InputError(f"{folder} is a file. Give --out a folder.")
-    if taken := [name for name in _NAMES if (folder / name).exists()]:
+    if taken := [name for name in (*_NAMES, _PAGE) if (folder / name).exists()]:
         raise InputError(f"{folder} already holds {some(taken)}. Give --out another folder.")
     try:
         yield folder
     except BaseException:
-        for path in (folder / name for name in _NAMES):
+        for path in (folder / name for name in (*_NAMES, _PAGE)):
             if path.is_dir():
                 shutil.rmtree(path)
             elif path.exists():

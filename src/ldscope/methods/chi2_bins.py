@@ -76,7 +76,8 @@ class BinSums:
             n_in_bin = np.zeros((len(bins), BINS + 1), x.dtype)
             n_in_bin[np.arange(len(bins)), bins] = trait.n[rows]
             scores = x @ n_in_bin
-        return np.vstack([count, total(ld), total(trait.chi2[rows]), offset, scores])[:, :BINS]
+        sums = [count, total(ld), total(trait.chi2[rows]), offset, scores]
+        return np.vstack(sums, dtype=np.float64)[:, :BINS]
 
     def means(self, coefficients: NDArray[np.float64]) -> Bins:
         """`coefficients` are those of the binning's columns, then the intercept."""
@@ -90,7 +91,7 @@ class BinSums:
         }
 
 
-def _keys(ld: NDArray[np.floating]) -> NDArray[np.uint32]:
+def _keys(ld: NDArray[np.floating]) -> NDArray[np.integer]:
     return ld.astype(np.float32, copy=False).view(np.uint32) >> 16
 
 

@@ -12,7 +12,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ldscope.errors import InputError
-from ldscope.formats.files import OutputFolder, PathLike, whole
+from ldscope.formats.files import OutputFolder, PathLike, user_path, whole
 from ldscope.formats.tsv import MISSING, write_tsv
 from ldscope.regression.jackknife import Jackknife
 
@@ -39,7 +39,7 @@ class FitResult:
     @staticmethod
     def read(folder: PathLike) -> "FitResult":
         """A saved result. Its tables have the files' 7 digits, and its delete values are exact."""
-        folder = Path(folder).expanduser()
+        folder = user_path(folder)
         record = _read_record(folder)
         try:
             shapes = record.pop("tables")
@@ -107,7 +107,7 @@ class FitResult:
 
         An earlier result there goes, with its report, and all other files stay.
         """
-        with _FOLDER.replacing(Path(out).expanduser()) as folder:
+        with _FOLDER.replacing(user_path(out)) as folder:
             self._write_files(folder, page)
 
     def _write_files(self, folder: Path, page: str | None) -> None:
@@ -154,10 +154,10 @@ def _read_record(folder: Path) -> dict[str, Any]:
         raise InputError(
             f"{folder} has no {RECORD} from ldscope. Give the folder that a fit's --out named."
         )
-    if (version := record.get("format_version")) != FORMAT_VERSION:
+    if (version := record.get("format_version")) not in range(1, FORMAT_VERSION + 1):
         raise InputError(
-            f"{folder} has result format {version}, and this ldscope reads {FORMAT_VERSION}. "
-            "Use the version that wrote it, or run the fit again."
+            f"{folder} has result format {version}, and this ldscope reads up to "
+            f"{FORMAT_VERSION}. Upgrade ldscope."
         )
     return record
 

@@ -16,8 +16,17 @@ from ldscope.report import forests, scatters
 from ldscope.report.chi_square import chi_square
 from ldscope.report.correlations import rg_forest, rg_map
 from ldscope.report.curves import distance_curves
-from ldscope.report.dots import MOST_TRAITS, Axis, by_trait, forest
-from ldscope.report.parts import AVERAGE, LEVEL, continuous_terms, is_batch, is_pooled
+from ldscope.report.dots import MOST_TRAITS, Axis, by_trait, distinct, forest
+from ldscope.report.parts import (
+    AVERAGE,
+    LEVEL,
+    bonferroni,
+    continuous_terms,
+    has_proximity,
+    is_batch,
+    is_pooled,
+    pair_table,
+)
 from ldscope.report.style import styled, subject
 from ldscope.report.text import short
 
@@ -38,11 +47,12 @@ ABOUT = {
     "celltypes": "What each annotation adds to a SNP's heritability, beyond the baseline.",
     "h2": "Each trait's totals. Traits differ in their sample sizes, and so in their intervals.",
     "chi2": "A polygenic signal rises with the LD score, while confounding lifts all bins alike. "
-    "Points that stray from the line in a pattern suggest misfit. The means are unweighted, so a "
-    "few large loci can lift a bin.",
-    "enrichment": "A term's heritability a SNP, relative to the average. 1 is no enrichment. The "
-    "test is of the difference between inside and outside, so it can disagree with the interval.",
-    "tau_star": "The relative change in heritability a SNP for one standard deviation of a "
+    "Points that stray from the line in a pattern suggest misfit. The means are unweighted, while "
+    "the fit favours low LD scores, and a few large loci can lift a bin.",
+    "enrichment": "A term's per-SNP heritability, relative to the average, or with pair terms to "
+    "that of its MAF class. The test is of the difference between SNPs inside and outside the "
+    "term, so it can disagree with the interval.",
+    "tau_star": "The relative change in per-SNP heritability for one standard deviation of a "
     "continuous annotation, given the other terms.",
     "xi": "The mean correlation between the effects of two SNPs' derived alleles, by distance, "
     "MAF and LD sign. The test is of the covariance, so it can disagree with the interval.",
@@ -82,26 +92,23 @@ def draw_chart(result: FitResult, name: str) -> Figure:
 
 def across_results(rows: pl.DataFrame) -> Figure:
     """The totals of several results' traits, from a table with `result` and `trait`."""
-    labels = [
-        f"{number}. {short(result, 18)}: {short(trait, 20)}"
-        for number, (result, trait) in enumerate(rows["result", "trait"].iter_rows(), 1)
-    ]
+    rows = pl.concat(rows.partition_by("trait"))  # a trait's rows together
+    labels = [f"{short(t, 26)} ({short(r, 16)})" for t, r in rows["trait", "result"].iter_rows()]
     with styled():
-        return _totals(rows.with_columns(trait=pl.Series(labels)), "Totals across results")
+        return _totals(rows.with_columns(trait=distinct(labels)), "Totals across results")
 
 
 def _charts(result: FitResult) -> Iterator[Chart]:
     tables = result.tables
     if "rg" in tables and result.rg["rg"].count():
-        if result.rg["trait1"].n_unique() > 1:
+        if "rg_matrix" in tables or result.rg["trait1"].n_unique() > 1:
             yield "rg", partial(rg_map, result.rg)
         yield "rg_forest", partial(rg_forest, result.rg)
     if "celltypes" in tables and result.celltypes["tau_p"].count():
         yield "celltypes", partial(_cell_types, result)
     totals = tables.get("traits" if is_pooled(result) else "summary")
     if totals is not None and totals["h2"].count() > 1:
-        ordered = totals.sort("h2", descending=True, nulls_last=True)
-        yield "h2", partial(_totals, ordered, "Totals across traits")
+        yield "h2", partial(_across_traits, result, totals)
     traits = result.record["traits"].items()
     if bins := {name: trait["chi2_bins"] for name, trait in traits if trait.get("chi2_bins")}:
         yield "chi2", partial(chi_square, bins)
@@ -120,19 +127,21 @@ def _of_snp_terms(result: FitResult) -> Iterator[Chart]:
         side = pl.col("enrichment_contrast") if contrast else pl.col("enrichment") - 1
         axis, test = Axis("Enrichment", 1), _Test("enrichment", side)
         yield "enrichment", partial(_terms, result, "Heritability enrichment", axis, rows, test)
-    if len(rows := continuous_terms(result)) > 1:
+    if len(rows := continuous_terms(result)):
         axis, test = Axis("τ*"), _Test("tau_star", pl.col("tau_star"))
         yield "tau_star", partial(_terms, result, "Continuous annotations", axis, rows, test)
 
 
 def _of_pair_terms(result: FitResult) -> Iterator[Chart]:
-    table, terms = result.pair_terms, [term for term in pair_terms(result) if term.basis is None]
+    table, terms = pair_table(result), [term for term in pair_terms(result) if term.basis is None]
+    functional = {t.name for t in terms if t.group == "functional"} if has_proximity(result) else ()
     for quantity, (title, axis, numerator) in _XI.items():
-        chosen = [t for t in terms if (t.group == "functional") == (quantity == "xi_excess")]
+        chosen = [t for t in terms if (t.name in functional) == (quantity == "xi_excess")]
         among = pl.col("term").is_in([term.name for term in chosen])
         if not table.filter(among)[quantity].count():
             continue
-        if is_batch(result) or len(pair_classes(chosen)) > _MOST_CLASSES[quantity]:
+        misplaced = quantity == "xi" and any(term.group == "functional" for term in chosen)
+        if is_batch(result) or misplaced or len(pair_classes(chosen)) > _MOST_CLASSES[quantity]:
             test = _Test(quantity, pl.col(numerator))
             yield quantity, partial(_terms, result, title, axis, table, test, among)
         elif quantity == "xi":
@@ -141,7 +150,10 @@ def _of_pair_terms(result: FitResult) -> Iterator[Chart]:
             yield quantity, partial(forests.functional, result)
     rows = table.drop_nulls("cov")
     if rows["cov_p"].count() and (rows["xi"].null_count() or (rows["xi"].abs() > 1).any()):
-        axis, test = Axis("Summed covariance"), _Test("cov", pl.col("cov"))
+        axis, test = (
+            Axis("Summed covariance" + " / h²" * is_pooled(result)),
+            _Test("cov", pl.col("cov")),
+        )
         yield "cov", partial(_terms, result, "SNP-pair effect covariance", axis, rows, test)
     if "xi_curve" in result.tables and result.xi_curve["xi"].count():
         yield "xi_curve", partial(distance_curves, result.xi_curve, _MOST_CURVES)
@@ -171,10 +183,21 @@ def _terms(
     among: pl.Expr | None = None,
 ) -> Figure:
     """The rows `among` the table's. The correction is for all its tests."""
-    p, tests = pl.col(f"{test.quantity}_p"), max(table[f"{test.quantity}_p"].count(), 1)
+    p = f"{test.quantity}_p"
+    passes, rule = bonferroni(table[p])
     table = table if among is None else table.filter(among)
-    rows = _dots(table, "term", test.quantity, p=p, passes=p < LEVEL / tests, side=test.side)
-    return by_trait(_titled(title, result), f"P < {LEVEL}/{tests:,}", axis, rows)
+    rows = _dots(table, "term", test.quantity, p=pl.col(p), passes=passes, side=test.side)
+    return by_trait(_titled(title, result), rule, axis, rows)
+
+
+def _across_traits(result: FitResult, totals: pl.DataFrame) -> Figure:
+    rows = totals.sort("h2", descending=True, nulls_last=True)
+    if is_pooled(result):
+        pooled = result.summary.with_columns(trait=pl.lit("Pooled mean"))
+        rows = pl.concat([pooled, rows.filter("pooled")], how="diagonal")
+    return _totals(
+        rows.with_columns(trait=distinct(rows["trait"].to_list())), "Totals across traits"
+    )
 
 
 def _totals(table: pl.DataFrame, title: str) -> Figure:

@@ -4,39 +4,30 @@ import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
-from ldscope.report.dots import MOST_TRAITS, Axis, by_trait, grid
-from ldscope.report.parts import LEVEL
+from ldscope.report.dots import MOST_TRAITS, Axis, by_trait, distinct, grid
+from ldscope.report.parts import bonferroni
 from ldscope.report.text import short
 
 _MOST_NUMBERED = 10
 
 
-def _marked(table: pl.DataFrame) -> tuple[pl.DataFrame, str]:
-    tests = max(table["rg_p"].count(), 1)
-    passes = (pl.col("rg_p") < LEVEL / tests).fill_null(False)
-    return table.with_columns(passes=passes), f"P < {LEVEL}/{tests:,}"
-
-
 def rg_forest(table: pl.DataFrame) -> Figure:
-    table, rule = _marked(table)
-    labels = [f"{short(a, 20)}, {short(b, 20)}" for a, b in table["trait1", "trait2"].iter_rows()]
+    passes, rule = bonferroni(table["rg_p"])
+    labels = [f"{short(a, 22)}, {short(b, 22)}" for a, b in table["trait1", "trait2"].iter_rows()]
+    title = "Genetic correlations"
     if table["trait1"].n_unique() == 1 < len(table):
         labels = table["trait2"].to_list()
-        title = f"Genetic correlation with {short(table['trait1'][0])}"
-    else:
-        title = "Genetic correlations"
-    rows = table.select("passes", x="rg", se="rg_se", p="rg_p", panel=pl.lit(""))
-    rows = rows.with_columns(label=pl.Series(labels)).with_columns(
-        label=pl.when(pl.col("label").is_duplicated())  # as names that differ only in the middle
-        .then(pl.format("{}. {}", pl.int_range(1, pl.len() + 1), "label"))
-        .otherwise("label")
+        title += f" with {short(table['trait1'][0])}"
+    columns = {"x": "rg", "se": "rg_se", "p": "rg_p", "passes": passes, "panel": pl.lit("")}
+    rows = table.select(label=distinct(labels), **columns).sort(
+        "x", descending=True, nulls_last=True
     )
-    rows = rows.sort("x", descending=True, nulls_last=True)
     return by_trait(title, rule, Axis("Genetic correlation", widest=1.5), rows, "pairs")
 
 
 def rg_map(table: pl.DataFrame) -> Figure:
-    table, rule = _marked(table)
+    passing, rule = bonferroni(table["rg_p"])
+    table = table.with_columns(passes=passing.fill_null(False))
     names = list(dict.fromkeys([*table["trait1"], *table["trait2"]]))
     caption = f"A dot marks {rule}. Similar traits are placed together."
     if len(names) > MOST_TRAITS:

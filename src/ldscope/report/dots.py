@@ -3,12 +3,14 @@
 A table here has `label`, `x`, `se` and `passes`; one of several panels also has `panel` and `p`.
 """
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
+from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
 from ldscope.report.style import (
@@ -25,6 +27,7 @@ from ldscope.report.text import Z95, short
 
 MOST_ROWS, MOST_TRAITS = 32, 80
 _MOST_PANELS = 3
+_KEY_HEIGHT = 1.5
 _MOST_EVIDENCE = 6  # -log10 P at the end of the colours
 
 
@@ -33,6 +36,12 @@ class Axis:
     label: str
     null: float = 0
     widest: float = np.inf  # how far from the null it may reach
+
+
+def distinct(labels: Sequence[str]) -> pl.Series:
+    """Labels that shortening has made alike gain their row's number."""
+    counts = Counter(labels)
+    return pl.Series([f"{x} ({row})" if counts[x] > 1 else x for row, x in enumerate(labels, 1)])
 
 
 def forest(
@@ -56,8 +65,8 @@ def forest(
 def _limits(rows: pl.DataFrame, axis: Axis) -> tuple[float, float]:
     """All estimates and most intervals, so that one wild interval hides no other."""
     x, se = rows.drop_nulls("x").select("x", pl.col("se").fill_null(0)).to_numpy().T
-    reach = Z95 * np.minimum(se, 3 * np.median(se)) if len(x) else 0
-    ends = np.clip([axis.null, *(x - reach), *(x + reach)] - np.float64(axis.null), *_span(axis))
+    reach = Z95 * np.minimum(se, 5 * np.median(se)) if len(x) else 0
+    ends = np.clip(np.r_[axis.null, x - reach, x + reach] - axis.null, *_span(axis))
     margin = 0.05 * np.ptp(ends) or 1
     return axis.null + ends.min() - margin, axis.null + ends.max() + margin
 
@@ -120,7 +129,8 @@ def _map(title: str, caption: str, axis: Axis, rows: pl.DataFrame, labels: list[
     evidence, passes = np.full((2, len(labels), len(traits)), np.nan)
     evidence[y, x] = (-rows["p"].clip(1e-300).log10() * rows["side"].sign()).to_numpy()
     passes[y, x] = rows["passes"].fill_null(False).to_numpy()
-    key = f"\N{MINUS SIGN}log₁₀ P: red above {axis.null:g}, blue below"
+    key = "Signed \N{MINUS SIGN}log₁₀ P"
+    caption = f"Red is above {axis.null:g} and blue below, deeper for stronger evidence. {caption}"
     return grid(title, caption + cut, evidence, passes == 1, labels, traits, key, _MOST_EVIDENCE)
 
 
@@ -137,29 +147,30 @@ def grid(
 ) -> Figure:
     """A heat map from -`limit` to `limit`, with dots on the `marked` cells."""
     caption += " Grey is blank." * bool(np.isnan(values).any())
-    size = 7 if len(columns) <= 40 else 5
+    size = 7 if len(columns) <= 40 else 5.5
     row_size = size if square else 7
     left, below = label_width(rows, row_size), label_width(columns, size, 30)
-    cell = min((WIDTH - left - 0.8) / len(columns), 0.5)
+    cell = np.clip((WIDTH - left - 0.8) / len(columns), 1.15 * size / 72, 0.5)
+    wide = max(WIDTH, left + 0.8 + cell * len(columns))
     height = len(rows) * (cell if square else 0.15)
-    sheet = Sheet(title, caption, max(height, 1.9), bottom=below + 0.05)
-    left += (WIDTH - left - 0.8 - cell * len(columns)) / 2
-    ax = sheet.axes(left, cell * len(columns), None if square else max(height, 1.9))
-    if square:
-        ax.set_anchor("S")
-    shape = "equal" if square else "auto"
-    colours = diverging()
-    image = ax.imshow(values, colours, aspect=shape, vmin=-limit, vmax=limit, interpolation="none")
+    sheet = Sheet(title, caption, max(height, _KEY_HEIGHT), bottom=below, wide=wide)
+    left += (wide - left - 0.8 - cell * len(columns)) / 2
+    ax = sheet.axes(left, cell * len(columns))
+    image = ax.imshow(
+        values, diverging(), Normalize(-limit, limit), aspect="auto", interpolation="none"
+    )
     ax.set(xticks=[], yticks=[])
     ax.spines[:].set_visible(False)
     y, x = np.nonzero(marked)
     dot = min(3.5, 40 * cell)
-    ax.plot(x, y, "o", ms=dot, color="black", mec="white", mew=dot / 6, scalex=False, scaley=False)
+    ax.plot(x, y, "o", ms=dot, color="white", mec="black", mew=dot / 8, scalex=False, scaley=False)
     label_rows(ax, rows, row_size)
     for place, name in enumerate(columns):
         text, edge = short(name, 30) + " ", len(rows) - 0.5
         ax.text(place, edge, text, size=size, rotation=90, ha="center", va="top")
-    bar = sheet.figure.colorbar(image, sheet.axes(left + cell * len(columns) + 0.12, 0.1, 1.9))
+    bar = sheet.figure.colorbar(
+        image, sheet.axes(left + cell * len(columns) + 0.12, 0.1, _KEY_HEIGHT)
+    )
     bar.set_label(key, size=7)
-    bar.outline.set_visible(False)  # type: ignore[operator]
+    bar.outline.set_visible(False)
     return sheet.figure

@@ -16,6 +16,7 @@ from ldscope.methods.meta.pooling import marks
 from ldscope.methods.meta.traits import pair_terms
 from ldscope.methods.result import FitResult
 from ldscope.model.terms import PairTerm
+from ldscope.report.parts import pair_table
 from ldscope.report.style import (
     CAPTION_LETTERS,
     GREY,
@@ -79,7 +80,7 @@ def _forest(
 ) -> tuple[Figure, np.ndarray]:
     """A row of axes for each of `panels`, a column for each LD sign, and perhaps a spare column."""
     terms = [term for rows in panels.values() for _, members in rows for term in members]
-    table = result.pair_terms.with_columns(marks(f"{quantity}_p", f"{quantity}_"))
+    table = pair_table(result).with_columns(marks(f"{quantity}_p", f"{quantity}_"))
     table = table.filter(pl.col("term").is_in([term.name for term in terms]))
     if table[quantity].is_null().all():
         raise NothingToDraw(f"{quantity} is blank for all its terms")

@@ -1,5 +1,6 @@
 """The methods paragraph: what the record says was done, and whom to cite for it."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -91,6 +92,7 @@ _CONVENTIONS = {
     "ldspec": "as in the LDSPEC program, with the finite-panel bias left in",
     "ildsc": "as in the i-LDSC program",
 }
+_RATIOS = "ratios such as enrichment were tested by a linear contrast"
 _PROGRAMS = {"ldsc": "LDSC", "ldspec": "LDSPEC", "ildsc": "i-LDSC"}
 _DERIVED = {"alt": "taken to be the alternative allele", "minor": "taken to be the minor allele"}
 
@@ -156,7 +158,8 @@ def _scores(result: FitResult) -> Iterator[str]:
         yield f"format, and fitted under the {convention} convention."
     else:
         people = f" in {scores['n_samples']:,} people" if scores["n_samples"] else ""
-        window = f", within {scores['window']} on each side" if scores["window"] else ""
+        reach = re.sub(r"(?<=\d)(?=[A-Za-z]+$)", " ", scores["window"])
+        window = f", within {reach} on each side" if reach else ""
         yield f"Scores for {scores['n_scored']:,} SNPs came from the LD of {scores['n_snps']:,}"
         yield f"SNPs{people}{window}, under the {convention} convention"
         yield f"({_CONVENTIONS[convention]})."
@@ -228,8 +231,10 @@ def _errors(result: FitResult) -> Iterator[str]:
         yield "P values are one-sided, and false discovery rates are within each trait"
         yield f"({_FDR.cited})."
     else:
-        ratios = ", and a ratio's tests a linear contrast" * ("snp_terms" in result.tables)
-        yield f"P values are two-sided{ratios}."
+        ratios = (
+            len(result.tables.get("snp_terms", ())) > len(traits) or "pair_terms" in result.tables
+        )
+        yield "P values are two-sided" + (f", and {_RATIOS}." if ratios else ".")
 
 
 def _pooling(result: FitResult) -> Iterator[str]:
@@ -241,4 +246,4 @@ def _pooling(result: FitResult) -> Iterator[str]:
     else:
         yield f"chosen so that every squared genetic correlation was below {limit:g}."
     yield "The terms' variances and covariances were first divided by each trait's heritability."
-    yield "P values are two-sided, and a ratio's tests the pooled linear contrast."
+    yield f"P values are two-sided, and {_RATIOS}."

@@ -94,11 +94,20 @@ class Section:
         if not is_batch(self.result) or "rg" in self.result.tables:
             return {}
         traits = list(self.result.record["traits"])[: _MOST_READINGS // self.n_results]
-        return {trait: findings(of_traits(self.result, [trait])) for trait in traits}
+        return {trait: self._reading(trait) for trait in traits}
+
+    def _reading(self, trait: str) -> list[Finding]:
+        diagnoses = self.result.record["traits"][trait]["diagnoses"]
+        said = [Finding(remarks.title(d["code"]), d["message"]) for d in diagnoses]
+        own = findings(of_traits(self.result, [trait]))
+        return own + [finding for finding in said if finding.text not in dict(own).values()]
 
 
-def render_page(results: Mapping[str, FitResult]) -> str:
-    """The report of one result or several, which are given by the names to show."""
+def render_page(results: Mapping[str, FitResult], truth: pl.DataFrame | None = None) -> str:
+    """The report of one result or several, which are given by the names to show.
+
+    `truth` sets the estimates for several simulated traits beside their true values.
+    """
     sections = [Section(name, r, len(results)).context() for name, r in results.items()]
     style, script = source("page.css"), source("page.js")
     policy = (
@@ -108,7 +117,8 @@ def render_page(results: Mapping[str, FitResult]) -> str:
     template = environment().get_template("page.html")
     return template.render(
         sections=sections,
-        overview=_overview(results),
+        overview=_overview(results) if truth is None else None,
+        truth=None if truth is None else make_table("Truth and estimate", truth),
         references=references(str(section["methods"]) for section in sections),
         plain_rows=max(_PLAIN_ROWS // len(results), 10),
         mark=PAGE_MARK,

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 import polars as pl
 
+from ldscope.methods.meta.traits import pair_terms
 from ldscope.methods.result import FitResult
 
 LEVEL = 0.05
@@ -49,7 +50,13 @@ def is_matrix(table: str) -> bool:
 def tested(table: pl.DataFrame, p: str) -> pl.DataFrame:
     """The rows that have a P value, from the smallest, and whether each `passes` Bonferroni."""
     rows = table.drop_nulls(p).sort(p, maintain_order=True)
-    return rows.with_columns(passes=pl.col(p) < LEVEL / max(len(rows), 1))
+    return rows.with_columns(passes=bonferroni(rows[p])[0])
+
+
+def bonferroni(p: pl.Series) -> tuple[pl.Expr, str]:
+    """Which of a column's tests pass, and the rule in words."""
+    tests = max(p.count(), 1)
+    return pl.col(p.name) < LEVEL / tests, f"P < {LEVEL}" + f"/{tests:,}" * (tests > 1)
 
 
 def overall_windows(table: pl.DataFrame) -> pl.DataFrame:
@@ -61,6 +68,24 @@ def overall_windows(table: pl.DataFrame) -> pl.DataFrame:
 def described(result: FitResult, table: str) -> list[dict]:
     """What the record says of each of `snp_terms` or `pair_terms`."""
     return result.record.get("terms", {}).get(table, [])
+
+
+def has_proximity(result: FitResult) -> bool:
+    """Whether xi* has a baseline, without which it equals xi."""
+    return bool(_proximity_terms(result))
+
+
+def _proximity_terms(result: FitResult) -> list[str]:
+    return [term.name for term in pair_terms(result) if term.proximity]
+
+
+def pair_table(result: FitResult) -> pl.DataFrame:
+    """`pair_terms`, with xi* blank where it is 0 by definition, so that it counts as no test."""
+    excess, other = (
+        pl.selectors.starts_with("xi_excess"),
+        ~pl.col("term").is_in(_proximity_terms(result)),
+    )
+    return result.pair_terms.with_columns(pl.when(other).then(excess).name.keep())
 
 
 def continuous_terms(result: FitResult) -> pl.DataFrame:

@@ -11,14 +11,15 @@ from ldscope.report.parts import (
     AVERAGE,
     LEVEL,
     continuous_terms,
-    described,
+    has_proximity,
     is_batch,
     is_pooled,
     overall_windows,
+    pair_table,
     tested,
 )
 from ldscope.report.remarks import diagnosed
-from ldscope.report.text import Z95, counted, estimate, names, p_value, short
+from ldscope.report.text import Z95, counted, estimate, names, p_value, short, sides
 
 _WEAK = {"weak_signal", "negative_h2"}
 
@@ -38,8 +39,8 @@ def _first(result: FitResult, rows: pl.DataFrame, p: str) -> tuple[dict[str, Any
     """The row with the smallest P, and the start of a sentence on it."""
     row = rows.row(0, named=True)
     where = f" in {short(row['trait'], 60)}" if is_batch(result) else ""
-    lead = "The strongest evidence is" if len(rows) > 1 else "It is"
-    return row, f"{lead} for {short(row['term'], 60)}{where} ({p_value(row[p])})"
+    lead = "The strongest evidence is for" if len(rows) > 1 else "That is"
+    return row, f"{lead} {short(row['term'], 60)}{where} ({p_value(row[p])})"
 
 
 def _is_weak(result: FitResult, row: dict[str, Any]) -> bool:
@@ -60,7 +61,7 @@ def enrichment(result: FitResult) -> Iterator[str]:
         return
     row, start = _first(result, rows, "enrichment_p")
     ratio = estimate(row["enrichment"], row["enrichment_se"])
-    yield f"{start}: its SNPs have {ratio} times the average heritability."
+    yield f"{start}: its per-SNP heritability is {ratio} times the average."
     if _is_weak(result, row):
         yield "The trait's heritability is weak, so do not rely on the size of that ratio."
     yield "An enrichment can come from any feature that overlaps the term."
@@ -86,14 +87,15 @@ def pairs(result: FitResult) -> Iterator[str]:
     if rows["passes"].any():
         row, start = _first(result, rows, "xi_p")
         yield f"{start}: {_correlation(row, 'xi', 'cov')}."
-        yield "xi is a mean over the class, for derived alleles. Trust its sign more than its size."
+        yield "That is a mean over the class, for derived alleles. Trust its sign more than its"
+        yield "size. Interactions between SNPs can give a false one."
     elif is_pooled(result):
         yield "That does not show that effects are independent: see the intervals' width."
     else:
         yield "One trait seldom has the power, so that does not show that effects are independent."
-        yield "`ldscope meta` pools traits."
+        yield "To pool traits, run `ldscope meta`."
     if blank := rows["xi"].null_count():
-        yield f"xi is blank for {blank:,} of the {len(rows):,}, as its denominator cannot be told"
+        yield f"For {blank:,} of the {len(rows):,}, xi is blank, as its denominator cannot be told"
         yield "from 0: read cov there."
     if any(trait.get("ld") == "external" for trait in result.record["traits"].values()):
         yield "The LD is external, and pair terms are sensitive to how it differs from the GWAS's."
@@ -108,11 +110,9 @@ def _correlation(row: dict[str, Any], ratio: str, numerator: str) -> str:
 
 
 def excess(result: FitResult) -> Iterator[str]:
-    groups = {term["group"] for term in described(result, "pair_terms")}
-    if "pair_terms" not in result.tables or "proximity" not in groups or len(groups) < 2:
+    if "pair_terms" not in result.tables or not has_proximity(result):
         return
-    others = [t["name"] for t in described(result, "pair_terms") if t["group"] != "proximity"]
-    rows = tested(result.pair_terms.filter(pl.col("term").is_in(others)), "xi_excess_p")
+    rows = tested(pair_table(result), "xi_excess_p")
     if rows.is_empty():
         return
     yield _tally(rows, "correlation beyond that of pairs with the same distance, MAF and LD sign")
@@ -131,8 +131,8 @@ def interactions(result: FitResult) -> Iterator[str]:
     what = f"The {'cross-trait ' * shared}interaction coefficient, theta,"
     over = "averaged over the windows" if row["window"] == AVERAGE else f"at window {row['window']}"
     if len(rows) > 1:
-        yield f"{what} {over}, is above 0 in {positive:,} and below 0 in {negative:,} of"
-        yield f"{counted(len(rows), 'pair' if shared else 'trait')}, after Bonferroni correction."
+        among = counted(len(rows), "pair" if shared else "trait")
+        yield f"{what} {over}, {sides(positive, negative, 0, among)}."
     elif row["theta"] is not None:
         allowing = ", allowing for their number" * (row["window"] == AVERAGE)
         yield f"{what} {over}, is {estimate(row['theta'], row['theta_se'])}, with"

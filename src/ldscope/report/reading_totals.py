@@ -9,10 +9,10 @@ from ldscope.methods.diagnoses import WEAK_Z
 from ldscope.methods.result import FitResult
 from ldscope.report.parts import is_batch, is_pooled, tested
 from ldscope.report.remarks import diagnosed
-from ldscope.report.text import Z95, counted, estimate, names, number, p_value, short
+from ldscope.report.text import Z95, counted, estimate, names, number, p_value, short, sides
 
 _CAUSES = (
-    "Stratification or relatedness raise it, but so do a panel whose LD differs from the GWAS's "
+    "Stratification and relatedness raise it, but so do a panel whose LD differs from the GWAS's "
     "and a model that misfits, the more so in a large GWAS."
 )
 
@@ -41,6 +41,8 @@ def heritability(result: FitResult) -> Iterator[str]:
         yield f"Pooled over {counted(row['h2_n'], 'trait')}, mean SNP heritability is"
         yield f"{estimate(h2, se)}, on the observed scale. The interval is for the mean, and"
         yield "single traits can lie far outside it."
+        if result.record["options"]["max_rg2"] is None and row["n_traits"] > 1:
+            yield "All pooled intervals and tests take the traits to be independent."
         return
     beside = " beside the interaction term" * ("interactions" in result.tables)
     yield f"SNP heritability{beside} is {estimate(h2, se)}, {_scope(result)}."
@@ -87,6 +89,8 @@ def _heritabilities(result: FitResult) -> Iterator[str]:
     ends = [f"{estimate(r['h2'], r['h2_se'])} for {short(r['trait'], 60)}" for r in (low, high)]
     span = f"ranges from {ends[0]} to {ends[1]}" if len(rows) > 1 else f"is {ends[0]}"
     yield f"SNP heritability {span}, {_scope(result)}."
+    if "few_snps" in diagnosed(result):
+        yield "It counts only the part of the genome that the panel covers."
     if "h2_liability" in rows:
         yield "The table has the liability scale too."
     if blank := len(result.summary) - len(rows):
@@ -131,7 +135,7 @@ def _intercept(row: dict[str, Any], fixed: bool) -> Iterator[str]:
             yield f"Its share of the inflation, in percent, is {share}."
     elif value + Z95 * se < 1:
         yield "An intercept below 1 often means that the GWAS applied genomic control, which"
-        yield "lowers heritability too."
+        yield "lowers heritability too. Otherwise the model or the panel misfits."
     else:
         yield "The interval includes 1, so there is no clear sign of confounding."
         most = 1 if row["ratio"] is None else row["ratio"] + Z95 * row["ratio_se"]
@@ -158,7 +162,7 @@ def _intercepts(rows: pl.DataFrame) -> Iterator[str]:
         yield f"{counted(len(free), 'trait')} ({names(above)}). Chance does that to 1 in 40, and"
         yield f"it does not prove confounding. {_CAUSES}"
     if below := int((z < -Z95).sum()):
-        yield f"It is wholly below 1 for {below:,}, as after genomic control."
+        yield f"It is wholly below 1 for {counted(below, 'trait')}, from genomic control or misfit."
 
 
 def shrinkage(result: FitResult) -> Iterator[str]:
@@ -170,9 +174,9 @@ def shrinkage(result: FitResult) -> Iterator[str]:
         return
     if is_batch(result):
         clear = rows.filter("passes", pl.col("scv") > 0, pl.col("h2") > 0)["shrinkage"]
-        yield f"{what} is below 1 in {(clear < 1).sum():,} and above 1 in {(clear > 1).sum():,} of"
-        yield f"{counted(len(rows), 'trait')}, after Bonferroni correction. Below 1, the effects of"
-        yield "linked SNPs partly cancel."
+        above, below = int((clear > 1).sum()), int((clear < 1).sum())
+        yield f"{what} {sides(above, below, 1, counted(len(rows), 'trait'))}."
+        yield "A value below 1 suggests that the effects of linked SNPs partly cancel."
         return
     row = rows.row(0, named=True)
     if row["scv"] <= 0 or row["h2"] <= 0:

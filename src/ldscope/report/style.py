@@ -68,22 +68,29 @@ class Sheet:
     """A canvas laid out in inches, which is much faster than Matplotlib's own layouts."""
 
     def __init__(
-        self, title: str, caption: str, height: float, top: float = 0, bottom: float = 0.45
+        self,
+        title: str,
+        caption: str,
+        height: float,
+        top: float = 0,
+        bottom: float = 0.45,
+        wide: float = WIDTH,
     ) -> None:
         """`height` is that of the axes, and `top` and `bottom` the room for their labels."""
         lines = textwrap.wrap(caption, CAPTION_LETTERS)
         self._bottom, self._height = bottom + 0.1 + 0.125 * len(lines), height
         self._whole = self._bottom + height + top + 0.38
-        self.figure = Figure((WIDTH, self._whole))
+        self._wide = wide
+        self.figure = Figure((wide, self._whole))
         self.figure.suptitle(title, y=1 - 0.07 / self._whole, fontweight="bold")
         self.figure.supxlabel("\n".join(lines), y=0.05 / self._whole, color=GREY)
 
     def axes(self, left: float, width: float, height: float | None = None) -> Axes:
         up = self._bottom / self._whole, (height or self._height) / self._whole
-        return self.figure.add_axes((left / WIDTH, up[0], width / WIDTH, up[1]))
+        return self.figure.add_axes((left / self._wide, up[0], width / self._wide, up[1]))
 
     def across(self, count: int, left: float, gap: float = 0.25) -> list[Axes]:
-        step = (WIDTH - left - 0.2 + gap) / count
+        step = (self._wide - left - 0.2 + gap) / count
         return [self.axes(left + place * step, step - gap) for place in range(count)]
 
 
@@ -94,7 +101,7 @@ def label_width(labels: Sequence[str], size: float = 7, limit: int = _LABEL_LETT
     points = max(
         measure(t, font, False)[0] if t.isascii() else 0.6 * size * width(t) for t in longest
     )
-    return 0.2 + points / 72
+    return 0.15 + 1.05 * points / 72
 
 
 def label_rows(ax: Axes, labels: Sequence[str], size: float = 7) -> None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import polars as pl
 
 from ldscope.methods.result import FitResult
-from ldscope.report.parts import is_matrix, overall_windows, trait_columns
+from ldscope.report.parts import is_matrix, overall_windows, pair_table, trait_columns
 from ldscope.report.text import counted, interval, number, printable
 
 MOST_CELLS = 250_000  # of one table, in a page of one result
@@ -50,6 +50,7 @@ _LAYOUTS = {
     "slopes": _Layout("Slopes"),
     "traits": _Layout("Traits"),
 }
+_MAIN = ("h2", "scv", "shrinkage", "intercept", "xi")  # shown even if withheld in every row
 _MEANINGS = {
     "h2": "SNP heritability",
     "h2_liability": "heritability on the liability scale",
@@ -59,7 +60,7 @@ _MEANINGS = {
     "lambda_gc": "median chi-square over 0.4549",
     "alpha": "how effect sizes follow MAF",
     "prop_snps": "the term's share of SNPs",
-    "enrichment": "heritability a SNP, over the average",
+    "enrichment": "per-SNP heritability, over the average",
     "tau": "the term's coefficient, given the others",
     "tau_star": "standardised tau",
     "n_pairs": "ordered pairs",
@@ -92,6 +93,7 @@ class Column:
     name: str
     numeric: bool
     cells: list[str]
+    heading: str  # SE or P, right after the estimate that it belongs to
 
     def packed(self) -> dict[str, object]:
         """For the page's script: numbers in one string, and each distinct text once."""
@@ -130,19 +132,25 @@ def lead_name(result: FitResult) -> str:
 
 
 def shown_names(result: FitResult) -> list[str]:
-    return [name for name, rows in result.tables.items() if len(rows) and not is_matrix(name)]
+    """The tables that have anything to show, less the matrices."""
+    hidden = "withheld" in result.tables.get("snp_terms", ()) and result.snp_terms["withheld"].all()
+    names = [name for name, rows in result.tables.items() if len(rows) and not is_matrix(name)]
+    return [name for name in names if not (hidden and name == "snp_terms")]
 
 
 def result_table(result: FitResult, name: str, most_cells: int = MOST_CELLS) -> Table:
     """Its main columns, less those that are all blank, and an only trait's name."""
-    rows, layout = result.tables[name], _LAYOUTS.get(name, _Layout(name))
+    rows = pair_table(result) if name == "pair_terms" else result.tables[name]
+    layout = _LAYOUTS.get(name, _Layout(name))
     ends = {"+": ("", "_se"), "?": ("", "_se", "_p")}
     wanted = [c.rstrip("+?") + end for c in layout.columns.split() for end in ends.get(c[-1], [""])]
     withheld = "withheld" in rows and rows["withheld"].any()
+    if name in ("rg", "celltypes"):  # they lead the page
+        rows = rows.sort(layout.p, nulls_last=True, maintain_order=True)
     kept = [
         column
         for column in wanted or rows.columns
-        if column in rows and (withheld or rows[column].null_count() < len(rows))
+        if column in rows and (rows[column].count() or (withheld and column in _MAIN))
         if column != "trait" or name == "summary" or len(result.record["traits"]) > 1
     ]
     return make_table(layout.title, rows, f"{name}.tsv", kept, layout.p, most_cells)
@@ -166,7 +174,7 @@ def make_table(
     return Table(
         title,
         file,
-        [_column(rows.get_column(name), blanks) for name in columns],
+        [_column(rows.get_column(name), blanks, columns) for name in columns],
         [columns.index(name) for name in trait_columns(rows) if name in columns],
         len(rows),
         total - len(rows),
@@ -174,18 +182,20 @@ def make_table(
     )
 
 
-def _column(values: pl.Series, blanks: list[str]) -> Column:
+def _column(values: pl.Series, blanks: list[str], beside: list[str]) -> Column:
+    stem, _, end = values.name.rpartition("_")
+    heading = end.upper() if end in ("se", "p") and stem in beside else values.name
     if values.dtype == pl.Boolean:
         values = values.replace_strict({True: "yes", False: "no"}, default=None)
     if not values.dtype.is_numeric():
         texts = {text: printable(text or "") for text in values.unique()}
-        return Column(values.name, False, [texts[text] for text in values.to_list()])
+        return Column(values.name, False, [texts[text] for text in values.to_list()], heading)
     rough = values.name.endswith(("_se", "_p")) or values.name == "fdr"
     form = "," if values.dtype.is_integer() else "#.2g" if rough else "#.3g"
     form = "#.4g" if values.name in ("intercept", "mean_chi2", "lambda_gc") else form
     both = zip(values.to_list(), blanks, strict=True)
     cells = [blank if x is None or x != x else format(x, form).rstrip(".") for x, blank in both]
-    return Column(values.name, True, cells)
+    return Column(values.name, True, cells, heading)
 
 
 def headlines(result: FitResult) -> list[Headline]:
@@ -208,7 +218,7 @@ def headlines(result: FitResult) -> list[Headline]:
 def _headline(label: str, row: dict, name: str) -> Headline:
     value, se = row[name], row[f"{name}_se"]
     if value is None:
-        return Headline(label, _WITHHELD if row.get("withheld") else _BLANK, "see the diagnoses")
+        return Headline(label, _WITHHELD if row.get("withheld") else _BLANK, "the reason is below")
     if se is None:
-        return Headline(label, number(value), "fixed" if name == "intercept" else "no error")
+        return Headline(label, number(value), "fixed, or without a standard error")
     return Headline(label, number(value, se), interval(value, se))

@@ -1,5 +1,6 @@
 """The templates, in which all that is filled in stays text."""
 
+import re
 from functools import cache
 from importlib.resources import files
 
@@ -30,6 +31,7 @@ def environment() -> Environment:
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
     made.filters |= {"counted": counted, "names": names, "commas": "{:,}".format}
+    made.filters["around_commands"] = re.compile(r"`(ldscope [^`]*)`").split
     made.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return made
 

@@ -72,5 +72,13 @@ def estimate(value: float, se: float | None) -> str:
     return f"{number(value, se)} ({interval(value, se)})"
 
 
+def sides(above: int, below: int, null: int, among: str) -> str:
+    """How many tests pass on each side of their null value."""
+    if not above + below:
+        return f"cannot be told from {null} in any of {among}, after Bonferroni correction"
+    found = [f"{side} {null} in {n:,}" for side, n in (("above", above), ("below", below)) if n]
+    return f"is {' and '.join(found)} of {among}, after Bonferroni correction"
+
+
 def p_value(p: float) -> str:
     return "P < 1e-300" if p < 1e-300 else f"P = {p:.2g}"

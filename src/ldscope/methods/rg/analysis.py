@@ -15,10 +15,12 @@ from threadpoolctl import threadpool_limits
 from ldscope import progress
 from ldscope.errors import InputError, some
 from ldscope.methods import diagnoses
+from ldscope.methods.chi2_bins import Binning, Bins, BinSums
 from ldscope.methods.design import Design, choose_design
 from ldscope.methods.ldsc import DEFAULT_BLOCKS
 from ldscope.methods.liability import liability_factor, liability_scale
 from ldscope.methods.mhc import mhc_exclusion
+from ldscope.methods.observed import Observed
 from ldscope.methods.options import FitOptions
 from ldscope.methods.record import Failures, fit_record, log_notes, trait_record
 from ldscope.methods.regress import batch_size
@@ -27,7 +29,7 @@ from ldscope.methods.rg import tables
 from ldscope.methods.rg.diagnoses import diagnose
 from ldscope.methods.rg.interactions import CrossFit, CrossFitter
 from ldscope.methods.rg.options import RgOptions
-from ldscope.methods.rg.pair import Fitter, PairFit, block_edges
+from ldscope.methods.rg.pair import Fitter, Heritability, PairFit, block_edges
 from ldscope.methods.rg.regress import Edges, Regressors, held
 from ldscope.methods.rg.signed import UNSIGNED, Aligner, Signed
 from ldscope.methods.scores import ScoreSet
@@ -87,7 +89,8 @@ def correlate(
         notes += cross.model.notes
     log_notes(notes)
     aligner = Aligner(scores.snps, mhc.rows, options, settings.check_alleles)
-    run = _Run(settings, sources, scores, options, aligner, fitter, cross)
+    binning = Binning(scores, design.columns)
+    run = _Run(settings, sources, scores, options, aligner, fitter, cross, binning)
     if settings.against is None:
         run.all_pairs()
     else:
@@ -130,10 +133,11 @@ class _Run:
         aligner: Aligner,
         fitter: Fitter,
         cross: CrossFitter | None,
+        binning: Binning,
     ) -> None:
         self._settings, self._sources, self._scores = settings, sources, scores
         self._options, self._aligner, self._fitter = options, aligner, fitter
-        self._cross = cross
+        self._cross, self._binning = cross, binning
         self._cross_fits: dict[tuple[str, str], CrossFit] = {}
         self._failures, self._pair_failures = Failures(), Failures()
         self._traits: dict[str, tables.TraitFit] = {}
@@ -202,10 +206,18 @@ class _Run:
             source = self._sources[name]
             record = trait_record(observed, source, self._scores, self._options, (), found)
             prevalences = {"sample_prevalence": sample, "population_prevalence": population}
-            self._records[name] = record | {"n_rows": trait.n_rows} | prevalences
+            record |= {"n_rows": trait.n_rows, "chi2_bins": self._bins(observed, h2)}
+            self._records[name] = record | prevalences
             factor = liability_factor(sample, population) if sample and population else None
             self._traits[name] = tables.TraitFit(count, h2, factor)
         return name in self._traits
+
+    def _bins(self, trait: Observed, h2: Heritability) -> Bins:
+        sums, regressors = BinSums(self._binning, trait), self._fitter.regressors
+        shards = regressors.stream() if regressors.stream else [(0, regressors.ld[None])]
+        for first_row, x in shards:
+            sums.add(first_row, x)
+        return sums.means(np.append(h2.taus[0], h2.intercept))
 
     def _fit_pair(self, first: Signed, second: Signed) -> None:
         names = first.name, second.name

@@ -1,7 +1,6 @@
 "use strict";
 // Sorting, filtering and the choice of a trait. Cells are only ever set as text.
 
-const FIRST_ROWS = 25;
 const MORE_ROWS = 200;
 const collator = new Intl.Collator("en", { numeric: true });
 const count = (n) => n.toLocaleString("en");
@@ -25,6 +24,7 @@ class Table {
     this.traitColumns = traits.map((place) => this.columns[place]);
     this.order = [...this.columns[0].cells.keys()];
     this.trait = null;
+    this.firstRows = Number(box.dataset.rows);
     this.body = box.querySelector("tbody");
     this.status = box.querySelector("[role=status]");
     this.search = box.querySelector("input");
@@ -38,6 +38,7 @@ class Table {
       const button = document.createElement("button");
       button.type = "button";
       button.textContent = header.textContent;
+      button.setAttribute("aria-label", header.title);
       button.addEventListener("click", () => this.sort(place));
       header.replaceChildren(button);
     });
@@ -75,7 +76,7 @@ class Table {
     return line;
   }
 
-  show(most = FIRST_ROWS) {
+  show(most = this.firstRows) {
     const rows = this.matches();
     const shown = rows.slice(0, most);
     this.body.replaceChildren(...shown.map((row) => this.row(row)));
