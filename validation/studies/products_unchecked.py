@@ -19,7 +19,7 @@ VERDICT = "Without the check that refuses external panels, products give false p
 METHOD = """
 No option makes `ldscope pairs` use products once the check of signs has refused a panel. This study
 switches that check off, to show what it prevents. The traits are null, two panels of each size take
-turns, and nothing has a target.
+turns, and no estimate has a target.
 """
 FINDINGS = """
 `1_10kb_lowfreq_pos` would be falsely significant in every trait with a panel of 500, and in 39%
