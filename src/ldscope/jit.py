@@ -9,7 +9,6 @@ import logging
 import os
 import pickle
 import sys
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
@@ -25,6 +24,8 @@ from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.core.serialize import dumps
 from xxhash import xxh3_128_digest
+
+from ldscope.caches import temporary_cache
 
 logger = logging.getLogger(__name__)
 
@@ -155,9 +156,5 @@ def _places() -> Iterator[Path]:
     with suppress(RuntimeError):  # there may be no home
         if (home := platformdirs.user_cache_path("ldscope")).is_absolute():
             yield home / "kernels"
-    with suppress(OSError):
-        own = Path(tempfile.gettempdir()) / f"ldscope-kernels-{os.getuid()}"
-        own.mkdir(mode=0o700, exist_ok=True)
-        status = own.lstat()
-        if status.st_uid == os.getuid() and not status.st_mode & 0o077:  # its files are run
-            yield own
+    if temporary := temporary_cache():
+        yield temporary / "kernels"

@@ -140,13 +140,13 @@ def no_home(tmp_path, monkeypatch):
     for name in ("HOME", "XDG_CACHE_HOME"):
         monkeypatch.setenv(name, str(blocked))
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    return tmp_path / f"ldscope-kernels-{os.getuid()}"
+    return tmp_path / f"ldscope-cache-{os.getuid()}"
 
 
 def test_without_a_home_the_temporary_folder_serves(toy, no_home):
     assert was_compiled(toy.start())
     assert not was_compiled(toy.start())
-    assert len(list(no_home.iterdir())) == 1
+    assert len(list(no_home.glob("kernels/*"))) == 1
 
 
 def test_a_temporary_folder_that_others_can_write_to_is_not_used(toy, no_home):

@@ -19,10 +19,11 @@ def run_program(program: Callable[[], object]) -> NoReturn:
 
 
 def _status_of(program: Callable[[], object]) -> int:
-    from ldscope import progress
+    from ldscope import caches, progress
     from ldscope.cli import terminal
 
     terminal.set_up()
+    caches.place_matplotlib_cache()
     try:
         with progress.task("Working"):
             program()

@@ -17,6 +17,7 @@ _STARTED = time.monotonic()
 _WIDEST_PROSE = 100
 _COLOURS = {"Error": 31, "Warning": 33}
 _library = logging.getLogger("ldscope")
+_compiler = logging.getLogger("ldscope.jit")
 
 
 class LogHandler(logging.Handler):
@@ -35,12 +36,14 @@ def set_up() -> None:
             stream.reconfigure(errors="backslashreplace")
     _library.addHandler(handler)
     _library.setLevel(logging.INFO)
+    _compiler.setLevel(logging.INFO)  # even in commands that hide the rest of the log
     if _is_screen(sys.stderr) and not _in_background():
         progress.show()
 
 
 def be_quiet() -> None:
     _library.setLevel(logging.WARNING)
+    _compiler.setLevel(logging.WARNING)
     progress.hide()
 
 
