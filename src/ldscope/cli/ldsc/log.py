@@ -36,6 +36,7 @@ def logged(parser: ArgumentParser, args: Namespace, work: str) -> Iterator[Log]:
 
         handler, library = logging.StreamHandler(file), logging.getLogger("ldscope")
         handler.setFormatter(logging.Formatter("WARNING: %(message)s"))
+        handler.setLevel(logging.WARNING)
         library.setLevel(logging.WARNING)
         library.addHandler(handler)
         log(f"{parser.prog}, from ldscope {__version__}\nCall: \n{_call(parser, args)}\n")
