@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from ldscope import progress
 from ldscope.errors import InputError, some
-from ldscope.formats.files import PathLike, expand
+from ldscope.formats.files import PathLike, expand, user_path
 from ldscope.formats.genotypes import find_genotypes
 from ldscope.formats.polyfun import UK_BIOBANK_SAMPLES, find_ld_files
 from ldscope.formats.stamps import Stamps
@@ -47,11 +47,14 @@ def score_panel(
 ) -> Store:
     """Compute the shards that `out` lacks, and finish the store. A Dask `client` spreads them."""
     if client is not None:  # its workers have other working folders
-        pattern, out = Path(pattern).expanduser().absolute(), out.absolute()
+        pattern, out = user_path(pattern).absolute(), out.absolute()
     with writer.workspace(out) as scratch, threadpool_limits(1):
         kept = out / writer.FIRST_PASS
         jobs = prepare(pattern, settings, scratch, threads, kept=kept if kept.is_dir() else None)
         manifest = jobs[0].manifest
+        if earlier := writer.finished_by_another_release(out, manifest):
+            log.info("%s is finished, by ldscope %s.", out, earlier.manifest.ldscope_version)
+            return earlier
         writer.begin(out, manifest)
         with _still_to_do(jobs, out) as (jobs, advance):
             if client is None:
@@ -76,6 +79,8 @@ def score_share(
     with writer.workspace(out) as scratch, threadpool_limits(1):
         kept = None if (out / MANIFEST).exists() else out / writer.FIRST_PASS
         jobs = prepare(pattern, settings, scratch, threads, kept=kept)
+        if writer.finished_by_another_release(out, jobs[0].manifest):
+            return
         writer.begin(out, jobs[0].manifest)
         own = [jobs[index] for index in share.of([job.cost for job in jobs])]
         if own:
