@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 MOST_ROWS = 20  # of a longer table, only a few rows are printed
 _FEW_ROWS = 10
-_SHORTEST_NAME = 24  # longer than any number with its error
+_SHORTEST_NAME = 16  # longer than any number that has no error beside it
 _GAP = "  "
 
 
@@ -61,8 +61,9 @@ def _widths(columns: Sequence[Sequence[str]], needed: int, room: int | None) -> 
 
     while excess() > 0 and len(widths) > needed:
         widths.pop()
-    while excess() > 0 and max(widths) > _SHORTEST_NAME:
-        widths[widths.index(max(widths))] -= 1
+    names = [i for i in range(len(widths)) if not columns[i][0].endswith("(se)")]
+    while excess() > 0 and widths[widest := max(names, key=widths.__getitem__)] > _SHORTEST_NAME:
+        widths[widest] -= 1
     return widths
 
 
