@@ -10,7 +10,7 @@ import numba
 import numpy as np
 import pytest
 
-from ldscope import jit
+from ldscope import caches, jit
 
 HELPERS = """
 import numpy as np
@@ -154,3 +154,13 @@ def test_a_temporary_folder_that_others_can_write_to_is_not_used(toy, no_home):
     no_home.chmod(0o777)
     assert was_compiled(toy.start())
     assert was_compiled(toy.start())
+
+
+def test_matplotlib_is_moved_only_if_there_is_no_home(tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    monkeypatch.setattr(os, "environ", {"HOME": str(tmp_path)})
+    caches.place_matplotlib_cache()
+    assert "MPLCONFIGDIR" not in os.environ
+    os.environ["HOME"] = str(tmp_path / "absent")
+    caches.place_matplotlib_cache()
+    assert os.environ["MPLCONFIGDIR"] == f"{tmp_path}/ldscope-cache-{os.getuid()}/matplotlib"
