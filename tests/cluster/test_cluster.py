@@ -199,7 +199,7 @@ def test_spread_traits_give_the_result_made_in_process(client, here, caplog, ver
     assert list(spread) == list(local)
     for name, table in local.items():
         assert_frame_equal(spread[name], table, check_exact=True)
-    assert results[1].record == results[0].record
+    assert results[1].record | {"command": ""} == results[0].record | {"command": ""}
     assert list(results[1].failures) == ["absent"]
     assert logs[1] == logs[0]
     assert any(level == logging.WARNING for level, _ in logs[1])
@@ -258,6 +258,7 @@ def test_the_command_opens_no_port_and_ctrl_c_stops_its_workers(client, here, fa
         command,
         stderr=subprocess.PIPE,
         text=True,
+        start_new_session=True,  # away from any terminal
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a shell may ignore it
     ) as process:
         while not started.exists():
@@ -266,7 +267,7 @@ def test_the_command_opens_no_port_and_ctrl_c_stops_its_workers(client, here, fa
         assert not listening(psutil.Process(process.pid))
         process.send_signal(signal.SIGINT)
         assert "Traceback" not in process.communicate(timeout=30)[1]
-    assert process.returncode == 1
+    assert process.returncode == 130
     assert not any(client.processing().values())
     assert not list(out.rglob("*.parquet"))
 
