@@ -47,7 +47,8 @@ def outputs(command, script, folder):
         text=True,
     )
     assert process.returncode == 0, process.stdout[-3000:]
-    return process.stdout.split(f"{END}\n")[:-1]
+    printed = re.sub(r"(?m)^Compiling kernels .*\n", "", process.stdout)  # on first use only
+    return printed.split(f"{END}\n")[:-1]
 
 
 def in_shell(scripts, folder):
