@@ -149,6 +149,19 @@ def test_a_figure_that_fails_loses_no_result(plain, tmp_path, monkeypatch, caplo
     monkeypatch.setattr(page, "draw_chart", lambda result, name: 1 / 0)
     html = (plain.save(tmp_path / "out") / "report.html").read_text()
     assert "could not be drawn" in html and "ZeroDivisionError" in caplog.text
+    monkeypatch.setattr(page, "findings", lambda result: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        plain.save(tmp_path / "other")
+    assert len(ldscope.load_result(tmp_path / "other").summary) == 1
+
+
+@pytest.mark.parametrize("blank", ["^.*_(se|p)$", "^(h2|xi|ratio|theta|rg|tau)(_se|_p)?$"])
+def test_blank_cells_stop_nothing(made, caplog, blank):
+    for kind in ("one", "meta", "rg", "interactions"):
+        cells = pl.when(False).then(pl.col(blank)).name.keep()
+        tables = {name: table.with_columns(cells) for name, table in made[kind].tables.items()}
+        html = ldscope.report(replace(made[kind], tables=tables)).html
+        assert "could not be drawn" not in html, caplog.text
 
 
 def test_a_later_report_belongs_to_its_result(plain, tmp_path, run):

@@ -87,7 +87,12 @@ class Result(Tabular, FitResult):
         if report:
             from ldscope.report.page import render_page
 
-            self.write(folder, render_page({folder.resolve().name: self}))
+            try:
+                page = render_page({folder.resolve().name: self})
+            except Exception:
+                self.write(folder)  # the fit must not be lost with its report
+                raise
+            self.write(folder, page)
         else:
             self.write(folder)
         return folder

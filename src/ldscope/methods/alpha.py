@@ -21,7 +21,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ldscope.errors import InputError
-from ldscope.methods.diagnoses import WEAK_Z
+from ldscope.methods.diagnoses import WEAK_Z, Z95
 from ldscope.methods.ldsc import DEFAULT_BLOCKS
 from ldscope.methods.observed import Observed
 from ldscope.regression.blocks import equal_edges, spread_edges
@@ -29,7 +29,6 @@ from ldscope.regression.jackknife import Jackknife
 from ldscope.regression.sums import BlockSums, Rows
 from ldscope.store.alphas import AlphaGrid
 
-_Z95 = 1.959964
 _STEP = 0.01
 _PILOT_ROWS = 50_000
 _PILOT_FITS = 2
@@ -128,7 +127,7 @@ class AlphaProfile:
                 "errors above 0. Use a larger GWAS, or take alpha from a related trait."
             )
             return AlphaEstimate(alpha, low, high, "weak", note)
-        plausible = self._grid[(np.abs(u[0]) <= _Z95 * jackknife.se(u)) & (tau[0] > 0)]
+        plausible = self._grid[(np.abs(u[0]) <= Z95 * jackknife.se(u)) & (tau[0] > 0)]
         lower, upper = float(plausible.min(initial=alpha)), float(plausible.max(initial=alpha))
         if (lower, upper) == (low, high):
             note = (

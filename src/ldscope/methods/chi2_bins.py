@@ -16,7 +16,7 @@ from ldscope.methods.observed import Observed
 from ldscope.methods.scores import ScoreSet
 from ldscope.model.terms import BASE
 
-BINS = 20
+BINS = 16  # a multiple of the vector width: 20 take half as long again
 _SAMPLED_ROWS = 20_000  # enough to place the edges
 _ROWS_AT_ONCE = 1 << 14
 _COUNT, _LD, _CHI2, _OFFSET, _SCORES = range(5)
@@ -42,7 +42,7 @@ class Binning:
 
     def place(self, x: NDArray[np.floating]) -> tuple[NDArray[np.floating], NDArray[np.intp]]:
         """The LD scores and bins of a stretch of rows, given as (columns, rows)."""
-        ld = x[self._summed].sum(axis=0)
+        ld = x[self._summed[0]] if len(self._summed) == 1 else x[self._summed].sum(axis=0)
         return ld, self._by_key.take(_keys(ld))
 
 
@@ -66,18 +66,18 @@ class BinSums:
         x, trait = x[:, start : start + _ROWS_AT_ONCE], self._trait
         rows = slice(first_row + start, first_row + start + x.shape[1])
         ld, bins = self._binning.place(x)
-        np.putmask(bins, ~trait.used[rows], BINS)  # one more bin, which is dropped
-        total = partial(np.bincount, bins, minlength=BINS + 1)
+        used = trait.used[rows]
+        total = partial(np.bincount, np.where(used, bins, BINS), minlength=BINS + 1)
         count = total()
         offset = count if self._offset is None else total(self._offset[rows])
         if len(x) == 1:
-            scores = total(trait.n[rows] * x[0])[None]
+            scores = total(trait.n[rows] * x[0])[:BINS]
         else:
-            n_in_bin = np.zeros((len(bins), BINS + 1), x.dtype)
-            n_in_bin[np.arange(len(bins)), bins] = trait.n[rows]
-            scores = x @ n_in_bin
-        sums = [count, total(ld), total(trait.chi2[rows]), offset, scores]
-        return np.vstack(sums, dtype=np.float64)[:, :BINS]
+            n_in_bin = np.zeros(len(bins) * BINS, x.dtype)
+            n_in_bin[np.arange(0, len(n_in_bin), BINS) + bins] = trait.n[rows] * used
+            scores = x @ n_in_bin.reshape(-1, BINS)
+        plain = np.array([count, total(ld), total(trait.chi2[rows]), offset], np.float64)
+        return np.vstack([plain[:, :BINS], scores])  # the last bin has the unused rows
 
     def means(self, coefficients: NDArray[np.float64]) -> Bins:
         """`coefficients` are those of the binning's columns, then the intercept."""

@@ -14,6 +14,7 @@ from ldscope.errors import some
 from ldscope.store.manifest import Manifest
 from ldscope.store.structure import advice
 
+Z95 = 1.959964  # the standard errors on each side in a 95% interval
 FEW_SNPS = 200_000
 WEAK_Z = 4  # of h2; Bulik-Sullivan et al. 2015 ask for this much before a genetic correlation
 CLEAR_Z = 1.645  # a one-sided test, at 5%, that xi's denominator is above 0

@@ -10,7 +10,7 @@ from ldscope.errors import some
 from ldscope.methods.curve import xi_curve
 from ldscope.methods.derived import Effects, Quantity
 from ldscope.methods.design import Design
-from ldscope.methods.diagnoses import CLEAR_Z
+from ldscope.methods.diagnoses import CLEAR_Z, Z95
 from ldscope.methods.liability import liability_factor
 from ldscope.methods.regress import Regression
 from ldscope.methods.scores import ScoreSet
@@ -20,7 +20,6 @@ from ldscope.regression.tails import two_sided_p
 from ldscope.store.manifest import ALL, COMMON
 
 _FEW_BLOCKS = 10
-_Z95 = 1.959964
 _NULL_MEDIAN = 0.4549  # of chi-square, rounded as in ldsc
 _NO_VARIANCE = "no pair has a positive fitted variance at both SNPs"
 
@@ -189,7 +188,7 @@ def _add_curve(out: TraitTables, lead: dict[str, list], quantities: dict[str, Qu
     out.add("xi_curve", lead, quantities, list(range(len(lead["term"]))))
     del out.notes[said:]
     xi, se = (out.tables["xi_curve"][name].to_numpy() for name in ("xi", "xi_se"))
-    out.extend("xi_curve", xi_low=xi - _Z95 * se, xi_high=xi + _Z95 * se)
+    out.extend("xi_curve", xi_low=xi - Z95 * se, xi_high=xi + Z95 * se)
 
 
 def _summarise(out: TraitTables, fit: Regression, effects: Effects, withheld: Withheld) -> None:

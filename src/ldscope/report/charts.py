@@ -8,7 +8,9 @@ import polars as pl
 from matplotlib.figure import Figure
 
 from ldscope.errors import InputError
+from ldscope.methods.interactions.tables import AVERAGE
 from ldscope.methods.meta.classes import pair_classes
+from ldscope.methods.meta.pooling import LEVEL
 from ldscope.methods.meta.traits import pair_terms
 from ldscope.methods.result import FitResult
 from ldscope.model.terms import BASE
@@ -18,8 +20,6 @@ from ldscope.report.correlations import rg_forest, rg_map
 from ldscope.report.curves import distance_curves
 from ldscope.report.dots import MOST_TRAITS, Axis, by_trait, distinct, forest
 from ldscope.report.parts import (
-    AVERAGE,
-    LEVEL,
     bonferroni,
     continuous_terms,
     has_proximity,
@@ -229,12 +229,13 @@ def _windows(result: FitResult) -> Figure:
     )
     more = {"p": p, "passes": pl.col("passes"), "side": pl.col("theta")}
     title, rule = _titled("Interaction windows", result), "a test that passes Bonferroni correction"
+    per_h2 = " / h²" * is_pooled(result)
     theta = _dots(table, "window", "theta", **more)
     if is_batch(result) or not table["tagged"].count():
-        return by_trait(title, rule, Axis("θ"), theta, "windows")
+        return by_trait(title, rule, Axis(f"θ{per_h2}"), theta, "windows")
     panels = {
-        "": (Axis("θ"), theta),
-        " ": (Axis("Tagged variance, roughly"), _dots(table, "window", "tagged", **more)),
+        "": (Axis(f"θ{per_h2}"), theta),
+        " ": (Axis(f"Tagged variance{per_h2}, roughly"), _dots(table, "window", "tagged", **more)),
     }
     caption = f"Bars are 95% confidence intervals. A filled point marks {rule}."
     return forest(title, caption, table["window"].to_list(), panels)

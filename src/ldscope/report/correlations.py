@@ -18,8 +18,8 @@ def rg_forest(table: pl.DataFrame) -> Figure:
     if table["trait1"].n_unique() == 1 < len(table):
         labels = table["trait2"].to_list()
         title += f" with {short(table['trait1'][0])}"
-    columns = {"x": "rg", "se": "rg_se", "p": "rg_p", "passes": passes, "panel": pl.lit("")}
-    rows = table.select(label=distinct(labels), **columns).sort(
+    table = table.with_columns(label=distinct(labels), passes=passes, panel=pl.lit(""))
+    rows = table.with_columns(x="rg", se="rg_se", p="rg_p").sort(
         "x", descending=True, nulls_last=True
     )
     return by_trait(title, rule, Axis("Genetic correlation", widest=1.5), rows, "pairs")

@@ -99,7 +99,7 @@ def _forest(
     axes = figure.subplots(
         len(panels), len(signs) + spare, sharey="row", squeeze=False, height_ratios=heights
     )
-    limits = _limits(table[quantity], table[f"{quantity}_se"])
+    limits = _limits(table[quantity], table[f"{quantity}_se"].fill_null(0))
     for across, (name, rows) in zip(axes, panels.items(), strict=True):
         for ax, sign in zip(across, signs, strict=False):
             _frame(ax, rows, limits)
@@ -140,7 +140,7 @@ def _frame(ax: Axes, rows: Rows, limits: tuple[float, float]) -> None:
 
 def _estimate(ax: Axes, y: float, row: dict[str, Any], quantity: str, maf: str | None) -> None:
     _, colour, marker = STRATA[maf]
-    x, se = row[quantity], row[f"{quantity}_se"]
+    x, se = row[quantity], row[f"{quantity}_se"] or 0
     if x is None:
         text = "withheld" if row.get("withheld") else "NA"
         ax.annotate(text, (0, y), (3, 0), textcoords="offset points", va="center", c=colour, size=6)

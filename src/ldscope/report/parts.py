@@ -4,11 +4,11 @@ from collections.abc import Collection
 
 import polars as pl
 
+from ldscope.methods.interactions.tables import AVERAGE
+from ldscope.methods.meta.pooling import LEVEL
 from ldscope.methods.meta.traits import pair_terms
 from ldscope.methods.result import FitResult
 
-LEVEL = 0.05
-AVERAGE = "average"
 _TRAIT_COLUMNS = ("trait", "trait1", "trait2")
 
 
@@ -19,6 +19,11 @@ def is_pooled(result: FitResult) -> bool:
 def is_batch(result: FitResult) -> bool:
     """Whether its tables hold several traits."""
     return len(result.record["traits"]) > 1 and not is_pooled(result)
+
+
+def is_external(result: FitResult) -> bool:
+    """Whether any trait's LD is."""
+    return any(trait.get("ld") == "external" for trait in result.record["traits"].values())
 
 
 def trait_columns(table: pl.DataFrame) -> list[str]:
@@ -39,6 +44,7 @@ def of_traits(result: FitResult, traits: Collection[str]) -> FitResult:
     narrowed = {
         "traits": {name: of_it for name, of_it in record["traits"].items() if name in kept},
         "pairs": pairs,
+        "chosen_from": len(record["traits"]),
     }
     return FitResult(tables, result.delete_values.clear(), record | narrowed)
 

@@ -6,13 +6,14 @@ from typing import Any
 import polars as pl
 
 from ldscope.methods.diagnoses import NOISY_XI
+from ldscope.methods.interactions.tables import AVERAGE
+from ldscope.methods.meta.pooling import LEVEL
 from ldscope.methods.result import FitResult
 from ldscope.report.parts import (
-    AVERAGE,
-    LEVEL,
     continuous_terms,
     has_proximity,
     is_batch,
+    is_external,
     is_pooled,
     overall_windows,
     pair_table,
@@ -64,6 +65,10 @@ def enrichment(result: FitResult) -> Iterator[str]:
     yield f"{start}: its per-SNP heritability is {ratio} times the average."
     if _is_weak(result, row):
         yield "The trait's heritability is weak, so do not rely on the size of that ratio."
+    elif row["enrichment"] < 0:
+        yield "No true ratio is negative, so read it as a depletion, or as misfit."
+    if "pair_terms" in result.tables:
+        yield "It counts only the pairs inside the term: scv_enrichment counts none."
     yield "An enrichment can come from any feature that overlaps the term."
 
 
@@ -87,8 +92,8 @@ def pairs(result: FitResult) -> Iterator[str]:
     if rows["passes"].any():
         row, start = _first(result, rows, "xi_p")
         yield f"{start}: {_correlation(row, 'xi', 'cov')}."
-        yield "That is a mean over the class, for derived alleles. Trust its sign more than its"
-        yield "size. Interactions between SNPs can give a false one."
+        yield "Such a correlation is a mean over the class, for derived alleles. Its sign is surer"
+        yield "than its size, and interactions between SNPs can mimic it."
     elif is_pooled(result):
         yield "That does not show that effects are independent: see the intervals' width."
     else:
@@ -97,7 +102,7 @@ def pairs(result: FitResult) -> Iterator[str]:
     if blank := rows["xi"].null_count():
         yield f"For {blank:,} of the {len(rows):,}, xi is blank, as its denominator cannot be told"
         yield "from 0: read cov there."
-    if any(trait.get("ld") == "external" for trait in result.record["traits"].values()):
+    if is_external(result):
         yield "The LD is external, and pair terms are sensitive to how it differs from the GWAS's."
 
 
@@ -129,6 +134,7 @@ def interactions(result: FitResult) -> Iterator[str]:
     hits = rows.filter("passes", pl.col("theta").is_not_null())["theta"]
     positive, negative = int((hits > 0).sum()), int((hits < 0).sum())
     what = f"The {'cross-trait ' * shared}interaction coefficient, theta,"
+    what += " relative to heritability and" * is_pooled(result)
     over = "averaged over the windows" if row["window"] == AVERAGE else f"at window {row['window']}"
     if len(rows) > 1:
         among = counted(len(rows), "pair" if shared else "trait")
@@ -148,7 +154,8 @@ def interactions(result: FitResult) -> Iterator[str]:
         yield "No variance is negative, so a theta below 0 points to misfit of the additive model,"
         yield "not to interactions."
     if hits.is_empty():
-        yield "No signal is found. The test has little power, so interactions are not ruled out."
+        why = "The test has little power, so" if row["test"] == "adjusted" else "Even so,"
+        yield f"No signal is found. {why} interactions are not ruled out."
 
 
 def correlations(result: FitResult) -> Iterator[str]:

@@ -7,7 +7,7 @@ import polars as pl
 
 from ldscope.methods.diagnoses import WEAK_Z
 from ldscope.methods.result import FitResult
-from ldscope.report.parts import is_batch, is_pooled, tested
+from ldscope.report.parts import is_batch, is_external, is_pooled, tested
 from ldscope.report.remarks import diagnosed
 from ldscope.report.text import Z95, counted, estimate, names, number, p_value, short, sides
 
@@ -127,22 +127,24 @@ def _intercept(row: dict[str, Any], fixed: bool) -> Iterator[str]:
     yield f"The intercept is {estimate(value, se)}, and mean chi-square is {mean}."
     if se is None:
         return
+    ratio, ratio_se = row["ratio"], row["ratio_se"]
+    has_ratio = ratio is not None and ratio_se is not None
     if value - Z95 * se > 1:
         yield "The intercept is above 1, which alone does not prove confounding."
         yield _CAUSES
-        if row["ratio"] is not None and row["ratio"] <= 1:
-            share = estimate(100 * row["ratio"], 100 * row["ratio_se"])
+        if has_ratio and ratio <= 1:
+            share = estimate(100 * ratio, 100 * ratio_se)
             yield f"Its share of the inflation, in percent, is {share}."
     elif value + Z95 * se < 1:
         yield "An intercept below 1 often means that the GWAS applied genomic control, which"
         yield "lowers heritability too. Otherwise the model or the panel misfits."
     else:
         yield "The interval includes 1, so there is no clear sign of confounding."
-        most = 1 if row["ratio"] is None else row["ratio"] + Z95 * row["ratio_se"]
+        most = ratio + Z95 * ratio_se if has_ratio else 0
         if 0.01 <= most < 1:
             yield f"It still allows up to {most:.0%} of the inflation not to be polygenic."
         elif most >= 1:
-            yield "Nor is confounding ruled out."
+            yield "Nor does it rule out that confounding is all of the inflation."
 
 
 def _intercepts(rows: pl.DataFrame) -> Iterator[str]:
@@ -168,7 +170,7 @@ def _intercepts(rows: pl.DataFrame) -> Iterator[str]:
 def shrinkage(result: FitResult) -> Iterator[str]:
     if "pair_terms" not in result.tables or "shrinkage_p" not in result.summary:
         return
-    rows = tested(result.summary.drop_nulls(["shrinkage", "scv"]), "shrinkage_p")
+    rows = tested(result.summary.drop_nulls(["shrinkage", "scv", "h2"]), "shrinkage_p")
     what = "Shrinkage, heritability over the sum of causal variances (SCV),"
     if rows.is_empty():
         return
@@ -190,3 +192,5 @@ def shrinkage(result: FitResult) -> Iterator[str]:
     else:
         effect = "partly cancel" if row["shrinkage"] < 1 else "reinforce one another"
         yield f"That suggests that the effects of linked SNPs {effect}."
+        if is_external(result):
+            yield "The LD is external, and its errors can bias both."

@@ -97,7 +97,7 @@ class Sheet:
 def label_width(labels: Sequence[str], size: float = 7, limit: int = _LABEL_LETTERS) -> float:
     """Inches enough for the longest label, once shortened."""
     font, measure = FontProperties(size=size), text_to_path.get_text_width_height_descent
-    longest = sorted((short(label, limit) for label in labels), key=width)[-4:]
+    longest = sorted((short(label, limit).replace("…", "W") for label in labels), key=width)[-4:]
     points = max(
         measure(t, font, False)[0] if t.isascii() else 0.6 * size * width(t) for t in longest
     )

@@ -27,7 +27,7 @@ _LAYOUTS = {
     ),
     "snp_terms": _Layout(
         "Single-SNP terms",
-        "trait term prop_snps h2+ enrichment? tau? tau_star+ shrinkage+",
+        "trait term prop_snps h2+ enrichment? tau? tau_star+ scv_enrichment+ shrinkage+",
         "enrichment_p",
     ),
     "pair_terms": _Layout("SNP-pair terms", "trait term n_pairs xi? xi_excess? cov+ xi_n", "xi_p"),
@@ -61,6 +61,7 @@ _MEANINGS = {
     "alpha": "how effect sizes follow MAF",
     "prop_snps": "the term's share of SNPs",
     "enrichment": "per-SNP heritability, over the average",
+    "scv_enrichment": "the same for causal variance",
     "tau": "the term's coefficient, given the others",
     "tau_star": "standardised tau",
     "n_pairs": "ordered pairs",

@@ -6,8 +6,8 @@ import unicodedata
 from collections.abc import Sequence
 
 from ldscope.errors import some
+from ldscope.methods.diagnoses import Z95
 
-Z95 = 1.959964
 # Controls, the marks that turn the direction of what follows, and what XML or UTF-8 cannot hold.
 _UNPRINTABLE = re.compile(
     "[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"

@@ -111,7 +111,10 @@ def meta_analyse(
         "scores": first.record["scores"],
         "terms": first.record["terms"],
         "notes": notes,
-        "traits": {t.name: {"inputs": t.record["inputs"], "notes": []} for t in everyone},
+        "traits": {
+            t.name: {"inputs": t.record["inputs"], "ld": t.record["ld"], "notes": []}
+            for t in everyone
+        },
         "failures": {},
     }
     return FitResult(tables, first.delete_values.clear(), record)

@@ -90,7 +90,7 @@ def weak_scv(traits: Sequence[Trait], table: str, rows: Sequence[str]) -> NDArra
     Weights from the errors of h2 / SCV would then favour the traits whose SCV came out high.
     """
     scv, se = estimates(traits, table, "scv", rows)
-    return (scv < CLEAR_Z * se).any(axis=0) & (len(traits) > 1)
+    return np.asarray((scv < CLEAR_Z * se).any(axis=0) & (len(traits) > 1))
 
 
 def row_names(result: FitResult, table: str) -> list[str]:
