@@ -68,7 +68,8 @@ def enrichment(result: FitResult) -> Iterator[str]:
     elif row["enrichment"] < 0:
         yield "No true ratio is negative, so read it as a depletion, or as misfit."
     if "pair_terms" in result.tables:
-        yield "It counts only the pairs inside the term: scv_enrichment counts none."
+        yield "A term's heritability leaves out its SNPs' pairs with other SNPs, so compare"
+        yield "scv_enrichment."
     yield "An enrichment can come from any feature that overlaps the term."
 
 

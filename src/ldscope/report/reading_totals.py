@@ -133,8 +133,7 @@ def _intercept(row: dict[str, Any], fixed: bool) -> Iterator[str]:
         yield "The intercept is above 1, which alone does not prove confounding."
         yield _CAUSES
         if has_ratio and ratio <= 1:
-            share = estimate(100 * ratio, 100 * ratio_se)
-            yield f"Its share of the inflation, in percent, is {share}."
+            yield f"Its share of the inflation is {estimate(ratio, ratio_se)}."
     elif value + Z95 * se < 1:
         yield "An intercept below 1 often means that the GWAS applied genomic control, which"
         yield "lowers heritability too. Otherwise the model or the panel misfits."

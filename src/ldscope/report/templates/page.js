@@ -81,9 +81,9 @@ class Table {
     const shown = rows.slice(0, most);
     this.body.replaceChildren(...shown.map((row) => this.row(row)));
     this.more.hidden = shown.length === rows.length;
-    const filtered = rows.length < this.order.length ? ` that match, of ${count(this.order.length)}` : "";
+    const filtered = rows.length < this.order.length ? `; ${count(rows.length)} matched` : "";
     const whole = shown.length === this.order.length;
-    this.status.textContent = whole ? "" : `Showing ${count(shown.length)} of ${count(rows.length)} rows${filtered}.`;
+    this.status.textContent = whole ? "" : `Showing ${count(shown.length)} of ${count(this.order.length)} rows${filtered}.`;
   }
 }
 
