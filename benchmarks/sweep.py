@@ -107,6 +107,7 @@ def sweep_kind(kind: Kind, bench: Bench) -> Iterator[Figure | str]:
     places = [(size.folder(bench), bench.output(f"sweep-{size.label}")) for size in sizes]
     rounds = [{task.name: task for task in tasks(*place)} for place in places]
     costs = [_time_commands(bench, r, work) for r, (_, work) in zip(rounds, places, strict=True)]
+    del rounds[-1]["score"]  # its function would repeat the longest run, less the start-up
     places, costs, calls = places[-2:], costs[-2:], _time_calls(bench, rounds)[-2:]
     yield _HEADER
     for name in rounds[0]:
@@ -114,7 +115,7 @@ def sweep_kind(kind: Kind, bench: Bench) -> Iterator[Figure | str]:
             _cells(cost.get(name), call.get(name)) for cost, call in zip(costs, calls, strict=True)
         ]
         before, after = (
-            call[name] if name in call else cost[name].cpu
+            call[name] if name in calls[-1] else cost[name].cpu
             for cost, call in zip(costs, calls, strict=True)
         )
         yield f"  {name:20}{cells[0]}  {cells[1]}{after / before:7.1f}x"
