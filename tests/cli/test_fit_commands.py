@@ -32,12 +32,14 @@ def test_a_new_result_replaces_the_old_and_nothing_else(run, files, tmp_path):
     assert (out / "pair_terms.tsv").exists()
 
     (out / "mine.txt").write_text("keep")
-    run("interactions", files / "bmi.sumstats", *common, "--terms", "int:50,coding")
+    run("pairs", files / "bmi.sumstats", *common, "--format", "ldspec")
+    assert (out / "bmi.tau.tsv").exists()
+    run("pairs", files / "bmi.sumstats", *common, "--terms", "near_pos,coding")
     record = json.loads((out / "result.json").read_text())
     assert {path.name for path in out.iterdir()} == {*record["files"], "mine.txt"}
-    assert "pair_terms.tsv" not in record["files"]
-    assert (record["format_version"], record["windows"]) == (1, [50])
-    assert record["fitted_scores"] == ["ld:base", "ld:coding"]
+    assert "bmi.tau.tsv" not in record["files"]
+    assert (record["format_version"], list(record["traits"])) == (1, ["bmi"])
+    assert record["fitted_scores"] == ["ld:base", "ld:coding", "dld:near_pos"]
 
 
 def test_a_users_file_is_never_overwritten(run, files, tmp_path):

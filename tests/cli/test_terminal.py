@@ -173,9 +173,10 @@ def test_ctrl_c_during_an_import(tmp_path, module, line, left):
 
 
 def test_ctrl_c_while_writing_keeps_the_earlier_file(files, tmp_path):
-    (out := tmp_path / "scores.tsv").write_text("earlier")
+    earlier = "CHR\tSNP\tBP\tA1\tA2\tMAF\tld:base\n"
+    (out := tmp_path / "scores.tsv").write_text(earlier)
     stopped("when('Exporting'); main('main')", "export", files / "store", "--out", out)
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+    assert [path.read_text() for path in tmp_path.iterdir()] == [earlier]
 
 
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])

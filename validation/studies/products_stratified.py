@@ -87,5 +87,5 @@ def _unwithheld(scores: Path, blocks: int, estimator: Estimator | None = None) -
         return analyse("pairs", sources, scores, options, withhold=False)
 
     return lambda traits: run_fit(
-        method, traits, {"scores": scores, "blocks": blocks, "threads": THREADS}, TABLES
+        "pairs", method, traits, {"scores": scores, "blocks": blocks, "threads": THREADS}, TABLES
     )

@@ -47,4 +47,4 @@ def celltypes(
     settings = analysis.Settings(tuple(listed(control)), exact, intercept, chisq_max, all_snps)
     method = partial(analysis.celltypes, tested, listed(ldcts), settings)
     arguments["scores"] = baseline
-    return run_fit(method, sumstats, arguments, analysis.TABLES)
+    return run_fit("celltypes", method, sumstats, arguments, analysis.TABLES)

@@ -65,7 +65,7 @@ def h2(
     }
     sizes = None if m is None else np.array(m, np.float64, ndmin=1).tolist()
     method = partial(analyse, "h2", choices=choices, all_snps=all_snps, m=sizes)
-    return run_fit(method, traits, arguments)
+    return run_fit("h2", method, traits, arguments)
 
 
 @verb(FitArguments, DEFAULTS)
@@ -100,7 +100,7 @@ def pairs(
         result = analyse("pairs", sources, scores, options, withhold=not names)
         return replace(result, ldspec_tables=ldspec_tables(result, names)) if names else result
 
-    return run_fit(method, traits, arguments, [*TABLES, *chain(*names.values())])
+    return run_fit("pairs", method, traits, arguments, [*TABLES, *chain(*names.values())])
 
 
 @verb(FitArguments, DEFAULTS)
@@ -120,7 +120,7 @@ def interactions(
             estimate. By default, the scores' own alpha.
     """
     method = partial(analyse_interactions, "interactions", InteractionOptions(unadjusted, alpha))
-    return run_fit(method, sumstats, arguments, INTERACTION_TABLES)
+    return run_fit("interactions", method, sumstats, arguments, INTERACTION_TABLES)
 
 
 @verb(FitArguments, DEFAULTS)
@@ -138,4 +138,4 @@ def fit(sumstats: Sumstats, *, crowding: bool = True, **arguments: Unpack[FitArg
         options = replace(options, crowding=crowding)
         return analyse_interactions("fit", InteractionOptions(), sources, scores, options)
 
-    return run_fit(method, sumstats, arguments, INTERACTION_TABLES)
+    return run_fit("fit", method, sumstats, arguments, INTERACTION_TABLES)

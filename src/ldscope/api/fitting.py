@@ -16,7 +16,7 @@ from ldscope.formats.files import PathLike, user_path
 from ldscope.formats.frames import is_frame
 from ldscope.methods.mhc import MhcRule
 from ldscope.methods.options import FitOptions, LdKind
-from ldscope.methods.result import TABLES, FitResult, earlier_files
+from ldscope.methods.result import TABLES, FitResult, check_place
 from ldscope.methods.scores import ScoreSet
 from ldscope.store.sources import Spec, open_scores
 from ldscope.sumstats.reader import Filters
@@ -71,6 +71,7 @@ DEFAULTS: Mapping[str, object] = {"report": True, "mhc": FitOptions.mhc} | asdic
 
 
 def run_fit(
+    analysis: str,
     method: Method,
     sumstats: Sumstats,
     arguments: FitArguments,
@@ -81,7 +82,7 @@ def run_fit(
     options, traits, out = _options(arguments), named(sumstats), arguments.get("out")
     report = arguments.get("report", True)
     if out is not None:
-        earlier_files(user_path(out), tables, report)  # refuse the place before the work
+        check_place(user_path(out), analysis, tables, report)
     specs = arguments["scores"], arguments.get("weights"), arguments.get("frq")
     if any(map(is_frame, _flattened(specs))):
         raise InputError(

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable
-from pathlib import Path
 
 from ldscope.api.arguments import listed
 from ldscope.api.result import Result, delivered
@@ -10,7 +9,7 @@ from ldscope.api.verb import verb
 from ldscope.errors import InputError
 from ldscope.formats.files import PathLike, user_path
 from ldscope.methods.meta.analysis import MAX_RG2, meta_analyse
-from ldscope.methods.result import RECORD, FitResult
+from ldscope.methods.result import FitResult, check_place
 
 Fitted = FitResult | PathLike
 
@@ -38,7 +37,7 @@ def meta(
     if max_rg2 is not None and not max_rg2 > 0:
         raise InputError(f"--max-rg2 is {max_rg2:g}. Give a number above 0, such as {MAX_RG2}.")
     if out is not None:
-        _protect_fits(user_path(out))
+        check_place(user_path(out), "meta", (), report)
     correlations = None if rg is None else _loaded(rg).tables.get("rg")
     if rg is not None and correlations is None:
         raise InputError("--rg is not a result of `ldscope rg`. Give the folder that it wrote.")
@@ -62,9 +61,3 @@ def load_all(results: Fitted | Iterable[Fitted]) -> dict[str, FitResult]:
 
 def _loaded(result: Fitted) -> FitResult:
     return result if isinstance(result, FitResult) else FitResult.read(result)
-
-
-def _protect_fits(out: Path) -> None:
-    """Writing replaces the result in a folder, which must not cost the user a fit."""
-    if (out / RECORD).is_file() and (kind := FitResult.read(out).record["analysis"]) != "meta":
-        raise InputError(f"{out} holds a result of `{kind}`. Give --out a folder of its own.")

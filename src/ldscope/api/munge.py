@@ -9,6 +9,7 @@ import polars as pl
 
 from ldscope.api.arguments import is_path
 from ldscope.api.display import Tabular, counted
+from ldscope.api.outputs import refuse_inputs, refuse_other_files
 from ldscope.api.temporary import temporary_path
 from ldscope.api.verb import verb
 from ldscope.errors import InputError, some
@@ -17,7 +18,7 @@ from ldscope.formats.files import PathLike, expand, user_path, whole
 from ldscope.formats.frames import Frame, as_text, to_polars
 from ldscope.formats.plink_text import read_variants
 from ldscope.formats.text import Column, open_table
-from ldscope.sumstats.munged import write_munged
+from ldscope.sumstats.munged import MUNGED_HEADER, write_munged
 from ldscope.sumstats.reader import Filters, Reader
 from ldscope.sumstats.sources import Gwas, gwas_source
 from ldscope.sumstats.trait import trait_names
@@ -97,8 +98,8 @@ def munge(
     reader = Reader(source, n, columns or {}, Filters(info_min, maf_min, n_min), need_signs=True)
     path = temporary_path(f"{trait_names([source])[0]}.sumstats") if out is None else Path(out)
     path = user_path(path)
-    for given in (sumstats, panel):
-        _refuse_to_replace(given, path)
+    refuse_inputs(path, [sumstats, panel])
+    refuse_other_files(path, MUNGED_HEADER, "a munged GWAS")
     snps = None if panel is None else _panel_snps(panel)
     with whole(path) as draft:
         written = write_munged(reader, draft, snps, drop_ambiguous=drop_ambiguous)
@@ -113,13 +114,6 @@ def munge(
     for line in str(result).splitlines():
         logger.info("%s", line)
     return result
-
-
-def _refuse_to_replace(given: object, out: Path) -> None:
-    if not is_path(given) or user_path(given).is_dir():
-        return
-    if any(out.exists() and out.samefile(file) for file in expand(given).values()):
-        raise InputError(f"{out} is an input, and would be lost. Give --out another name.")
 
 
 def _panel_snps(panel: PathLike | Frame) -> pl.DataFrame:

@@ -77,7 +77,7 @@ def rg(
         unadjusted=unadjusted,
     )
     method = partial(analysis.correlate, settings)
-    return cast(RgResult, run_fit(method, traits, arguments, analysis.TABLES, RgResult))
+    return cast(RgResult, run_fit("rg", method, traits, arguments, analysis.TABLES, RgResult))
 
 
 def _name_of(trait: str, traits: Mapping[str, Source]) -> str:

@@ -17,6 +17,7 @@ import polars as pl
 from threadpoolctl import threadpool_limits
 
 from ldscope import __version__, progress
+from ldscope.api.arguments import is_path
 from ldscope.api.display import Tabular, counted
 from ldscope.api.score_options import with_snp_options
 from ldscope.api.simulated_cohort import open_cohort
@@ -130,7 +131,7 @@ def simulate(
         stage = stack.enter_context(staging(final))
         settings = with_snp_options(settings, stage, derived, ancestral, extract, maf)
         given = None if panel is None else resolve(stage.panel(panel, threads), "panel")
-        _check_folder(final, given, plan, numbers, details)
+        _check_folder(final, given, [extract, ancestral], plan, numbers, details)
         draft = None if final is None else stack.enter_context(FOLDER.replacing(final))
         working = tempfile.TemporaryDirectory(prefix=DRAFT_PREFIX, dir=draft)
         scratch = Path(stack.enter_context(working))
@@ -215,7 +216,7 @@ def _check(panel: object, **counts: int | None) -> None:
 
 
 def _check_folder(
-    out: Path | None, panel: str | None, plan: Design, numbers: range, details: bool
+    out: Path | None, panel: str | None, lists: list, plan: Design, numbers: range, details: bool
 ) -> None:
     """Refuse the place before the work: no user's file may go, nor any that this run reads."""
     genotypes = [] if panel is None else find_genotypes(panel)
@@ -232,7 +233,7 @@ def _check_folder(
             "To continue them, give --out another folder."
         )
     earlier = {(out / name).resolve() for name in replaced}
-    for path in (*genotypes, *plan.model.paths):
+    for path in (*genotypes, *plan.model.paths, *map(user_path, filter(is_path, lists))):
         if path.resolve() in earlier:
             raise InputError(
                 f"{path} is part of the simulation in {out}, which this one would replace. "

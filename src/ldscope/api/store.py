@@ -5,12 +5,13 @@ from pathlib import Path
 
 from ldscope.api.arguments import listed
 from ldscope.api.opened_store import Store, StoreSummary, new_folder
+from ldscope.api.outputs import refuse_other_files
 from ldscope.api.verb import verb
 from ldscope.errors import InputError
 from ldscope.formats.files import PathLike
 from ldscope.methods.mhc import mhc_exclusion
 from ldscope.methods.scores import ScoreSet
-from ldscope.store.export import export_table
+from ldscope.store.export import TABLE_HEADER, export_table
 from ldscope.store.published.common import Companions
 from ldscope.store.published.export import export_ldsc, export_ldspec
 from ldscope.store.sources import Spec, open_scores
@@ -52,6 +53,8 @@ def export(store: Spec, out: PathLike, *, format: str = "table") -> Path:
     """Write scores as one `table`, or as the files of `ldsc` or `ldspec` with the prefix `out`."""
     if format not in ("table", "ldsc", "ldspec"):
         raise InputError(f"There is no export format {format!r}. Use table, ldsc or ldspec.")
+    if format == "table":
+        refuse_other_files(out, TABLE_HEADER, "an exported table")
     opened = open_scores(store)
     opened.verify()
     if format == "table":

@@ -105,8 +105,9 @@ class FitResult:
     def write(self, out: PathLike, page: str | None = None) -> None:
         """Write the result's folder, with its report if that `page` is given.
 
-        An earlier result there goes, with its report, and all other files stay.
+        An earlier result of the same analysis goes, with its report, and all other files stay.
         """
+        _refuse_other_analysis(user_path(out), self.record["analysis"])
         with _FOLDER.replacing(user_path(out)) as folder:
             self._write_files(folder, page)
 
@@ -130,11 +131,6 @@ class FitResult:
         layout = {"tables": shapes, "files": names}
         record = json.dumps(self.record | layout, indent=2, allow_nan=False)
         (folder / RECORD).write_text(record + "\n")
-
-
-def load_result(folder: PathLike) -> FitResult:
-    """Read the folder that a fit wrote."""
-    return FitResult.read(folder)
 
 
 def _kind(column: pl.Series) -> str:
@@ -183,10 +179,22 @@ def _typed(cells: pl.Series, kind: str) -> pl.Series:
     return cells.str.to_lowercase() == "true" if kind == "boolean" else cells.cast(_TYPES[kind])
 
 
-def earlier_files(out: Path, tables: Iterable[str], page: bool = False) -> set[str]:
-    """The files of an earlier result in `out`. Refuses if a user's file is in the way."""
-    names = [DELETE_VALUES, *(f"{name}.tsv" for name in tables), *[PAGE] * page]
-    return _FOLDER.earlier_files(out, names)
+def check_place(out: Path, analysis: str, tables: Iterable[str], page: bool) -> None:
+    """Refuse, before the work, a folder that `FitResult.write` would refuse."""
+    _refuse_other_analysis(out, analysis)
+    _FOLDER.earlier_files(out, [DELETE_VALUES, *(f"{t}.tsv" for t in tables), *[PAGE] * page])
+
+
+def _refuse_other_analysis(out: Path, analysis: str) -> None:
+    try:
+        earlier = _read_record(out).get("analysis")
+    except InputError:  # no result of ours, and other files are never replaced
+        return
+    if earlier != analysis:
+        raise InputError(
+            f"{out} holds a result of `{earlier}`, which would be lost. Give --out a folder of "
+            "its own, or delete that result."
+        )
 
 
 def add_page(folder: Path, page: str) -> None:

@@ -10,6 +10,8 @@ from ldscope.formats.files import whole
 from ldscope.formats.tsv import write_tsv
 from ldscope.store.reader import Store
 
+TABLE_HEADER = rb"CHR\tSNP\tBP\tA1\tA2\tMAF\t(ld|dld|int):"  # a pattern for how one begins
+
 
 def export_table(store: Store, out: Path) -> None:
     """A row a scored SNP and a column a score, to 7 digits, compressed if the name says so."""

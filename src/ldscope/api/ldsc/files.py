@@ -7,8 +7,7 @@ from io import BytesIO
 import polars as pl
 from xopen import xopen
 
-from ldscope.errors import InputError
-from ldscope.formats.files import PathLike, user_path, whole
+from ldscope.formats.files import whole
 
 _ROWS_AT_ONCE = 100_000
 
@@ -28,11 +27,3 @@ def _text(table: pl.DataFrame) -> Iterable[bytes]:
         text = BytesIO()  # given the file, Polars would write past the compressor
         rows.write_csv(text, separator="\t", include_header=not number, float_precision=3)
         yield text.getvalue()
-
-
-def refuse_to_replace(out: PathLike, inputs: Iterable[PathLike | None]) -> None:
-    """Stop if writing `out` would destroy one of the inputs."""
-    out = user_path(out)
-    paths = (user_path(given) for given in inputs if given)
-    if out.exists() and any(path.exists() and out.samefile(path) for path in paths):
-        raise InputError(f"{out} is an input, and would be lost. Give the output another name.")

@@ -27,10 +27,12 @@ def _run() -> None:
         parser.error("--gene-set-file needs a --windowsize of 0 or more")
 
     from ldscope.api.ldsc.annot import count_in_intervals, count_near_genes
-    from ldscope.api.ldsc.files import refuse_to_replace, write_files
+    from ldscope.api.ldsc.files import write_files
+    from ldscope.api.outputs import refuse_inputs, refuse_other_files
 
     genes = args.gene_set_file, args.gene_coord_file
-    refuse_to_replace(args.annot_file, [args.bimfile, args.bed_file, *genes])
+    refuse_inputs(args.annot_file, [args.bimfile, args.bed_file, *genes])
+    refuse_other_files(args.annot_file, rb"ANNOT\s", "a file of make_annot.py")
     if args.gene_set_file:
         counts = count_near_genes(args.bimfile, *genes, args.windowsize).clip(max=1)
     else:

@@ -56,12 +56,13 @@ def _run() -> None:
     parser = _parser()
     args = parser.parse_args()
     with logged(parser, args, "Conversion") as log:
-        from ldscope.api.ldsc.files import refuse_to_replace, write_files
+        from ldscope.api.ldsc.files import write_files
         from ldscope.api.ldsc.munge import Limits, munge_as_ldsc
+        from ldscope.api.outputs import refuse_inputs
 
         exclusive(args, "no_alleles", "merge_alleles")
         exclusive(args, "daner", "daner_n")
-        refuse_to_replace(file := f"{args.out}.sumstats.gz", [args.sumstats, args.merge_alleles])
+        refuse_inputs(file := f"{args.out}.sumstats.gz", [args.sumstats, args.merge_alleles])
         done = munge_as_ldsc(
             args.sumstats,
             _naming(args),

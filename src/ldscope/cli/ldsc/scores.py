@@ -6,8 +6,9 @@ from math import isfinite
 import numpy as np
 import polars as pl
 
-from ldscope.api.ldsc.files import refuse_to_replace, write_files
+from ldscope.api.ldsc.files import write_files
 from ldscope.api.ldsc.scores import Binning, LdScores, ld_scores
+from ldscope.api.outputs import refuse_inputs
 from ldscope.cli.ldsc.layout import aligned, short
 from ldscope.cli.ldsc.log import Log, exclusive, numbers
 from ldscope.errors import InputError
@@ -85,7 +86,7 @@ def _write(args: Namespace, result: LdScores, file: str, scores: dict[str, np.nd
     for suffix, sums in (("M", result.m), ("M_5_50", result.m_common)):
         contents[f"{args.out}.l2.{suffix}"] = "\t".join(map(str, np.array(sums).tolist())) + "\n"
     if args.cts_bin and not args.no_print_annot:
-        refuse_to_replace(annot := f"{args.out}.annot.gz", args.cts_bin.split(","))
+        refuse_inputs(annot := f"{args.out}.annot.gz", args.cts_bin.split(","))
         columns = [
             pl.Series(name, values * 1).cast(pl.String)  # as text, to keep every digit
             for name, values in zip(result.names, result.annotations, strict=True)
