@@ -98,10 +98,10 @@ def test_fits_take_the_filters_of_munge(run, files, tmp_path):
 
 
 def test_interactions_and_fit_say_which_test_ran(run, files, tmp_path):
-    arguments = [files / "bmi.sumstats", "--scores", files / "store", "--out", tmp_path]
-    assert "The test is adjusted" in run("fit", *arguments).stdout
-    assert (tmp_path / "comparison.tsv").exists()
-    process = run("interactions", *arguments, "--unadjusted", "--alpha", "-1")
+    arguments = [files / "bmi.sumstats", "--scores", files / "store", "--out"]
+    assert "The test is adjusted" in run("fit", *arguments, tmp_path / "fit").stdout
+    assert (tmp_path / "fit" / "comparison.tsv").exists()
+    process = run("interactions", *arguments, tmp_path, "--unadjusted", "--alpha", "-1")
     assert "The test is unadjusted" in process.stdout and "average" in process.stdout
     assert "not adjusted for MAF" in process.stderr
     assert not (tmp_path / "comparison.tsv").exists()

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from pathlib import Path
 
 from xopen import xopen
 
@@ -15,7 +16,7 @@ _HEADER_BYTES = 256
 
 def refuse_inputs(out: PathLike, inputs: Iterable[object]) -> None:
     """Stop if writing `out` would destroy one of those `inputs` that are paths."""
-    out, files = user_path(out), []
+    out, files = user_path(out), list[Path]()
     for given in filter(is_path, inputs):
         with suppress(InputError):  # its reader will say what is wrong with it
             files += expand(given).values()

@@ -20,7 +20,7 @@ from ldscope.sumstats.reader import SCHEMA, Reader
 from ldscope.sumstats.trait import Trait, describe_losses
 
 _COLUMNS = ("SNP", "A1", "A2", "Z", "N")
-MUNGED_HEADER = rb"SNP(\tA1\tA2)?\tZ\tN\n"  # a pattern for how a munged file begins
+MUNGED_HEADER = rb"SNP(\tA1\tA2)?\tZ\tN(\tFRQ)?\n"  # a pattern for how a munged file begins
 UNAMBIGUOUS = ["AC", "AG", "CA", "CT", "GA", "GT", "TC", "TG"]
 _WRITE_ROWS = 200_000
 
