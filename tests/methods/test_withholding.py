@@ -81,7 +81,7 @@ def test_window_snps_equal_a_count(study):
     scores = ScoreSet(study.stores["narrow"])
     bp = scores.snps["BP"].to_numpy().astype(int)
     expected = (np.abs(bp[:, None] - bp) <= 20_000).sum(axis=1).mean()
-    assert withholding._window_snps(scores) == pytest.approx(expected)
+    assert scores.window_snps == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("largest", [3, 12])

@@ -7,6 +7,7 @@ from typing import Any, Literal, Protocol
 
 import numpy as np
 import polars as pl
+import xxhash
 
 from ldscope.errors import InputError, some
 from ldscope.formats.layout import name_key
@@ -129,3 +130,16 @@ def _from_pandas(name: object, column: Any) -> pl.Series:
     if getattr(dtype, "storage", None) == "pyarrow":
         return pl.Series(name, column.array.__arrow_array__())
     return pl.Series(name, column.to_numpy(object, na_value=None).tolist(), strict=False)
+
+
+def frame_digest(table: pl.DataFrame) -> str:
+    """A fingerprint of the names, numbers and text. Polars' own hashes vary with its release."""
+    state = xxhash.xxh3_128("\t".join(table.columns).encode())
+    for rows in table.iter_slices(1 << 16):
+        for column in rows:
+            if column.dtype.is_numeric():
+                state.update(column.cast(pl.Float64).to_numpy().data)
+            elif column.dtype in (pl.String, pl.Categorical, pl.Enum):
+                text = column.cast(pl.String).fill_null("").str.join("\n")
+                state.update(text.cast(pl.Binary).item())
+    return "xxh3:" + state.hexdigest()

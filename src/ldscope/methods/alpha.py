@@ -24,7 +24,7 @@ from ldscope.errors import InputError
 from ldscope.methods.diagnoses import WEAK_Z, Z95
 from ldscope.methods.ldsc import DEFAULT_BLOCKS
 from ldscope.methods.observed import Observed
-from ldscope.regression.blocks import equal_edges, spread_edges
+from ldscope.regression.blocks import block_edges
 from ldscope.regression.jackknife import Jackknife
 from ldscope.regression.sums import BlockSums, Rows
 from ldscope.store.alphas import AlphaGrid
@@ -73,18 +73,18 @@ class AlphaProfile:
                 "statistics for more of the scored SNPs."
             )
         slopes, floor = self._pilot(trait)
-        edges = spread_edges(equal_edges(trait.count, blocks or DEFAULT_BLOCKS), trait.used)
+        edges = block_edges(trait.used, blocks or DEFAULT_BLOCKS)
         grams = self._grams(trait, slice(None), slopes, floor, edges)
         total = grams.sum(axis=0)
         sums = _without_intercept(np.concatenate([total[None], total - grams]))
-        return self._read_off(sums, Jackknife(np.ones(len(grams), np.int64)))
+        return self._read_off(sums, Jackknife.equal(sums))
 
     def _pilot(self, trait: Observed) -> tuple[Vector, float]:
         """mu, as slopes on the held scores and an intercept, from a sample of the SNPs."""
         rows = np.flatnonzero(trait.used)[:: 1 + trait.count // _PILOT_ROWS]
         mix, floor = self._mix[len(self._mix) // 2], 1.0
         mean_x = np.mean(trait.n[rows] * (mix @ self._scores[:, rows]))
-        excess = np.minimum(trait.chi2[rows], _usual_limit(trait.n[rows])).mean() - 1
+        excess = np.minimum(trait.chi2[rows], trait.outlier_limit(trait.n[rows])).mean() - 1
         slopes = mix * (max(excess, 0) / mean_x if mean_x > 0 else 0)
         for _ in range(_PILOT_FITS):
             grams = self._grams(trait, rows, slopes, floor, np.array([0, len(rows)]))
@@ -99,7 +99,7 @@ class AlphaProfile:
     ) -> Vector:
         scores, n, chi2 = self._scores[:, rows], trait.n[rows], trait.chi2[rows]
         mean = floor + n * np.maximum(slopes.astype(np.float32) @ scores, 0)
-        kept = trait.used[rows] & (chi2 < np.maximum(_usual_limit(n), _OUTLIER * mean))
+        kept = trait.used[rows] & (chi2 < np.maximum(trait.outlier_limit(n), _OUTLIER * mean))
         weights = kept * self._precision[rows] / mean**2
         ones = np.broadcast_to(1.0, len(n))
         sums = BlockSums(Rows(chi2, weights.__getitem__, n, ones, edges), range(len(scores)))
@@ -145,10 +145,6 @@ class AlphaProfile:
                 note += " Score a wider range to see."
             return AlphaEstimate(alpha, lower, upper, "edge", note)
         return AlphaEstimate(alpha, lower, upper, "ok", None)
-
-
-def _usual_limit(n: Vector) -> Vector:
-    return np.maximum(80, 0.001 * n)
 
 
 def _without_intercept(grams: Vector) -> Vector:

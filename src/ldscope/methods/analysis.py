@@ -1,7 +1,7 @@
 """Take traits from summary statistics to tables, a batch at a time."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -22,9 +22,9 @@ from ldscope.methods.proximity_cells import expected_overlap
 from ldscope.methods.record import (
     Failures,
     fit_record,
-    json_number,
     ld_kind,
     log_notes,
+    option_record,
     term_record,
     trait_record,
 )
@@ -55,8 +55,14 @@ class Job:
     sources: Mapping[str, Source]
     notes: list[str]
     products: bool = False  # whether they are to be tried
+    judged: dict[str, Withheld] = field(default_factory=dict)  # by trait, as it takes a pass
 
     def withheld(self, trait: Observed) -> Withheld:
+        if trait.trait not in self.judged:
+            self.judged[trait.trait] = self._judge(trait)
+        return self.judged[trait.trait]
+
+    def _judge(self, trait: Observed) -> Withheld:
         if not (self.withhold and self.scores.manifest.convention == "standard"):
             return Withheld()
         if (mixed := withheld_if_mixed(self.scores, self.design)).reason:
@@ -263,7 +269,7 @@ def describe(fit: Regression, tables: TraitTables, job: Job) -> dict[str, Any]:
     if bins and withheld.totals:  # the fitted values would give away the slope and the intercept
         bins = bins | {"fitted": [None] * len(bins["count"])}
     return trait_record(trait, source, scores, job.options, tables.notes, diagnoses) | {
-        "options": {name: json_number(value) for name, value in asdict(fit.options).items()},
+        "options": option_record(fit.options),
         **estimator,
         "jackknife": "weighted" if fit.jackknife.weighted else "equal",
         "block_sizes": fit.jackknife.sizes.tolist(),

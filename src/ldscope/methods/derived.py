@@ -110,17 +110,13 @@ class Effects:
             return self.scv(snps)
         r = self._sums.pair_r
         if self._manifest.convention == "ldspec":  # every pair takes its term's mean r
-            r = self._sums.pair_counts * self._mean_r
+            r = self._sums.pair_counts * self._sums.mean_r[ALL]
         return self.scv(snps) + self.omega.times(r[snps].T)
 
     def _counted(self, snps: int) -> Mask:
         """False for a term whose SNPs all lie outside `snps`: its sum of 0 is no estimate."""
         squares = self._sums.overlap.diagonal(axis1=1, axis2=2)
         return (squares[snps] != 0) | (squares[ALL] == 0)
-
-    @property
-    def _mean_r(self) -> NDArray[np.float64]:
-        return self._sums.pair_r[ALL, 0] / np.maximum(self._sums.pair_counts[ALL, 0], 1)
 
     def _enrichment(self, sums: NDArray, exists: Mask, *, of_h2: bool) -> Quantity:
         """h2 or SCV a SNP in each term, over that in its MAF class or else in all SNPs.

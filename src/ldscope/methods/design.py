@@ -1,6 +1,6 @@
 """Which of a store's terms an analysis reports, and which of those enter its regression."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Literal
@@ -182,17 +182,26 @@ def _extended(terms: list[int], more: list[int], overlap: NDArray[np.float64]) -
     return terms + [t for i, t in enumerate(more, len(terms)) if i not in implied]
 
 
+def matching(
+    patterns: Sequence[str], names: Sequence[str], option: str, aliases: Iterable[str] = ()
+) -> set[str]:
+    """The names and aliases that these names or `*` patterns, with any commas, stand for."""
+    known, chosen = {*names, *aliases}, set[str]()
+    for entry in patterns:
+        for one in [entry] if entry in known else filter(None, map(str.strip, entry.split(","))):
+            found = {one} if one in known else {name for name in known if fnmatchcase(name, one)}
+            if not found:
+                raise InputError(
+                    f"{option}: there is no term {one!r}. Choose from: {some(names, limit=30)}."
+                )
+            chosen |= found
+    return chosen
+
+
 def _select(wanted: Sequence[str], *kinds: list[list[str]]) -> list[list[int]]:
     """The terms named of each kind, where a term is given as its spellings."""
     known = {spelling for kind in kinds for term in kind for spelling in term}
-    chosen: set[str] = set()
-    for entry in wanted:
-        for name in [entry] if entry in known else filter(None, map(str.strip, entry.split(","))):
-            matches = {name} if name in known else {s for s in known if fnmatchcase(s, name)}
-            if not matches:
-                names = some((term[0] for kind in kinds for term in kind), limit=30)
-                raise InputError(f"--terms: this fit has no term {name!r}. Choose from: {names}.")
-            chosen |= matches
+    chosen = matching(wanted, [term[0] for kind in kinds for term in kind], "--terms", known)
     return [[i for i, term in enumerate(kind) if chosen.intersection(term)] for kind in kinds]
 
 

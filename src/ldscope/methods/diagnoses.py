@@ -15,6 +15,7 @@ from ldscope.store.manifest import Manifest
 from ldscope.store.structure import advice
 
 Z95 = 1.959964  # the standard errors on each side in a 95% interval
+LEVEL = 0.05  # of every test, before any correction for their number
 FEW_SNPS = 200_000
 WEAK_Z = 4  # of h2; Bulik-Sullivan et al. 2015 ask for this much before a genetic correlation
 CLEAR_Z = 1.645  # a one-sided test, at 5%, that xi's denominator is above 0
@@ -125,7 +126,7 @@ def frequency_misfit(gwas: NDArray[np.floating], panel: NDArray[np.floating]) ->
 def negative_theta(windows: pl.DataFrame) -> list[Diagnosis]:
     """Judges the last row of `interactions.tsv`: the average, or the only window."""
     theta, p = windows.select("theta", "theta_p").row(-1)
-    if theta is None or p is None or not (theta < 0 and p < 0.05):
+    if theta is None or p is None or not (theta < 0 and p < LEVEL):
         return []
     message = (
         f"theta is below 0 (P = {p:.2g}), and no variance can be. That is no evidence of "

@@ -13,13 +13,15 @@ from numpy.typing import NDArray
 
 from ldscope.errors import InputError
 from ldscope.methods.observed import Observed
-from ldscope.regression.blocks import equal_edges, kept_per_block, spread_edges
+from ldscope.regression.blocks import block_edges, kept_per_block
+from ldscope.regression.jackknife import Jackknife
 from ldscope.regression.solve import Solution, estimate, solve
 from ldscope.regression.sums import BlockSums, Rows
 
 DEFAULT_BLOCKS = 200
 TWO_STEP_CUTOFF = 30
-_REWEIGHTINGS = 2
+NULL_MEDIAN = 0.4549  # of chi-square, to ldsc's digits
+REWEIGHTINGS = 2
 _TOLERATED_SHARE = 0.02  # of the mean chi-square above 1, that the cutoff may move to the intercept
 _SAMPLED_ROWS = 20_000  # enough to predict that
 
@@ -143,8 +145,8 @@ def unbiased_cutoff(trait: Observed, ld: Vector, weight_ld: Vector, fit: Solutio
     it is above both the intercept's standard error and a share of the inflation. The cutoff then
     scales with the mean chi-square.
     """
-    intercept, deleted = fit.coefficients[0, 1], fit.coefficients[1:, 1]
-    mean_chi2 = trait.mean(trait.chi2)
+    intercepts = fit.coefficients[:, 1]
+    intercept, mean_chi2 = intercepts[0], trait.mean(trait.chi2)
     polygenic = trait.mean(np.minimum(trait.chi2, TWO_STEP_CUTOFF)) - intercept
     if mean_chi2 <= 1 or polygenic <= 0:
         return None
@@ -155,7 +157,7 @@ def unbiased_cutoff(trait: Observed, ld: Vector, weight_ld: Vector, fit: Solutio
     lost = mean * np.sqrt(2 * q / np.pi) * np.exp(-q / 2)
     root = 1 / (mean * np.sqrt(np.maximum(weight_ld[rows], 1)))
     _, bias = np.linalg.lstsq((x * root).T, -lost * root, rcond=None)[0]
-    se = deleted.std() * np.sqrt(len(deleted) - 1)
+    se = float(Jackknife.equal(intercepts).se(intercepts))
     clear = bias > max(se, _TOLERATED_SHARE * (mean_chi2 - 1))
     return float(np.ceil(TWO_STEP_CUTOFF * mean_chi2)) if clear else None
 
@@ -164,10 +166,10 @@ def _iterate(
     rows: Rows, ld: Vector, grams: Vector, weights: _Weights, fixed: float | None
 ) -> Solution:
     """From the sums under the starting weights to the third fit."""
-    for step in range(1, _REWEIGHTINGS + 1):
+    for step in range(1, REWEIGHTINGS + 1):
         tau, intercept = estimate(grams, fixed)
         weights = replace(weights, tau=tau, intercept=intercept)
-        grams = _sums(rows, ld, weights, by_block=step == _REWEIGHTINGS)
+        grams = _sums(rows, ld, weights, by_block=step == REWEIGHTINGS)
     return solve(grams, fixed)
 
 
@@ -179,6 +181,5 @@ def _sums(rows: Rows, ld: Vector, weights: _Weights, by_block: bool = False) -> 
 
 
 def _rows(trait: Observed, weights: _Weights, blocks: int) -> Rows:
-    edges = equal_edges(int(np.count_nonzero(weights.used)), blocks)
     ones = np.broadcast_to(1.0, len(trait.n))
-    return Rows(trait.chi2, weights, trait.n, ones, spread_edges(edges, weights.used))
+    return Rows(trait.chi2, weights, trait.n, ones, block_edges(weights.used, blocks))

@@ -59,8 +59,8 @@ def _file_stem(trait: str) -> str:
 def ldspec_tables(result: FitResult, names: dict[str, tuple[str, str]]) -> dict[str, pl.DataFrame]:
     """The two tables of each fitted trait, under their `table_names`."""
     tables = {}
-    for (trait,), rows in result.delete_values.partition_by("trait", as_dict=True).items():
-        own, (tau, omega) = FitResult(result.tables, rows, result.record), names[trait]
+    for trait, own in result.by_trait().items():
+        tau, omega = names[trait]
         tables[tau], tables[omega] = _tau_table(own, trait), _omega_table(own, trait)
     return tables
 

@@ -90,9 +90,8 @@ def _totals(
             for total, member, partners in zip(pairs, members, words, strict=True):
                 counts = np.bitwise_count(entries.bits & partners[word]) * member[entries.first]
                 total += 2 * np.bincount(entries.term, counts, len(total))
-    mean_r = sums.pair_r[:, 0] / np.maximum(sums.pair_counts[:, 0], 1)
     return [
-        MafClass(terms, int(sizes[g]), overlap[g], pairs[g] * mean_r[side])
+        MafClass(terms, int(sizes[g]), overlap[g], pairs[g] * sums.mean_r[side])
         for g, (terms, _, side) in enumerate(groups)
     ]
 

@@ -14,7 +14,7 @@ from ldscope.sumstats.match import match_batches
 from ldscope.sumstats.reader import Reader
 from ldscope.sumstats.sources import Source
 
-_LARGEST_Z = 1e30  # an outlier must not overflow: infinity times a weight of 0 is not 0
+LARGEST_Z = 1e30  # an outlier must not overflow: infinity times a weight of 0 is not 0
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Observed:
     losses: dict[str, int]
     notes: list[str]  # on how the file was read
     n_read: int = 0  # the file's usable rows
-    n_scored: int = 0  # those that the first source of scores has
+    n_scored: int | None = None  # those that the first source of scores has, if they were counted
     n_matched: int = 0  # those that all scores and the weights have, before any filter of the fit
     chisq_max: float | None = None  # the filter that was applied, if all SNPs share one
     effective_n: bool = False
@@ -96,7 +96,7 @@ def observe(
     unused = np.isnan(z)
     np.putmask(z, unused, 0)
     np.putmask(n, unused, 0)
-    z.clip(-_LARGEST_Z, _LARGEST_Z, out=z)
+    z.clip(-LARGEST_Z, LARGEST_Z, out=z)
     n_matched = len(z) - int(np.count_nonzero(unused))
     return Observed(
         name,

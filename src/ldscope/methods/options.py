@@ -32,8 +32,8 @@ class FitOptions:
     crowding: bool = True  # whether to fit a store's crowding terms
 
     def __post_init__(self) -> None:
-        if self.blocks is not None and self.blocks < 2:
-            raise InputError(f"--blocks must be at least 2, not {self.blocks}.")
+        if self.blocks is not None and not (isinstance(self.blocks, int) and self.blocks >= 2):
+            raise InputError(f"--blocks must be a whole number, at least 2, not {self.blocks!r}.")
         if self.ld not in (None, *get_args(LdKind)):
             raise InputError(f"--ld must be in-sample or external, not {self.ld!r}.")
         if self.mhc not in get_args(MhcRule):

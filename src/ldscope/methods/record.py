@@ -13,6 +13,7 @@ import polars as pl
 from ldscope import __version__
 from ldscope.errors import InputError
 from ldscope.formats.files import digest, expand
+from ldscope.formats.frames import frame_digest
 from ldscope.methods.design import Design
 from ldscope.methods.diagnoses import Diagnosis, mixed_ancestry
 from ldscope.methods.maf_classes import MafClass
@@ -36,7 +37,7 @@ def fit_record(
         "format_version": FORMAT_VERSION,
         "analysis": analysis,
         "versions": versions | {"numpy": np.__version__, "polars": pl.__version__},
-        "options": asdict(options),
+        "options": option_record(options),
         "scores": scores.record(),
         "notes": [],
         "traits": {},
@@ -87,9 +88,8 @@ def trait_record(
     diagnoses = [*trait.diagnoses, *mixed_ancestry(scores.manifest), *diagnoses]
     doubts = [*warnings, *(diagnosis.message for diagnosis in diagnoses)]
     _log(trait, doubts)
-    files = [] if isinstance(source, pl.DataFrame) else expand(source).values()
     return {
-        "inputs": {str(file): digest(file) for file in files if file.is_file()},
+        "inputs": _digests(source),
         "n_read": trait.n_read,
         "n_scored": trait.n_scored,
         "n_matched": trait.n_matched,
@@ -105,8 +105,19 @@ def trait_record(
     }
 
 
+def _digests(source: Source) -> dict[str, str]:
+    if isinstance(source, pl.DataFrame):
+        return {"data frame": frame_digest(source)}
+    return {str(file): digest(file) for file in expand(source).values() if file.is_file()}
+
+
 def ld_kind(trait: Observed, scores: ScoreSet, options: FitOptions) -> str:
     return options.ld or ("in-sample" if scores.manifest.n_samples >= trait.max_n else "external")
+
+
+def option_record(options: Any) -> dict[str, Any]:
+    """A dataclass of options, as JSON can hold it."""
+    return asdict(options, dict_factory=lambda items: {k: json_number(v) for k, v in items})
 
 
 def json_number(value: float | None) -> float | str | None:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -81,6 +82,19 @@ class FitResult:
             columns = rows["term"].replace_strict(places).to_numpy()
             values[rows["block"].to_numpy(), columns] = rows["value"].to_numpy()
         return values[:, [places[term] for term in terms]]
+
+    def by_trait(self) -> dict[str, "FitResult"]:
+        """Each trait's own rows, as a result. Every table must have a `trait` column."""
+
+        def split(table: pl.DataFrame) -> dict[tuple, pl.DataFrame]:
+            return defaultdict(table.clear, table.partition_by("trait", as_dict=True))
+
+        tables = {name: split(table) for name, table in self.tables.items()}
+        values = split(self.delete_values)
+        return {
+            trait: FitResult({n: tables[n][trait,] for n in tables}, values[trait,], self.record)
+            for trait in self.summary["trait"]
+        }
 
     def __getattr__(self, name: str) -> pl.DataFrame:
         try:

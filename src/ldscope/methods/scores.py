@@ -17,6 +17,7 @@ from ldscope import progress
 from ldscope.errors import InputError, some
 from ldscope.model.pairset import PairSet
 from ldscope.model.terms import BASE
+from ldscope.model.window import Window
 from ldscope.store.alphas import AlphaGrid, at_alpha
 from ldscope.store.held import HeldStore
 from ldscope.store.manifest import ALL, COMMON, Shard, Sums
@@ -24,6 +25,8 @@ from ldscope.store.reader import LD_TOTAL, Store
 from ldscope.sumstats.lookup import Lookup
 
 _COLUMNS_AT_ONCE = 32  # few enough for Polars to reuse its memory, and not ask the system for more
+_BASE_PAIRS_IN_A_CM = 1e6  # the human average
+_MOST_SAMPLED = 10_000
 
 
 def _one_ahead(items: Iterator[tuple]) -> Iterator[tuple]:
@@ -40,7 +43,8 @@ class ScoreSet:
     def __init__(self, store: Store) -> None:
         self.store = store
         self._scored = [shard for shard in store.manifest.shards if shard.n_scored]
-        self._vectors: dict[tuple[str, ...], NDArray[np.float64]] = {}
+        self._vectors: dict[tuple[str, ...], NDArray[np.float64]] = {}  # shared with all views
+        self._moved_vectors: dict[tuple[str, ...], NDArray[np.float64]] = {}  # a view's own
         self._nodes: list[NDArray[np.float32]] = []  # filled once, for all views
         self.name = str(store.path)
         self.manifest = store.manifest
@@ -92,6 +96,25 @@ class ScoreSet:
         stops = np.cumsum(list(sizes.values())).tolist()
         return {c: slice(stop - sizes[c], stop) for c, stop in zip(sizes, stops, strict=True)}
 
+    @cached_property
+    def window_snps(self) -> float:
+        """The mean number of panel SNPs in a scored SNP's window, or 0 if that is not known."""
+        if not self.manifest.window:
+            return 0
+        window, total = Window.parse(self.manifest.window), 0.0
+        reach = window.reach * (_BASE_PAIRS_IN_A_CM if window.unit == "cM" else 1)
+        for chromosome, rows in self.chromosomes.items():
+            bp = self.column("BP", rows).to_numpy()
+            snps = self.manifest.chromosome_sizes[chromosome]
+            if window.unit == "SNPs":
+                total += len(bp) * min(2 * reach + 1, snps)
+                continue
+            centres = bp[:: 1 + len(bp) // _MOST_SAMPLED]
+            stops = np.searchsorted(bp, centres + reach, "right")
+            inside = stops - np.searchsorted(bp, centres - reach)
+            total += snps * inside.mean()  # unscored SNPs are taken to be spread like the scored
+        return total / self.manifest.n_scored
+
     def count_unshared(self, ids: pl.Series) -> int:
         return self.unshared(ids).n_unique()
 
@@ -138,7 +161,7 @@ class ScoreSet:
         `interactions_only` they stay, and `ld:base` stays as it is too.
         """
         view, stored = copy(self), self.store.manifest
-        view.interaction_alpha, view._vectors, view._read_as = alpha, {}, {}
+        view.interaction_alpha, view._moved_vectors, view._read_as = alpha, {}, {}
         view.manifest, view.sums = stored, self.store.sums
         view.known_overlaps = self.store.known_overlaps()
         size = view.sums.overlap[:, 0, 0]
@@ -220,13 +243,16 @@ class ScoreSet:
 
     def total(self, *columns: str) -> NDArray[np.float64]:
         """One column, or the sum of several. It is kept, for the other traits."""
-        if columns not in self._vectors:
-            self._vectors[columns] = self._sum(columns)
-        return self._vectors[columns]
+        if columns not in (held := self._held(columns)):
+            held[columns] = self._sum(columns)
+        return held[columns]
+
+    def _held(self, columns: Sequence[str]) -> dict[tuple[str, ...], NDArray[np.float64]]:
+        return self._vectors if self._read_as.keys().isdisjoint(columns) else self._moved_vectors
 
     def sample(self, columns: Sequence[str], step: int) -> NDArray[np.float64]:
         """Every so many rows of `total`, which need not be held whole for that."""
-        if (total := self._vectors.get(tuple(columns))) is not None:
+        if (total := self._held(columns).get(tuple(columns))) is not None:
             return total[::step]
         parts = (
             np.sum([c.to_numpy()[-first % step :: step] for c in x], axis=0, dtype=np.float64)

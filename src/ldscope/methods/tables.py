@@ -11,6 +11,7 @@ from ldscope.methods.curve import xi_curve
 from ldscope.methods.derived import Effects, Quantity
 from ldscope.methods.design import Design
 from ldscope.methods.diagnoses import CLEAR_Z, Z95
+from ldscope.methods.ldsc import NULL_MEDIAN
 from ldscope.methods.liability import liability_factor
 from ldscope.methods.regress import Regression
 from ldscope.methods.scores import ScoreSet
@@ -20,7 +21,6 @@ from ldscope.regression.tails import two_sided_p
 from ldscope.store.manifest import ALL, COMMON
 
 _FEW_BLOCKS = 10
-_NULL_MEDIAN = 0.4549  # of chi-square, rounded as in ldsc
 _NO_VARIANCE = "no pair has a positive fitted variance at both SNPs"
 
 
@@ -206,7 +206,7 @@ def _summarise(out: TraitTables, fit: Regression, effects: Effects, withheld: Wi
     out.add("summary", {"n_snps": [trait.count]}, withheld.of_totals(totals), [0])
     if sample and population:
         out.extend("summary", sample_prevalence=sample, population_prevalence=population)
-    out.extend("summary", mean_chi2=mean_chi2, lambda_gc=trait.median_chi2 / _NULL_MEDIAN)
+    out.extend("summary", mean_chi2=mean_chi2, lambda_gc=trait.median_chi2 / NULL_MEDIAN)
 
 
 def _diagnose(out: TraitTables, scores: ScoreSet, design: Design, fit: Regression) -> None:

@@ -20,14 +20,11 @@ from ldscope.methods.ldspec import ldspec_rows
 from ldscope.methods.observed import Observed
 from ldscope.methods.scores import ScoreSet
 from ldscope.model.terms import BASE
-from ldscope.model.window import Window
 from ldscope.store.manifest import ALL
 from ldscope.store.structure import is_mixed
 
 FEWEST_PEOPLE = 3_000  # who carry 30 copies of the rarest low-frequency allele
 MOST_NOISE = 0.025  # of the scores' variance, at which h2 and SCV are up to about a tenth too low
-_BASE_PAIRS_IN_A_CM = 1e6  # the human average
-_MOST_SAMPLED = 10_000
 _TOTALS = "h2, SCV, shrinkage, the intercept and the single-SNP terms"
 
 
@@ -99,25 +96,5 @@ def noise_share(scores: ScoreSet, trait: Observed) -> float:
     centre = np.average(ld, weights=weights)
     variance = np.average((ld - centre) ** 2, weights=weights)
     unit = scores.sums.overlap[ALL, 0, 0] / scores.sums.sizes[ALL, 0]
-    noise = 2 * _window_snps(scores) * ld.mean() / people**2
+    noise = 2 * scores.window_snps * ld.mean() / people**2
     return float(unit * noise / variance) if variance else np.inf
-
-
-def _window_snps(scores: ScoreSet) -> float:
-    """W: the mean number of panel SNPs in a scored SNP's window, or 0 if that is not known."""
-    manifest = scores.manifest
-    if not manifest.window:
-        return 0
-    window, total = Window.parse(manifest.window), 0.0
-    reach = window.reach * (_BASE_PAIRS_IN_A_CM if window.unit == "cM" else 1)
-    for chromosome, rows in scores.chromosomes.items():
-        bp, snps = scores.column("BP", rows).to_numpy(), manifest.chromosome_sizes[chromosome]
-        if window.unit == "SNPs":
-            total += len(bp) * min(2 * reach + 1, snps)
-            continue
-        centres = bp[:: 1 + len(bp) // _MOST_SAMPLED]
-        inside = np.searchsorted(bp, centres + reach, "right") - np.searchsorted(
-            bp, centres - reach
-        )
-        total += snps * inside.mean()  # unscored SNPs are taken to be spread like the scored
-    return total / manifest.n_scored

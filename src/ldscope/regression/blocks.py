@@ -28,5 +28,10 @@ def spread_edges(edges: NDArray[np.int64], kept: NDArray[np.bool_]) -> NDArray[n
     return np.concatenate([[0], np.flatnonzero(kept)[edges[1:-1]], [len(kept)]])
 
 
+def block_edges(kept: NDArray[np.bool_], n_blocks: int) -> NDArray[np.int64]:
+    """Edges among all rows, of blocks with equal numbers of kept rows."""
+    return spread_edges(equal_edges(int(np.count_nonzero(kept)), n_blocks), kept)
+
+
 def kept_per_block(edges: NDArray[np.int64], kept: NDArray[np.bool_]) -> NDArray[np.int64]:
     return np.array([np.count_nonzero(kept[start:stop]) for start, stop in pairwise(edges)])

@@ -21,6 +21,11 @@ class Jackknife:
     sizes: NDArray[np.int64]
     weighted: bool = True  # if not, blocks count as equal whatever their sizes
 
+    @classmethod
+    def equal(cls, replicates: NDArray) -> "Jackknife":
+        """The ordinary jackknife, with as many blocks as these replicates have."""
+        return cls(np.ones(len(replicates) - 1, np.int64))
+
     def corrected(self, replicates: NDArray) -> NDArray[np.float64]:
         """t_J, the estimate less the jackknife's estimate of its bias."""
         return replicates[0] + self._correction(replicates)

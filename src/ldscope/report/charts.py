@@ -8,9 +8,9 @@ import polars as pl
 from matplotlib.figure import Figure
 
 from ldscope.errors import InputError
+from ldscope.methods.diagnoses import LEVEL
 from ldscope.methods.interactions.tables import AVERAGE
 from ldscope.methods.meta.classes import pair_classes
-from ldscope.methods.meta.pooling import LEVEL
 from ldscope.methods.meta.traits import pair_terms
 from ldscope.methods.result import FitResult
 from ldscope.model.terms import BASE

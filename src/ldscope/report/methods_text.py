@@ -244,6 +244,6 @@ def _pooling(result: FitResult) -> Iterator[str]:
     if limit is None:
         yield "taking them to be independent."
     else:
-        yield f"chosen so that every squared genetic correlation was below {limit:g}."
+        yield f"chosen so that every squared genetic correlation was below {float(limit):g}."
     yield "The terms' variances and covariances were first divided by each trait's heritability."
     yield f"P values are two-sided, and {_RATIOS}."

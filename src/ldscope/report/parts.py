@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 import polars as pl
 
+from ldscope.methods.diagnoses import LEVEL
 from ldscope.methods.interactions.tables import AVERAGE
-from ldscope.methods.meta.pooling import LEVEL
 from ldscope.methods.meta.traits import pair_terms
 from ldscope.methods.result import FitResult
 

@@ -5,9 +5,8 @@ from typing import Any
 
 import polars as pl
 
-from ldscope.methods.diagnoses import NOISY_XI
+from ldscope.methods.diagnoses import LEVEL, NOISY_XI
 from ldscope.methods.interactions.tables import AVERAGE
-from ldscope.methods.meta.pooling import LEVEL
 from ldscope.methods.result import FitResult
 from ldscope.report.parts import (
     continuous_terms,

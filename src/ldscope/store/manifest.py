@@ -169,6 +169,11 @@ class Sums:
         shapes = [(2, c), (2, c, c), (2, c, k), (2, c, k), (k, k), (k, len(DISTANCE_EDGES)), (k,)]
         return cls(*(np.full(shape, np.nan) for shape in shapes))
 
+    @property
+    def mean_r(self) -> NDArray[np.float64]:
+        """Each pair term's mean r, over `ALL` and over `COMMON` SNPs. 0 if it has no pairs."""
+        return self.pair_r[:, 0] / np.maximum(self.pair_counts[:, 0], 1)
+
     def n_pairs(self, terms: tuple[PairTerm, ...]) -> NDArray[np.float64]:
         """Each term's ordered pairs, whatever their weights."""
         weighted = [term.weighted for term in terms]

@@ -40,7 +40,7 @@ class Estimate:
         return np.atleast_2d(np.cov(deleted.T, ddof=0)) * (len(deleted) - 1)
 
     def se(self, replicates: Vector) -> Vector:
-        return Jackknife(np.ones(len(self.taus) - 1, np.int64)).se(replicates)
+        return Jackknife.equal(self.taus).se(replicates)
 
     @np.errstate(all="ignore")
     def overlap_table(self, overlap: Vector) -> pl.DataFrame:

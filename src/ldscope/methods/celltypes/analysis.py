@@ -4,7 +4,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
@@ -12,14 +12,15 @@ from numpy.typing import NDArray
 
 from ldscope import progress
 from ldscope.errors import InputError, some
-from ldscope.methods.celltypes.candidates import Batch, Candidates, matching
+from ldscope.methods.celltypes.candidates import Batch, Candidates
 from ldscope.methods.celltypes.model import Baseline, Model
-from ldscope.methods.design import Design, choose_design
+from ldscope.methods.design import Design, choose_design, matching
 from ldscope.methods.diagnoses import WEAK_Z, Diagnosis, few_snps
+from ldscope.methods.ldsc import DEFAULT_BLOCKS
 from ldscope.methods.mhc import REGION, mhc_exclusion
 from ldscope.methods.observed import Observed, observe
-from ldscope.methods.options import FitOptions
-from ldscope.methods.record import Failures, fit_record, log_notes, trait_record
+from ldscope.methods.options import FitOptions, H2Options
+from ldscope.methods.record import Failures, fit_record, log_notes, option_record, trait_record
 from ldscope.methods.regress import batch_size
 from ldscope.methods.result import FitResult
 from ldscope.methods.scores import ScoreSet
@@ -56,10 +57,7 @@ class Settings:
     all_snps: bool = False
 
     def __post_init__(self) -> None:
-        if self.intercept is not None and not math.isfinite(self.intercept):
-            raise InputError(f"--intercept must be a number, not {self.intercept}.")
-        if self.chisq_max is not None and not self.chisq_max > 0:
-            raise InputError(f"--chisq-max must be above 0, not {self.chisq_max}.")
+        H2Options(self.intercept, chisq_max=self.chisq_max)  # checks them
 
 
 @dataclass
@@ -165,7 +163,7 @@ def celltypes(
         )
 
     record = fit_record("celltypes", scores, options, notes=notes, traits=records)
-    record["options"] |= asdict(settings)
+    record["options"] |= option_record(settings)
     record |= {"failures": dict(failures), "fitted_scores": design.columns}
     record["tested_scores"] = [str(getattr(spec, "path", spec)) for spec in (*specs, *lists)]
     return FitResult(_tables(done), pl.concat(p for t in done for p in t.replicates), record)
@@ -185,7 +183,7 @@ def benjamini_hochberg(p: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 def _errors(replicates: NDArray[np.float64]) -> NDArray[np.float64]:
-    return Jackknife(np.ones(len(replicates) - 1, np.int64)).se(replicates)
+    return Jackknife.equal(replicates).se(replicates)
 
 
 def _divide(
@@ -215,14 +213,12 @@ def _divide(
 def _candidates_at_once(baseline: Baseline, blocks: int | None, exact: bool) -> int:
     """A candidate has a column of scores and, if it is fitted in full, a matrix for each block."""
     column = (8 if exact else 4) * baseline.scores.manifest.n_scored
-    sums = 8 * (blocks or 200) * (len(baseline.columns) + 4) ** 2
+    sums = 8 * (blocks or DEFAULT_BLOCKS) * (len(baseline.columns) + 4) ** 2
     return min(max(_BATCH_BYTES // max(column, sums), 1), _MOST_CANDIDATES)
 
 
 def _without_outliers(trait: Observed, limit: float | None) -> Observed:
-    if limit is None:
-        return trait.without_outliers(trait.max_n)
-    return trait.without(trait.chi2 >= limit, f"chi-square at or above {limit:g}")
+    return trait.without_outliers(trait.max_n) if limit is None else trait.below(limit)
 
 
 def _tables(done: Sequence[_Tests]) -> dict[str, pl.DataFrame]:

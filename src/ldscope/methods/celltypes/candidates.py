@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from ldscope.errors import InputError, some
 from ldscope.formats import ldsc_scores
 from ldscope.formats.ldcts import is_ldcts, read_ldcts
 from ldscope.formats.score_files import beside, find_files, stem_of
+from ldscope.methods.design import matching
 from ldscope.methods.record import Failures
 from ldscope.methods.scores import ScoreSet
 from ldscope.model.terms import BASE
@@ -260,20 +260,6 @@ class Candidates:
         if entry.own_controls:
             own = source.read(entry.own_controls, None, self._dtype)
         return Columns.stack([own, *self._of_lists.values(), *self._controls], n_rows)
-
-
-def matching(patterns: Sequence[str], names: Sequence[str], option: str) -> set[str]:
-    """The names that these names or `*` patterns stand for. Commas may stand between them."""
-    chosen: set[str] = set()
-    for entry in patterns:
-        for one in [entry] if entry in names else filter(None, map(str.strip, entry.split(","))):
-            found = {one} if one in names else {n for n in names if fnmatchcase(n, one)}
-            if not found:
-                raise InputError(
-                    f"{option}: there is no term {one!r}. Choose from: {some(names, limit=30)}."
-                )
-            chosen |= found
-    return chosen
 
 
 def _label(spec: Spec) -> str:

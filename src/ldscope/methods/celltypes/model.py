@@ -18,7 +18,7 @@ from ldscope.methods.design import collinear
 from ldscope.methods.ldsc import DEFAULT_BLOCKS, snp_weights
 from ldscope.methods.observed import Observed
 from ldscope.methods.scores import ScoreSet
-from ldscope.regression.blocks import equal_edges, spread_edges
+from ldscope.regression.blocks import block_edges
 from ldscope.regression.border import Border, Bordered
 from ldscope.regression.solve import CollinearError
 from ldscope.regression.sums import Rows
@@ -65,7 +65,7 @@ class Model:
             lambda part: self._weights(np.zeros((1, 1)), slope, part)[0],
             trait.n,
             np.broadcast_to(float(intercept is None), len(trait.n)),
-            spread_edges(equal_edges(count, blocks or DEFAULT_BLOCKS), trait.used),
+            block_edges(trait.used, blocks or DEFAULT_BLOCKS),
         )
         try:
             self._border = Border(rows, self._stream, len(names))

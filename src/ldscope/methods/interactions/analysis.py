@@ -1,9 +1,8 @@
 """`interactions` and `fit`: take traits from summary statistics to tables."""
 
 from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import asdict, replace
-from functools import cache
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from ldscope.methods.interactions.regress import regress_windows
 from ldscope.methods.interactions.tables import add_comparison, add_windows
 from ldscope.methods.observed import Observed
 from ldscope.methods.options import FitOptions
-from ldscope.methods.record import log_notes
+from ldscope.methods.record import log_notes, option_record
 from ldscope.methods.regress import by_ldspec
 from ldscope.methods.result import FitResult
 from ldscope.methods.scores import ScoreSet
@@ -51,18 +50,16 @@ def analyse_interactions(
     if model.adjustment and not options.blocks and not by_ldspec(view, job.design):
         job = replace(job, options=replace(options, blocks=model.adjustment.blocks))
 
-    @cache
     def at(alpha: float) -> tuple[Job, InteractionModel]:
+        """Never kept: a view holds whole columns, and each trait may have an alpha of its own."""
         if alpha == given:
             return job, model
         view = choices.view(scores, alpha)
         design = design_of(view)
-        return replace(job, scores=view, design=design), choose_model(
-            view, design, choices.unadjusted
-        )
+        own = choose_model(view, design, choices.unadjusted)
+        return replace(job, scores=view, design=design), own
 
-    fitted: dict[str, Fitted] = {}
-    for traits in batches(job, len(model.all_columns) + len(model.nuisance)):
+    def fit_batch(traits: list[Observed]) -> Iterator[dict[str, Fitted]]:
         estimates: dict[str, AlphaEstimate] = {}
         by_alpha: dict[float, list[Observed]] = defaultdict(list)
         for trait in traits:
@@ -72,7 +69,12 @@ def analyse_interactions(
                 moves = choices.alpha == "estimate" and estimates[trait.trait].status != "weak"
                 by_alpha[estimates[trait.trait].alpha if moves else given].append(trait)
         for alpha, group in by_alpha.items():
-            fitted |= _fit(group, *at(alpha), estimates, choices)
+            yield _fit(group, *at(alpha), estimates, choices)
+
+    fitted: dict[str, Fitted] = {}
+    for traits in batches(job, len(model.all_columns) + len(model.nuisance)):
+        for of_group in fit_batch(traits):
+            fitted |= of_group
 
     result = assemble(
         analysis,
@@ -82,7 +84,7 @@ def analyse_interactions(
         nuisance=model.nuisance,
         notes=job.notes + notes,
     )
-    result.record["options"] |= asdict(choices)
+    result.record["options"] |= option_record(choices)
     return result
 
 

@@ -25,6 +25,7 @@ from ldscope.methods.meta.traits import (
     row_names,
     weak_scv,
 )
+from ldscope.methods.record import json_number
 from ldscope.methods.result import FORMAT, FORMAT_VERSION, FitResult
 
 logger = logging.getLogger(__name__)
@@ -105,7 +106,7 @@ def meta_analyse(
         "format_version": FORMAT_VERSION,
         "analysis": "meta",
         "versions": {"ldscope": __version__, "numpy": np.__version__, "polars": pl.__version__},
-        "options": {"max_rg2": None if rg is None else max_rg2},
+        "options": {"max_rg2": None if rg is None else json_number(max_rg2)},
         "pooled_analysis": first.record["analysis"],
         "results": list(results),
         "scores": first.record["scores"],

@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from ldscope.methods.diagnoses import LEVEL
 from ldscope.regression.tails import two_sided_p
 
-LEVEL = 0.05
 _ROUNDING = 1e-12  # an error this small, relative to its estimate, is that of a constant
 
 Floats = NDArray[np.float64]

@@ -110,11 +110,8 @@ def gather(results: Mapping[str, FitResult]) -> list[Trait]:
     traits: list[Trait] = []
     seen: dict[object, str] = {}
     for source, result in results.items():
-        parts = result.delete_values.partition_by("trait", as_dict=True)
-        for name in result.summary["trait"]:
-            tables = {key: table.filter(trait=name) for key, table in result.tables.items()}
-            own = parts.get((name,), result.delete_values.clear())
-            traits.append(trait := Trait(name, FitResult(tables, own, result.record)))
+        for name, own in result.by_trait().items():
+            traits.append(trait := Trait(name, own))
             data = tuple(trait.record[key] for key in ("n_snps", "mean_n", "mean_chi2"))
             for key, sameness in ((name, "name"), (data, "summary statistics")):
                 if key in seen:

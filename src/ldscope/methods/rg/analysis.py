@@ -4,7 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any, TypeVar
 
@@ -22,17 +22,18 @@ from ldscope.methods.liability import liability_factor, liability_scale
 from ldscope.methods.mhc import mhc_exclusion
 from ldscope.methods.observed import Observed
 from ldscope.methods.options import FitOptions
-from ldscope.methods.record import Failures, fit_record, log_notes, trait_record
+from ldscope.methods.record import Failures, fit_record, log_notes, option_record, trait_record
 from ldscope.methods.regress import batch_size
 from ldscope.methods.result import FitResult
 from ldscope.methods.rg import tables
 from ldscope.methods.rg.diagnoses import diagnose
 from ldscope.methods.rg.interactions import CrossFit, CrossFitter
 from ldscope.methods.rg.options import RgOptions
-from ldscope.methods.rg.pair import Fitter, Heritability, PairFit, block_edges
+from ldscope.methods.rg.pair import Fitter, Heritability, PairFit
 from ldscope.methods.rg.regress import Edges, Regressors, held
 from ldscope.methods.rg.signed import UNSIGNED, Aligner, Signed
 from ldscope.methods.scores import ScoreSet
+from ldscope.regression.blocks import block_edges
 from ldscope.store.manifest import ALL, COMMON
 from ldscope.sumstats.sources import Source
 
@@ -268,7 +269,7 @@ class _Run:
             pairs=[_pair_record(pairs[names], of_pair) for names, of_pair in found.items()],
             failures=dict(failures),
         )
-        record["options"] |= asdict(settings)
+        record["options"] |= option_record(settings)
         return RgResult(made, tables.delete_values(pairs), record, pairs, self._fitter.regressors.m)
 
     def _matrices(

@@ -23,11 +23,12 @@ from ldscope.methods.interactions.model import choose_model
 from ldscope.methods.interactions.regress import INTERCEPT, RESPONSE, NamedGrams, stream_regressors
 from ldscope.methods.interactions.tables import AVERAGE
 from ldscope.methods.rg.kernels import Columns, Vector
-from ldscope.methods.rg.pair import Mask, PairFit, block_edges
+from ldscope.methods.rg.pair import Mask, PairFit
 from ldscope.methods.rg.regress import Regressors, expected, held, streamed_grams, weighted_rows
 from ldscope.methods.rg.signed import UNSIGNED, Signed
 from ldscope.methods.scores import ScoreSet
 from ldscope.model.terms import BASE
+from ldscope.regression.blocks import block_edges
 from ldscope.regression.jackknife import Jackknife
 from ldscope.regression.solve import CollinearError, solve
 from ldscope.regression.tails import two_sided_p
@@ -114,7 +115,7 @@ class CrossFitter:
 
     @np.errstate(invalid="ignore", divide="ignore")
     def _rows(self, fit: CrossFit, scale: float) -> list[dict[str, Any]]:
-        jackknife, exists = _jackknife(fit.theta), ~np.isnan(fit.theta[0])
+        jackknife, exists = Jackknife.equal(fit.theta), ~np.isnan(fit.theta[0])
 
         def cells(name: str, factors: Vector | float) -> dict[str, Vector]:
             values, allowance = fit.theta * factors, fit.allowance * factors
@@ -134,10 +135,6 @@ class CrossFitter:
         ]
 
 
-def _jackknife(replicates: Vector) -> Jackknife:
-    return Jackknife(np.ones(len(replicates) - 1, np.int64))
-
-
 def _window(
     grams: NamedGrams, beside: list[str], score: str, intercept: float | None
 ) -> tuple[Vector, Evidence]:
@@ -149,10 +146,11 @@ def _window(
             "more SNPs, or fit fewer --terms."
         ) from None
     theta = solution.coefficients[:, [-2]]
+    jackknife = Jackknife.equal(theta)
     if solution.empty[-2]:
-        return theta[:, 0] * np.nan, Evidence.of(grams.of(beside), theta[:, :0], _jackknife(theta))
+        return theta[:, 0] * np.nan, Evidence.of(grams.of(beside), theta[:, :0], jackknife)
     free = [INTERCEPT] * (intercept is None)
-    evidence = Evidence.of(grams.of([*beside, *free, score]), theta, _jackknife(theta))
+    evidence = Evidence.of(grams.of([*beside, *free, score]), theta, jackknife)
     if solution.fragile[-2]:
         theta[1:] = np.nan
     return theta[:, 0], evidence

@@ -7,14 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ldscope.errors import InputError
+from ldscope.methods.ldsc import NULL_MEDIAN
 from ldscope.methods.rg.kernels import Columns, Vector, fill_totals
 from ldscope.methods.rg.regress import Edges, Fit, Regression, Regressors, standard_error
 from ldscope.methods.rg.signed import BLANK, UNSIGNED, Signed
-from ldscope.regression.blocks import equal_edges, spread_edges
+from ldscope.regression.blocks import block_edges
 from ldscope.regression.solve import CollinearError
 from ldscope.regression.tails import two_sided_p
-
-_MEDIAN_CHI2 = 0.4549  # under the null, to ldsc's digits
 
 Mask = NDArray[np.bool_]
 
@@ -149,7 +148,7 @@ class Fitter:
         if known and count == rows.count and self.chisq_max is None and self.two_step is None:
             return known  # the pair shares all of this trait's SNPs
         fit = self._fit(trait, trait, rows, place, self.h2_intercepts.get(trait.name))
-        return Heritability(**vars(fit), lambda_gc=trait.median_chi2(rows.used) / _MEDIAN_CHI2)
+        return Heritability(**vars(fit), lambda_gc=trait.median_chi2(rows.used) / NULL_MEDIAN)
 
     def _fit(
         self,
@@ -180,8 +179,3 @@ class Fitter:
         return Columns(
             first.z, first.root_n, second.z, second.root_n, scores.ld, scores.weight_ld, used
         )
-
-
-def block_edges(used: Mask, blocks: int) -> Edges:
-    """Edges among all rows, of blocks with equal numbers of used rows."""
-    return spread_edges(equal_edges(int(np.count_nonzero(used)), blocks), used)

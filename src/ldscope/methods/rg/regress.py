@@ -14,12 +14,12 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from ldscope.methods.ldsc import REWEIGHTINGS
 from ldscope.methods.rg.kernels import Columns, Expected, Vector, fill_grams, fill_weights
 from ldscope.regression.jackknife import Jackknife
 from ldscope.regression.solve import estimate, less_last, solve
 from ldscope.regression.sums import BlockSums, Rows
 
-_REWEIGHTINGS = 2
 _MOST_HELD_BYTES = 1 << 30
 
 Edges = NDArray[np.int64]
@@ -104,7 +104,7 @@ class Fit:
 
 
 def standard_error(replicates: Vector) -> float:
-    return float(Jackknife(np.ones(len(replicates) - 1, np.int64)).se(replicates))
+    return float(Jackknife.equal(replicates).se(replicates))
 
 
 def covariance(replicates: Vector) -> Vector:
@@ -192,7 +192,7 @@ class Regression:
                 return values
             return np.insert(values, values.shape[-1], intercept, axis=-1)
 
-        for _ in range(_REWEIGHTINGS):
+        for _ in range(REWEIGHTINGS):
             fitted = with_intercept(estimate(grams(model, edges[[0, -1]])))
             model = self._expected(float(fitted[:-1] @ self.regressors.m), fitted[-1], mean_n)
         pieces = grams(model, edges)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ldscope.errors import InputError
 from ldscope.methods.diagnoses import frequency_misfit
 from ldscope.methods.mhc import REGION
-from ldscope.methods.observed import Observed
+from ldscope.methods.observed import LARGEST_Z, Observed
 from ldscope.methods.options import FitOptions
 from ldscope.sumstats.keys import KeyIndex
 from ldscope.sumstats.lookup import Lookup
@@ -24,7 +24,6 @@ from ldscope.sumstats.trait import Source, Trait
 ABSENT, BLANK, UNSIGNED, AS_PANEL, A_C, A_G = range(6)
 _UNSIGNED_REASON = "alleles give no sign (A/T, C/G, indel or missing)"
 _BASES = "ACGTacgt"
-_LARGEST_Z = 1e30  # an outlier must not overflow: infinity times a weight of 0 is not 0
 _FREQUENCIES = 20_000  # how many are compared with the panel's
 _MIDDLE = 0.01  # the share of a trait's SNPs, on each side of its median, that is kept in order
 
@@ -94,7 +93,7 @@ class Aligner:
         if blank_ids:
             kinds[self._ids.find(pl.concat(blank_ids))[1]] = BLANK
         kinds[links.snps] = kinds_of_links
-        z[links.snps] = links.z.clip(-_LARGEST_Z, _LARGEST_Z)
+        z[links.snps] = links.z.clip(-LARGEST_Z, LARGEST_Z)
         root_n[links.snps] = np.sqrt(links.n)
 
         lost = {

@@ -127,7 +127,7 @@ def export_ldspec(store: Store, out: PathLike) -> None:
             for k, name in enumerate(pair_names if manifest.has_pairs else []):
                 file = Path(prefix).parent / f"{name}.c{chromosome}{PAIRS}"
                 _write_matrix(file, pairs[pairs.term == k], size)
-        mean_r = store.sums.pair_r[ALL, 0] / np.maximum(store.sums.pair_counts[ALL, 0], 1)
+        mean_r = store.sums.mean_r[ALL]
         if pair_names and not np.isnan(mean_r).any():
             lines = (f"pAN:{name}\t{r:.9f}\n" for name, r in zip(pair_names, mean_r, strict=True))
             Path(prefix.removesuffix(".c") + AVGR).write_text("".join(lines))
