@@ -1,4 +1,4 @@
-"""The one exception that ldscope raises for a problem that the user can put right."""
+"""The one exception for a problem that the user can put right, and phrases for any message."""
 
 from collections.abc import Iterable
 
@@ -16,3 +16,20 @@ def some(items: Iterable[object], limit: int = 5) -> str:
     names = [str(item) for item in items]
     rest = f" and {len(names) - limit:,} more" if len(names) > limit else ""
     return ", ".join(names[:limit]) + rest
+
+
+def counted(count: int, noun: str) -> str:
+    """
+    >>> counted(1, "trait"), counted(1200, "SNP")
+    ('1 trait', '1,200 SNPs')
+    """
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def span(values: Iterable[float]) -> str:
+    """
+    >>> span([1200, 80.2]), span([30, 30.1])
+    ('80 to 1,200', '30')
+    """
+    low, high = min(values := list(values)), max(values)
+    return f"{low:,.0f}" if round(low) == round(high) else f"{low:,.0f} to {high:,.0f}"

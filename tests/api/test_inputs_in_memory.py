@@ -188,6 +188,7 @@ def test_a_store_knows_inputs_in_memory_by_their_contents(tmp_path):
         ({"keep": np.arange(61) > 3}, "mask of True and False"),
         ({"extract": []}, "`extract` is empty"),
         ({"keep": ["nobody"]}, "No one in `keep`"),
+        ({"keep": [("f0", "p0"), ("f1", "p1"), ("f2", None)]}, r"^`keep` .*row 2\b"),
         ({"covariates": pd.DataFrame({"age": range(61)})}, "has no IID"),
         ({"annot": SNPS[[]].assign(x=[1, 1, None] * 50)}, r"^`annot` .*row 2\b"),
         ({"annot": np.ones((150, 2))}, "pandas, Polars or Arrow"),

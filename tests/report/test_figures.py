@@ -122,7 +122,9 @@ def test_bad_requests(gallery, pooled, tmp_path):
     with pytest.raises(InputError, match="png,svg,pdf"):
         ldscope.figures(pooled, format="jpg")
     with pytest.raises(InputError, match="nothing to draw"):
-        ldscope.figures()
+        ldscope.figures(iter([]))
+    with pytest.raises(TypeError, match="Did you mean 'format'"):
+        ldscope.figures(pooled, formats="png")
     with pytest.raises(InputError, match="pooled already"):
         ldscope.figures([pooled, pooled])
 

@@ -20,6 +20,7 @@ from ldscope.api.verb import verb
 from ldscope.errors import InputError, some
 from ldscope.formats.files import PathLike, user_path
 from ldscope.methods.interactions.tables import AVERAGE
+from ldscope.methods.result import PAGE
 from ldscope.simulate import example
 
 if TYPE_CHECKING:
@@ -30,7 +31,6 @@ logger = logging.getLogger(__name__)
 _PANEL, _STORE = "cohort.bed", "scores"
 _TRAIT, _CONTROL = "trait.sumstats.gz", "control.sumstats.gz"
 _NAMES = (_PANEL, "cohort.bim", "cohort.fam", _TRAIT, _CONTROL, _STORE, "pairs", "interactions")
-_PAGE = "report.html"
 _WINDOW = f"{example.REGION_BP // 1000}kb"
 _EXACT_LD = ("--ld", "in-sample", "--estimator", "products")  # though the panel is the smaller
 _CONTROL_OPTIONS = ("--out", "interactions", "--ld", "in-sample")
@@ -87,7 +87,7 @@ def demo(
             from ldscope.report.page import render_page
 
             page = render_page({"pairs": pair_fit, "interactions": interaction_fit}, comparison)
-            (folder / _PAGE).write_text(page, encoding="utf-8")
+            (folder / PAGE).write_text(page, encoding="utf-8")
     return DemoResult(
         comparison=comparison,
         pairs=pair_fit,
@@ -113,12 +113,12 @@ def _workspace(out: PathLike | None) -> Iterator[Path]:
     folder = user_path(out)
     if folder.is_file():
         raise InputError(f"{folder} is a file. Give --out a folder.")
-    if taken := [name for name in (*_NAMES, _PAGE) if (folder / name).exists()]:
+    if taken := [name for name in (*_NAMES, PAGE) if (folder / name).exists()]:
         raise InputError(f"{folder} already holds {some(taken)}. Give --out another folder.")
     try:
         yield folder
     except BaseException:
-        for path in (folder / name for name in (*_NAMES, _PAGE)):
+        for path in (folder / name for name in (*_NAMES, PAGE)):
             if path.is_dir():
                 shutil.rmtree(path)
             elif path.exists():

@@ -72,11 +72,3 @@ def _png(figure: "Figure") -> bytes:
     with styled():
         figure.savefig(image, format="png", dpi=_SCREEN_DPI)
     return image.getvalue()
-
-
-def counted(number: int, noun: str) -> str:
-    """
-    >>> counted(1, "trait"), counted(1200, "SNP")
-    ('1 trait', '1,200 SNPs')
-    """
-    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -58,7 +58,7 @@ class EvolveResult(Tabular):
         if name not in draw:
             raise InputError(f"There is no plot {name!r}. Choose from: {', '.join(draw)}.")
         with styled():
-            return displayable(draw[name](getattr(self, name), self.design))
+            return displayable(draw[name](getattr(self, name), evolution.caption_of(self.design)))
 
     def _heading(self) -> str:
         return self.design

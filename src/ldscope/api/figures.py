@@ -1,21 +1,23 @@
 """`figures`: the LDSPEC and i-LDSC papers' figures, for the user's own results."""
 
 import logging
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Iterable, Sequence
 
 import polars as pl
 from threadpoolctl import threadpool_limits
 
+from ldscope.api.arguments import listed
 from ldscope.api.display import displayable
-from ldscope.api.meta import Fitted, load_all
+from ldscope.api.given_results import Fitted, by_folder_name, load_all
 from ldscope.api.threads import thread_count
+from ldscope.api.verb import verb
 from ldscope.errors import InputError
 from ldscope.formats.files import PathLike
 from ldscope.methods.meta.analysis import meta_analyse
 from ldscope.methods.meta.classes import pair_classes
 from ldscope.methods.result import FitResult
-from ldscope.report.gallery import FORMATS, Gallery, draw, image_formats
+from ldscope.report.gallery import Gallery, draw, image_formats
+from ldscope.report.style import FORMATS
 from ldscope.store.describe import pair_sizes, score_correlations
 from ldscope.store.reader import Store
 from ldscope.store.sources import Spec, open_scores
@@ -23,8 +25,9 @@ from ldscope.store.sources import Spec, open_scores
 logger = logging.getLogger(__name__)
 
 
+@verb()
 def figures(
-    results: Fitted | Sequence[Fitted] = (),
+    results: Fitted | Iterable[Fitted] = (),
     *,
     scores: Spec | None = None,
     out: PathLike | None = None,
@@ -43,10 +46,10 @@ def figures(
         format: Any of png, svg and pdf, as a list or with commas between.
         threads: Cores to use.
     """
-    formats = image_formats(format)
-    if not results and scores is None:
+    formats, given = image_formats(format), listed(results)
+    if not given and scores is None:
         raise InputError("There is nothing to draw. Give a fit's result, --scores, or both.")
-    loaded = load_all(results) if results else {}
+    loaded = load_all(given) if given else {}
     by_trait = {
         source: result
         for source, result in loaded.items()
@@ -94,12 +97,6 @@ def _pooled(results: dict[str, FitResult], by_trait: dict[str, FitResult]) -> Fi
         logger.warning("The results share traits, so their pair terms are not pooled or drawn.")
         return None
     return meta_analyse(results, keep_lone=True) if results else None
-
-
-def by_folder_name(results: dict[str, FitResult]) -> dict[str, FitResult]:
-    """Under their folders' own names, if those tell them apart."""
-    named = {Path(source).resolve().name: result for source, result in results.items()}
-    return named if len(named) == len(results) else results
 
 
 def _describe(store: Store) -> dict[str, pl.DataFrame]:

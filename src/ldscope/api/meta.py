@@ -1,17 +1,14 @@
 """`meta`: pool the results of several traits."""
 
-import os
 from collections.abc import Iterable
 
-from ldscope.api.arguments import listed
+from ldscope.api.given_results import Fitted, load_all, load_one
 from ldscope.api.result import Result, delivered
 from ldscope.api.verb import verb
 from ldscope.errors import InputError
 from ldscope.formats.files import PathLike, user_path
 from ldscope.methods.meta.analysis import MAX_RG2, meta_analyse
-from ldscope.methods.result import FitResult, check_place
-
-Fitted = FitResult | PathLike
+from ldscope.methods.result import check_place
 
 
 @verb()
@@ -38,26 +35,9 @@ def meta(
         raise InputError(f"--max-rg2 is {max_rg2:g}. Give a number above 0, such as {MAX_RG2}.")
     if out is not None:
         check_place(user_path(out), "meta", (), report)
-    correlations = None if rg is None else _loaded(rg).tables.get("rg")
+    correlations = None if rg is None else load_one(rg).tables.get("rg")
     if rg is not None and correlations is None:
         raise InputError("--rg is not a result of `ldscope rg`. Give the folder that it wrote.")
     pooled = Result._of(meta_analyse(load_all(results), correlations, max_rg2 or MAX_RG2))
     delivered(pooled, out, report)
     return pooled
-
-
-def load_all(results: Fitted | Iterable[Fitted]) -> dict[str, FitResult]:
-    """Each result under a name for messages."""
-    if not (given := listed(results)):
-        raise InputError("No results were given. Give the folders that the fits wrote.")
-    loaded: dict[str, FitResult] = {}
-    for number, result in enumerate(given, 1):
-        name = f"result {number}" if isinstance(result, FitResult) else os.fspath(result)
-        if name in loaded:
-            raise InputError(f"{name} is given twice. Give each result once.")
-        loaded[name] = _loaded(result)
-    return loaded
-
-
-def _loaded(result: Fitted) -> FitResult:
-    return result if isinstance(result, FitResult) else FitResult.read(result)

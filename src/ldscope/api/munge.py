@@ -8,11 +8,11 @@ from pathlib import Path
 import polars as pl
 
 from ldscope.api.arguments import is_path
-from ldscope.api.display import Tabular, counted
+from ldscope.api.display import Tabular
 from ldscope.api.outputs import refuse_inputs, refuse_other_files
 from ldscope.api.temporary import temporary_path
 from ldscope.api.verb import verb
-from ldscope.errors import InputError, some
+from ldscope.errors import InputError, counted, some
 from ldscope.formats.chromosomes import chromosome_names
 from ldscope.formats.files import PathLike, expand, user_path, whole
 from ldscope.formats.frames import Frame, as_text, to_polars

@@ -10,8 +10,8 @@ from typing import Any, Self
 import polars as pl
 
 from ldscope.api.arguments import listed
-from ldscope.api.display import Shown, Tabular, as_pandas, counted
-from ldscope.errors import InputError, some
+from ldscope.api.display import Shown, Tabular, as_pandas
+from ldscope.errors import InputError, counted, some
 from ldscope.formats.chromosomes import chromosome_name, find_chromosome
 from ldscope.formats.files import PathLike, user_path, whole
 from ldscope.model.spelling import nearest

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Self
 
 import polars as pl
 
-from ldscope.api.display import Tabular, counted, displayable
+from ldscope.api.display import Tabular, displayable
 from ldscope.api.provenance import current_command
-from ldscope.errors import InputError, some
+from ldscope.errors import InputError, counted, some
 from ldscope.formats.files import PathLike, user_path
 from ldscope.methods.result import FitResult
 

@@ -18,13 +18,13 @@ from threadpoolctl import threadpool_limits
 
 from ldscope import __version__, progress
 from ldscope.api.arguments import is_path
-from ldscope.api.display import Tabular, counted
+from ldscope.api.display import Tabular
 from ldscope.api.score_options import with_snp_options
 from ldscope.api.simulated_cohort import open_cohort
 from ldscope.api.staging import Ids, Table, staging
 from ldscope.api.threads import thread_count
 from ldscope.api.verb import verb
-from ldscope.errors import InputError
+from ldscope.errors import InputError, counted
 from ldscope.formats.files import DRAFT_PREFIX, OutputFolder, PathLike, user_path
 from ldscope.formats.genotypes import find_genotypes
 from ldscope.formats.genotypes.array import Genotypes

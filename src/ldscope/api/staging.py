@@ -34,6 +34,7 @@ class Stage:
         self._stack, self._place = stack, place
         self._folder: Path | None = None
         self.labels: dict[str, str] = {}  # what the user calls each file
+        self._headerless: set[str] = set()
 
     def panel(self, given: PathLike | Genotypes, threads: int) -> str:
         if is_path(given):
@@ -121,7 +122,17 @@ class Stage:
                 quote_style=frames.quote_style(table),
             )
         self.labels[str(path)] = f"`{option}`"
+        if not frames.has_header(table):
+            self._headerless.add(str(path))
         return str(path)
+
+    def in_users_terms(self, message: str) -> str:
+        """With arguments for the working files, and rows, counted from 0, for their lines."""
+        for path, label in self.labels.items():
+            if path in message:
+                as_row = partial(_as_row, 1 if path in self._headerless else 2)
+                message = re.sub(r"\bline ([\d,]*\d)", as_row, message.replace(path, label))
+        return message
 
     @contextmanager
     def _writing(self, name: str) -> Iterator[Path]:
@@ -147,19 +158,12 @@ def staging(out: PathLike | None) -> Iterator[Stage]:
         try:
             yield stage
         except InputError as error:
-            error.args = (_in_users_terms(str(error), stage.labels),)
+            error.args = (stage.in_users_terms(str(error)),)
             raise
 
 
-def _in_users_terms(message: str, labels: Mapping[str, str]) -> str:
-    for path, label in labels.items():
-        if path in message:  # a header is line 1, and rows count from 0
-            message = re.sub(r"\bline ([\d,]*\d)", _as_row, message.replace(path, label))
-    return message
-
-
-def _as_row(line: re.Match[str]) -> str:
-    return f"row {int(line[1].replace(',', '')) - 2:,}"
+def _as_row(first_line: int, line: re.Match[str]) -> str:
+    return f"row {int(line[1].replace(',', '')) - first_line:,}"
 
 
 def _term_name(name: str) -> str:

@@ -8,7 +8,7 @@ from ldscope.api.opened_store import Store, StoreSummary, new_folder
 from ldscope.api.outputs import refuse_other_files
 from ldscope.api.verb import verb
 from ldscope.errors import InputError
-from ldscope.formats.files import PathLike
+from ldscope.formats.files import PathLike, user_path
 from ldscope.methods.mhc import mhc_exclusion
 from ldscope.methods.scores import ScoreSet
 from ldscope.store.export import TABLE_HEADER, export_table
@@ -63,7 +63,7 @@ def export(store: Spec, out: PathLike, *, format: str = "table") -> Path:
         export_ldsc(opened, out, unweighted=mhc_exclusion(ScoreSet(opened), "auto").rows)
     else:
         export_ldspec(opened, out)
-    return Path(out)
+    return user_path(out)
 
 
 @verb()

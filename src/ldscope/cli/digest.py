@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from ldscope.cli import terminal
-from ldscope.errors import some
+from ldscope.errors import some, span
 
 Traits = Mapping[str, Mapping[str, Any]]  # as in result.json
 _FIGURE = r"(?:-?\b\d[\w.,%+-]*|\w+_\w+,?)"  # a number, or a term's name
@@ -52,11 +52,11 @@ def alike(messages: Iterable[tuple[str, str]]) -> list[tuple[list[str], str]]:
 
 
 def _tell(traits: Traits, warnings: set[str]) -> None:
-    used = _span([trait["n_snps"] for trait in traits.values()])
+    used = span([trait["n_snps"] for trait in traits.values()])
     terminal.note(f"{some(traits, 3)}: {used} SNPs in the regression.")
     for names, reason, counts in _losses(traits):
         where = "" if len(names) == len(traits) else f" ({some(names, 3)})"
-        terminal.note(f"  {_span(counts)} left out: {reason}{where}")
+        terminal.note(f"  {span(counts)} left out: {reason}{where}")
 
     notes = [(name, note) for name, trait in traits.items() for note in trait["notes"]]
     for warns, say in ((False, terminal.note), (True, terminal.tell)):
@@ -88,8 +88,3 @@ def _of(names: Sequence[str], message: str, same: bool, total: int, warns: bool)
     if everyone:
         return f"all {total:,} traits: {message}" if warns else message
     return f"{some(names, 3)}: {message}"
-
-
-def _span(counts: Sequence[int]) -> str:
-    low, high = min(counts), max(counts)
-    return f"{low:,}" if low == high else f"{low:,} to {high:,}"

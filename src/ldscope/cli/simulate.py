@@ -4,6 +4,7 @@ from typing import Any
 
 from click import argument, option
 
+import ldscope
 from ldscope.cli import options, terminal
 from ldscope.cli.candidates import designs, names, references
 from ldscope.cli.help import command, section
@@ -45,9 +46,7 @@ def simulate(**arguments: Any) -> None:
     PANEL is a .bed, .pgen, .vcf.gz, .bcf or .bgen file, with @ for the chromosome. Without one, a
     coalescent panel is simulated and written beside the results.
     """
-    from ldscope.api.simulate import simulate  # ldscope.simulate may be the folder
-
-    result = simulate(**arguments)
+    result = ldscope.simulate(**arguments)
     truth = result.truth.summary
     terminal.show_prose(
         f"Wrote {len(truth):,} GWAS of {result.n_snps:,} SNPs, on a panel of {result.n_people:,} "

@@ -7,7 +7,6 @@ from functools import partial
 import polars as pl
 from matplotlib.figure import Figure
 
-from ldscope.errors import InputError
 from ldscope.methods.diagnoses import LEVEL
 from ldscope.methods.interactions.tables import AVERAGE
 from ldscope.methods.meta.classes import pair_classes
@@ -82,12 +81,8 @@ def chart_names(result: FitResult) -> list[str]:
 
 
 def draw_chart(result: FitResult, name: str) -> Figure:
-    charts = dict(_charts(result))
-    if name not in charts:
-        choices = f"Choose from: {', '.join(charts)}." if charts else "It has none."
-        raise InputError(f"This result has no figure {name!r}. {choices}")
     with styled():
-        return charts[name]()
+        return dict(_charts(result))[name]()
 
 
 def across_results(rows: pl.DataFrame) -> Figure:

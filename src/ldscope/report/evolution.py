@@ -8,8 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ldscope.methods.meta.classes import distance_name
-from ldscope.report.gallery import FORMATS, UNDATED
-from ldscope.report.style import GREY, SIGNS, STRATA, WIDTH, canvas, styled
+from ldscope.report.style import FORMATS, GREY, SIGNS, STRATA, UNDATED, WIDTH, canvas, styled
 from ldscope.report.text import Z95
 
 _STEMS = ("figure6", "ld_by_effect")
@@ -26,9 +25,14 @@ _PAIRS = {
 }
 
 
+def caption_of(design: str) -> str:
+    """`design` says what was simulated."""
+    return f"{design} Bars are 95% confidence intervals over runs."
+
+
 def write_figures(folder: Path, xi: pl.DataFrame, ld: pl.DataFrame, design: str) -> None:
-    """Write FILES. `design` says what was simulated."""
-    caption = f"{design} Bars are 95% confidence intervals over runs."
+    """Write FILES."""
+    caption = caption_of(design)
     with styled():
         for stem, figure in zip(
             _STEMS, (true_xi(xi, caption), ld_by_effect(ld, caption)), strict=True

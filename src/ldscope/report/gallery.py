@@ -16,11 +16,9 @@ from ldscope.methods.result import FitResult
 from ldscope.report import forests, interactions, scatters
 from ldscope.report.curves import distance_curves
 from ldscope.report.heat_map import correlation_map
-from ldscope.report.style import NothingToDraw, styled
+from ldscope.report.style import FORMATS, UNDATED, NothingToDraw, styled
 
-FORMATS = ("png", "svg", "pdf")
 _FOLDER = OutputFolder("figures.json", "ldscope-figures")
-UNDATED = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
 
 
 @dataclass(frozen=True)

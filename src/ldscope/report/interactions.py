@@ -10,8 +10,10 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from ldscope.methods.interactions.tables import AVERAGE
 from ldscope.methods.result import FitResult
-from ldscope.report.style import GREY, WIDTH, NothingToDraw, canvas
+from ldscope.report.parts import overall_windows
+from ldscope.report.style import BLUE, GREY, ORANGE, WIDTH, NothingToDraw, canvas
 from ldscope.report.text import Z95, short
 
 _LOOKS = (("#009E73", "o"), ("#CC79A7", "s"), ("#E69F00", "^"), ("#56B4E9", "D"), ("#333333", "v"))
@@ -67,14 +69,12 @@ def comparisons(results: Mapping[str, FitResult]) -> Figure:
 
 def _headline(result: FitResult) -> pl.DataFrame:
     """Each trait's average over the windows, or its only window."""
-    table = result.interactions
-    average = table.filter(window="average")
-    return average if len(average) else table.unique("trait", keep="last", maintain_order=True)
+    return overall_windows(result.interactions).unique("trait", keep="last", maintain_order=True)
 
 
 def _label(name: str, rows: pl.DataFrame) -> str:
     window = rows["window"][0]
-    reach = "all windows" if window == "average" else f"±{window}{' SNPs' * window.isdigit()}"
+    reach = "all windows" if window == AVERAGE else f"±{window}{' SNPs' * window.isdigit()}"
     return f"{short(name, 20)}: {rows['test'][0]}, {reach}"
 
 
@@ -88,9 +88,9 @@ def _between(x: str, xs: pl.DataFrame, y: str, ys: pl.DataFrame) -> list[_Panel]
     plain, total, tagged = (
         _Series(label, look, _points(xs, column, ys, column))
         for label, column, look in (
-            ("LDSC", "h2_ldsc", ("#D55E00", "s")),
-            ("i-LDSC", "h2_total", ("#0072B2", "o")),
-            ("i-LDSC", "tagged", ("#0072B2", "o")),
+            ("LDSC", "h2_ldsc", (ORANGE, "s")),
+            ("i-LDSC", "h2_total", (BLUE, "o")),
+            ("i-LDSC", "tagged", (BLUE, "o")),
         )
     )
     return [

@@ -5,9 +5,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from ldscope.errors import counted, span
+from ldscope.methods.interactions.tables import AVERAGE
 from ldscope.methods.result import FitResult
 from ldscope.report.parts import continuous_terms, described, is_pooled
-from ldscope.report.text import counted, names
+from ldscope.report.text import names
 
 
 class Reference(NamedTuple):
@@ -138,7 +140,7 @@ def _model(result: FitResult) -> Iterator[str]:
 
 
 def _interactions(labels: Iterable[str], test: str) -> Iterator[str]:
-    windows = [f"{w} SNPs" if w.isdigit() else w for w in labels if w != "average"]
+    windows = [f"{w} SNPs" if w.isdigit() else w for w in labels if w != AVERAGE]
     each = ", one window at a time" * (len(windows) > 1)
     yield f"We added a cis-interaction score (i-LDSC; {_ILDSC.cited}) over"
     yield f"{names(windows, 12)} on each side{each}."
@@ -182,21 +184,16 @@ def _by_trait(values: Iterable[str]) -> str:
     return "; and ".join(f"{value}, for {counted(n, 'trait')}" for value, n in counts.items())
 
 
-def _span(values: Iterable[float]) -> str:
-    low, high = min(values := list(values)), max(values)
-    return f"{low:,.0f}" if round(low) == round(high) else f"{low:,.0f} to {high:,.0f}"
-
-
 def _fit(result: FitResult) -> Iterator[str]:
     record = result.record
     traits, options = list(record["traits"].values()), record["options"]
     yield f"LD was treated as {_by_trait(trait['ld'] for trait in traits)}."
-    yield f"The regression had {_span(trait['n_snps'] for trait in traits)} SNPs, with a mean"
-    yield f"sample size of {_span(trait['mean_n'] for trait in traits)}."
+    yield f"The regression had {span(trait['n_snps'] for trait in traits)} SNPs, with a mean"
+    yield f"sample size of {span(trait['mean_n'] for trait in traits)}."
     if any(why.startswith("in the MHC") for trait in traits for why in trait["snps_lost"]):
         yield "The MHC (chr6:25-34 Mb) was left out."
     if limits := [t["chisq_max"] for t in traits if isinstance(t["chisq_max"], int | float)]:
-        yield f"SNPs were kept if chi-square was below {_span(limits)}."
+        yield f"SNPs were kept if chi-square was below {span(limits)}."
     elif record["analysis"] == "rg" and options["chisq_max"]:
         yield f"SNPs were kept if |z1 z2| was below {options['chisq_max']}."
     elif any(t.get("estimator") in ("chi2", "ldspec") and t["chisq_max"] is None for t in traits):
@@ -209,7 +206,7 @@ def _fit(result: FitResult) -> Iterator[str]:
         yield f"Products of z-scores were not used{', mostly' * (len(reasons) > 1)} as {reason}."
     own = [options | trait.get("options", {}) for trait in traits]
     if cutoffs := [o["two_step"] for o in own if o.get("two_step") not in (None, 0, "inf")]:
-        yield f"The intercept came from the SNPs with chi-square below {_span(cutoffs)}."
+        yield f"The intercept came from the SNPs with chi-square below {span(cutoffs)}."
     fixed = [o["intercept"] for o in own if o.get("intercept") is not None]
     if fixed := fixed or [x for x in options.get("intercept_h2", {}).values() if x is not None]:
         values = names([f"{value:g}" for value in dict.fromkeys(fixed)])
@@ -223,7 +220,7 @@ def _fit(result: FitResult) -> Iterator[str]:
 def _errors(result: FitResult) -> Iterator[str]:
     traits, asked = result.record["traits"].values(), result.record["options"]["blocks"]
     counts = [len(trait["block_sizes"]) for trait in traits if "block_sizes" in trait]
-    blocks = _span(counts or [min(asked or 200, trait["n_snps"]) for trait in traits])
+    blocks = span(counts or [min(asked or 200, trait["n_snps"]) for trait in traits])
     weighted = any(trait.get("jackknife") == "weighted" for trait in traits)
     yield f"Standard errors are from a jackknife over {blocks} blocks of neighbouring"
     yield f"SNPs{', weighted for their sizes' * weighted}, and intervals are 1.96 errors each way."

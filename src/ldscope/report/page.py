@@ -16,11 +16,10 @@ from matplotlib.figure import Figure
 from ldscope.methods.result import PAGE_MARK, FitResult
 from ldscope.report import remarks
 from ldscope.report.charts import ABOUT, across_results, chart_names, draw_chart
-from ldscope.report.gallery import UNDATED
 from ldscope.report.methods_text import methods_paragraph, references
 from ldscope.report.parts import is_batch, is_pooled, of_traits
 from ldscope.report.reading import Finding, findings
-from ldscope.report.style import styled
+from ldscope.report.style import UNDATED, styled
 from ldscope.report.tables import (
     MOST_CELLS,
     Table,

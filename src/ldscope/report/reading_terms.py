@@ -5,11 +5,14 @@ from typing import Any
 
 import polars as pl
 
+from ldscope.errors import counted
 from ldscope.methods.diagnoses import LEVEL, NOISY_XI
 from ldscope.methods.interactions.tables import AVERAGE
 from ldscope.methods.result import FitResult
+from ldscope.model.terms import BASE
 from ldscope.report.parts import (
     continuous_terms,
+    described,
     has_proximity,
     is_batch,
     is_external,
@@ -19,7 +22,7 @@ from ldscope.report.parts import (
     tested,
 )
 from ldscope.report.remarks import diagnosed
-from ldscope.report.text import Z95, counted, estimate, names, p_value, short, sides
+from ldscope.report.text import Z95, estimate, names, p_value, short, sides
 
 _WEAK = {"weak_signal", "negative_h2"}
 
@@ -61,7 +64,7 @@ def enrichment(result: FitResult) -> Iterator[str]:
         return
     row, start = _first(result, rows, "enrichment_p")
     ratio = estimate(row["enrichment"], row["enrichment_se"])
-    yield f"{start}: its per-SNP heritability is {ratio} times the average."
+    yield f"{start}: its per-SNP heritability is {ratio} times {_background(result, row['term'])}."
     if _is_weak(result, row):
         yield "The trait's heritability is weak, so do not rely on the size of that ratio."
     elif row["enrichment"] < 0:
@@ -70,6 +73,12 @@ def enrichment(result: FitResult) -> Iterator[str]:
         yield "A term's heritability leaves out its SNPs' pairs with other SNPs, so compare"
         yield "scv_enrichment."
     yield "An enrichment can come from any feature that overlaps the term."
+
+
+def _background(result: FitResult, term: str) -> str:
+    """What a term's enrichment is relative to."""
+    sizes = {one["name"]: one.get("background_size") for one in described(result, "snp_terms")}
+    return "the average" if sizes.get(term) == sizes.get(BASE) else "that of its MAF class"
 
 
 def continuous(result: FitResult) -> Iterator[str]:

@@ -5,11 +5,12 @@ from typing import Any
 
 import polars as pl
 
+from ldscope.errors import counted
 from ldscope.methods.diagnoses import WEAK_Z
 from ldscope.methods.result import FitResult
 from ldscope.report.parts import is_batch, is_external, is_pooled, tested
 from ldscope.report.remarks import diagnosed
-from ldscope.report.text import Z95, counted, estimate, names, number, p_value, short, sides
+from ldscope.report.text import Z95, estimate, names, number, p_value, short, sides
 
 _CAUSES = (
     "Stratification and relatedness raise it, but so do a panel whose LD differs from the GWAS's "

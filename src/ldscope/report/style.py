@@ -19,6 +19,8 @@ from ldscope.report.text import short, width
 GREY, BLUE, ORANGE = "#6b6b6b", "#0072B2", "#D55E00"
 CAPTION_LETTERS, _LABEL_LETTERS = 130, 46
 WIDTH = 7.2  # inches: two columns of a journal
+FORMATS = ("png", "svg", "pdf")
+UNDATED = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
 SIGNS = {1: "Positive LD", -1: "Negative LD", 0: "Either LD sign"}
 STRATA: dict[str | None, tuple[str, str, str]] = {  # label, colour (Okabe and Ito), marker
     "lowfreq": ("Low-frequency", ORANGE, "s"),

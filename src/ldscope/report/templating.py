@@ -6,8 +6,9 @@ from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from ldscope.errors import counted
 from ldscope.methods.result import FitResult
-from ldscope.report.text import counted, names, printable, short
+from ldscope.report.text import names, printable, short
 
 _TITLES = {
     "h2": "SNP heritability",

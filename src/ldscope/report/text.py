@@ -42,10 +42,6 @@ def names(items: Sequence[str], limit: int = 3) -> str:
     return some((short(name, 60) for name in items), limit)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def number(value: float, se: float | None = None) -> str:
     """To the second digit of its standard error, or else to three digits.
 
