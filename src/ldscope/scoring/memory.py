@@ -151,17 +151,17 @@ def _ld_bytes(job: ShardJob, width: int, measure: bool) -> tuple[float, float, f
     source, size = job.origin.input, job.settings.tuning.tile_snps
     if not isinstance(source, GenotypeInput):  # two matrices of 1.5 windows, and one being read
         return 3 * 4 * (1.5 * width * size) ** 2, 0, 0, False
-    snps = job.snps.select("listed_row", "MAF", "called", "heterozygotes").collect()
+    (maf, called, heterozygotes), n_snps = job.call_means, job.run.stop - job.run.start
     calls = size * source.n_samples
-    if snps["heterozygotes"].is_nan().any():
+    if np.isnan(heterozygotes):
         return 0, 4 * 8 * calls, 8 * calls, False
-    missing = 1 - snps["called"].to_numpy().mean() / source.n_samples
-    tile = 2 * calls * (_LISTED_SHARE * 2 * snps["MAF"].to_numpy().mean() + missing)
+    missing = 1 - called / source.n_samples
+    tile = 2 * calls * (_LISTED_SHARE * 2 * maf + missing)
     if measure and tile * width > _WORTH_MEASURING:
-        starts = np.linspace(0, max(len(snps) - size, 0), 6, dtype=int)[1:-1]
-        rows = job.origin.rows(snps)
+        starts = np.linspace(0, max(n_snps - size, 0), 6, dtype=int)[1:-1]
+        rows = job.origin.rows(job.snps.select("listed_row").collect())
         tile = source.tile_bytes([rows[start : start + size] for start in starts])
-    kept = min(KEPT_BYTES, len(snps) * source.n_samples / 2)
+    kept = min(KEPT_BYTES, n_snps * source.n_samples / 2)
     return kept, calls * (2.5 if missing else 1.5), float(tile), True  # a plane is 1/4 byte a call
 
 

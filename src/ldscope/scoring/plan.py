@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 from math import lcm
 from pathlib import Path
@@ -105,6 +106,13 @@ class ShardJob:
     def tile_windows(self) -> NDArray[np.int64]:
         n_snps = self.run.stop - self.run.start
         return cost.tile_windows(self.bounds, n_snps, self.settings.tuning.tile_snps)
+
+    @cached_property
+    def call_means(self) -> tuple[float, float, float]:
+        """The run's mean MAF, people called, and heterozygotes (NaN if any SNP has dosages)."""
+        snps = self.snps.select("MAF", "called", "heterozygotes").collect()
+        maf, called, heterozygotes = (float(column.to_numpy().mean()) for column in snps)
+        return maf, called, heterozygotes
 
     @property
     def work(self) -> Work:

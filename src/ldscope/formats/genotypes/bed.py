@@ -15,7 +15,28 @@ MAGIC = b"\x6c\x1b\x01"
 _CHEAPER_THAN_A_SEEK = 16_384  # bytes
 
 
-class BedFile:
+class BedCalls:
+    """The calls alone, for one who knows how many people there are."""
+
+    def __init__(self, path: Path, n_people: int) -> None:
+        self._path, self._row_bytes = path, -(-n_people // 4)
+
+    def read(self, rows: NDArray) -> NDArray[np.uint8]:
+        if (rows[-1] - rows[0] + 1 - len(rows)) * self._row_bytes <= _CHEAPER_THAN_A_SEEK:
+            return self._read_span(rows)
+        gaps = np.flatnonzero((np.diff(rows) - 1) * self._row_bytes > _CHEAPER_THAN_A_SEEK)
+        return np.concatenate([self._read_span(run) for run in np.split(rows, gaps + 1)])
+
+    def _read_span(self, rows: NDArray) -> NDArray[np.uint8]:
+        span = np.empty((rows[-1] - rows[0] + 1, self._row_bytes), np.uint8)
+        with self._path.open("rb") as file:
+            file.seek(len(MAGIC) + int(rows[0]) * self._row_bytes)
+            if file.readinto(span.data) != span.size:
+                raise InputError(f"{self._path} was truncated while in use. Copy it again.")
+        return span if len(span) == len(rows) else span[rows - rows[0]]
+
+
+class BedFile(BedCalls):
     declares_ancestral = False
 
     def __init__(self, path: Path, scratch: Path) -> None:
@@ -27,7 +48,7 @@ class BedFile:
                     "`plink --make-bed`; intervals in BED format are not genotypes."
                 )
         self.samples = read_samples(self.paths[2])
-        self._row_bytes = -(-len(self.samples) // 4)
+        super().__init__(path, len(self.samples))
 
     def variants(self) -> Iterator[pl.DataFrame]:
         bed, bim, fam = self.paths
@@ -44,20 +65,6 @@ class BedFile:
 
         n_rows, left_over = divmod(size - len(MAGIC), self._row_bytes)
         return counted_variants(bim, None if left_over else n_rows, mismatch)
-
-    def read(self, rows: NDArray) -> NDArray[np.uint8]:
-        if (rows[-1] - rows[0] + 1 - len(rows)) * self._row_bytes <= _CHEAPER_THAN_A_SEEK:
-            return self._read_span(rows)
-        gaps = np.flatnonzero((np.diff(rows) - 1) * self._row_bytes > _CHEAPER_THAN_A_SEEK)
-        return np.concatenate([self._read_span(run) for run in np.split(rows, gaps + 1)])
-
-    def _read_span(self, rows: NDArray) -> NDArray[np.uint8]:
-        span = np.empty((rows[-1] - rows[0] + 1, self._row_bytes), np.uint8)
-        with self.paths[0].open("rb") as file:
-            file.seek(len(MAGIC) + int(rows[0]) * self._row_bytes)
-            if file.readinto(span.data) != span.size:
-                raise InputError(f"{self.paths[0]} was truncated while in use. Copy it again.")
-        return span if len(span) == len(rows) else span[rows - rows[0]]
 
 
 open_file = BedFile

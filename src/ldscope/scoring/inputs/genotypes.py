@@ -1,6 +1,6 @@
 """A genotype file as a source of LD."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ldscope import progress
 from ldscope.formats.files import digest
 from ldscope.formats.genotypes import GenotypeFile, open_genotypes
+from ldscope.formats.genotypes.bed import BedCalls
 from ldscope.formats.samples import select_samples
 from ldscope.formats.stamps import Stamps
 from ldscope.ld import covariances
@@ -27,6 +28,7 @@ from ldscope.scoring.workers import ordered_map
 
 _CHUNK_CALLS = 1 << 21  # counted at a time
 _PACKED_GAIN = 16  # calls in the room of one float32
+_Read = Callable[[NDArray], NDArray]
 
 
 class GenotypeInput:
@@ -61,10 +63,10 @@ class GenotypeInput:
         del self._file
 
     def moments(self, snps: pl.DataFrame, rows: NDArray, threads: int) -> Moments:
-        file = getattr(self, "_file", None) or self._open()
+        read = self._file.read if hasattr(self, "_file") else self._reader()
 
         def measure(chunk: NDArray) -> tuple[bytes, Moments]:
-            calls = np.ascontiguousarray(file.read(chunk))
+            calls = np.ascontiguousarray(read(chunk))
             fingerprint = xxhash.xxh3_128_digest(calls.data)  # now, to spare a pass over the file
             if calls.dtype == np.uint8:
                 return fingerprint, count_moments(calls, self._used)
@@ -86,15 +88,15 @@ class GenotypeInput:
         """Genotypes serve any window."""
 
     def ld(self, run: Run) -> LDSource:
-        file, sizes = self._open(), (run.tile_snps, run.cache_bytes)
+        read, sizes = self._reader(), (run.tile_snps, run.cache_bytes)
         if np.isnan(run.moments.heterozygotes).any():
-            read = partial(self._dosages, file)
-            return DosageLD(read, run.rows, run.moments, run.scale, *sizes)
-        return HardCallLD(file.read, run.rows, self._used, run.moments, run.scale, *sizes)
+            dosages = partial(self._dosages, read)
+            return DosageLD(dosages, run.rows, run.moments, run.scale, *sizes)
+        return HardCallLD(read, run.rows, self._used, run.moments, run.scale, *sizes)
 
     def tile_bytes(self, tiles: list[NDArray]) -> float:
         """The mean size in the cache of the tiles of hard calls at these rows."""
-        read, sizes = self._open().read, []
+        read, sizes = self._reader(), []
         for rows in tiles:
             if (calls := read(rows)).dtype != np.uint8:
                 return 8.0 * calls.size
@@ -106,11 +108,11 @@ class GenotypeInput:
     def loadings(self, run: Run, threads: int) -> Loadings | None:
         if not self.n_covariates:
             return None
-        file, of_calls = self._open(), covariances.CallCovariances(self._used, self.basis)
+        read, of_calls = self._reader(), covariances.CallCovariances(self._used, self.basis)
         frequency = run.moments.frequency
 
         def measure(snps: slice) -> NDArray:
-            calls = file.read(run.rows[snps])
+            calls = read(run.rows[snps])
             if calls.dtype == np.uint8:
                 return of_calls(calls, frequency[snps])
             return covariances.of_dosages(self._in_use(calls), self.basis)
@@ -125,9 +127,9 @@ class GenotypeInput:
         """(rows, people), NaN where missing. `people` counts among those in use."""
         from ldscope.formats.genotypes.packing import some_calls
 
-        file, columns = self._open(), np.flatnonzero(self._used)[people]
+        read, columns = self._reader(), np.flatnonzero(self._used)[people]
         size = max(1, _CHUNK_CALLS // len(self._used))
-        chunks = (file.read(rows[first : first + size]) for first in range(0, len(rows), size))
+        chunks = (read(rows[first : first + size]) for first in range(0, len(rows), size))
         return np.concatenate(
             [some_calls(c, columns) if c.dtype == np.uint8 else c[:, columns] for c in chunks]
         )
@@ -135,10 +137,16 @@ class GenotypeInput:
     def _open(self) -> GenotypeFile:
         return open_genotypes(self.path, self._scratch)
 
-    def _dosages(self, file: GenotypeFile, rows: NDArray) -> NDArray[np.float32]:
+    def _reader(self) -> _Read:
+        """Every shard asks for one, so it spares a .bed the parsing of its .fam."""
+        if self.path.suffix.lower() == ".bed":
+            return BedCalls(self.path, len(self._used)).read
+        return self._open().read
+
+    def _dosages(self, read: _Read, rows: NDArray) -> NDArray[np.float32]:
         from ldscope.formats.genotypes.packing import unpack_calls
 
-        calls = file.read(rows)
+        calls = read(rows)
         return self._in_use(
             unpack_calls(calls, len(self._used)) if calls.dtype == np.uint8 else calls
         )
