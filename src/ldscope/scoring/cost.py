@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from ldscope.model.window import Bounds
 
 _UNSEEN_PAIRS = 8  # a SNP: those of lists, and the fold's own overhead
-_ONE_IN = 24  # of a wide window's SNPs is in the product moments' sample
+# Product moments sample one in this many of a wide window's SNPs, over which noise adds up.
+SAMPLED_ONE_IN = 24
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ def count_work(
     inherited = (tiles - np.maximum(windows[0], first_tile)).clip(0, reach)
     visits = np.diff(np.append(0, np.cumsum(loads))[windows], axis=0)
     wide = widths * tile_snps
-    sampled = np.minimum(wide, tile_snps + np.maximum(sample, wide // _ONE_IN))
+    sampled = np.minimum(wide, tile_snps + np.maximum(sample, wide // SAMPLED_ONE_IN))
     amounts = (widths - inherited, widths, visits, sampled)
     return Work(len(loads), len(tiles), *(int(amount.sum()) for amount in amounts))
 

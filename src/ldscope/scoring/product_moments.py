@@ -22,6 +22,7 @@ from ldscope.model.pairset import WORD, ranges
 from ldscope.model.products import R_UNIT, LocalPairs, entries
 from ldscope.model.terms import COMMON_MAF
 from ldscope.scoring import product_kernels as kernels
+from ldscope.scoring.cost import SAMPLED_ONE_IN
 from ldscope.scoring.pair_signs import SettledPairs
 from ldscope.scoring.plan import ShardJob
 from ldscope.scoring.product_kernels import GROUP, LANES, PLANE
@@ -31,7 +32,6 @@ from ldscope.simd import aligned
 from ldscope.store.products import local_pairs, product_tables
 
 LOCAL_SNPS = 256  # on each side of a chunk, for its SNPs' local LD scores
-_ONE_IN = 24  # of a wide window's SNPs is drawn, as a small panel's noise adds up over them
 _NEARBY = 64  # SNPs whose mean LD with the chunk stands for that of a SNP's partners
 
 Sample = tuple[NDArray, NDArray]  # the SNPs that stand for a window, and 1 / each one's chance
@@ -150,7 +150,7 @@ class ProductMoments:
     def _sample(self, tile: int, row_ld: Callable[[], NDArray]) -> Sample:
         span, chunk = self.span(tile), self._chunk(tile)
         chances = np.ones(span.stop - span.start)
-        size = max(self._job.settings.tuning.product_sample, len(chances) // _ONE_IN)
+        size = max(self._job.settings.tuning.product_sample, len(chances) // SAMPLED_ONE_IN)
         if size < len(chances) - (chunk.stop - chunk.start):
             importance = _importance(row_ld())
             importance[chunk] = 0
