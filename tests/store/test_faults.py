@@ -207,6 +207,17 @@ def test_a_flipped_byte_is_named_and_repaired(bed, original, copy, tmp_path, nam
     assert {folder for folder, _ in before - finished(copy)} <= {part}
 
 
+def test_damage_after_a_first_read_is_still_found(copy):
+    store = Store.open(copy)
+    shard = store.manifest.shards[0]
+    store.scores(shard, ["BP"])
+    file = copy / shard.folder / "scores.parquet"
+    _, _, stop, *_ = checksums.of_file(file)["parts"]["BP"]
+    flip(file, stop - 1)
+    with pytest.raises(InputError, match="shard-00001 is damaged"):
+        store.scores(shard, ["BP"])
+
+
 def test_a_shard_or_a_plan_of_another_run_is_not_mixed_in(bed, original, copy, tmp_path):
     other = score(bed, tmp_path / "other", window="1kb").path
     shutil.copytree(other / "shard-00002", copy / "shard-00002", dirs_exist_ok=True)

@@ -23,8 +23,10 @@ SCORES, SNPS, PAIRS = "scores.parquet", "snps.parquet", "pairs.parquet"
 PRODUCT_FILES = MOMENTS, PAIR_R, LOCAL_LD = "moments.parquet", "r.parquet", "local_ld.parquet"
 LD_TOTAL = "ld_total"  # the sum of a SNP's single-SNP scores, which saves a fit one pass
 CHECKED_WHOLE = 64 << 20  # bytes: a store this small is verified in full whenever it is opened
+_KEPT_SCANS = 128  # each may hold a table's decoded footer
 
 Overlaps = list[tuple[list[int], NDArray[np.float64]]]
+_Scan = tuple[pl.LazyFrame, dict[str, int]]  # a table, and its columns' positions
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Store:
     # By shard folder: its files' `sizes`, and the `checksum` of its list of checksums.
     seals: dict[str, Any] = field(default_factory=dict, kw_only=True, repr=False, compare=False)
     _lists: dict[str, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
+    _scans: dict[Path, _Scan] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     is_saved: ClassVar[bool] = True
 
@@ -122,8 +125,8 @@ class Store:
         """Whether `scores` can also be asked for `LD_TOTAL`."""
         if not self.is_saved:
             return False
-        with self._scan(self.manifest.shards[0], SCORES, []) as table:
-            return LD_TOTAL in table.collect_schema()
+        with self._scan(self.manifest.shards[0], SCORES, []) as (_, position):
+            return LD_TOTAL in position
 
     def snps(self, shard: Shard, columns: Sequence[str] | None = None) -> pl.DataFrame:
         """All of a shard's SNPs, scored or not.
@@ -168,23 +171,28 @@ class Store:
         return [shard for shard in self.manifest.shards if shard.chromosome == chromosome]
 
     def _read(self, shard: Shard, name: str, columns: Sequence[str] | None) -> pl.DataFrame:
-        with self._scan(shard, name, columns) as table:
+        with self._scan(shard, name, columns) as (table, position):
             if columns is None:
                 return table.collect()
             # By `nth`, as Polars would take a name such as "^a.*$" for a pattern.
-            position = {column: i for i, column in enumerate(table.collect_schema())}
             return table.select(pl.nth([position[column] for column in columns])).collect()
 
     @contextmanager
-    def _scan(
-        self, shard: Shard, name: str, columns: Sequence[str] | None
-    ) -> Iterator[pl.LazyFrame]:
-        """A table whose footer and `columns` have been verified, before any is decoded."""
+    def _scan(self, shard: Shard, name: str, columns: Sequence[str] | None) -> Iterator[_Scan]:
+        """A table whose footer and `columns` have been verified, before any is decoded.
+
+        A fit comes back to the scores many times, so their scan is kept. The check never is.
+        """
         file, files = self.path / shard.folder / name, self._checksums(shard)
         if not (files and name in files and checksums.matches(file, files[name], columns)):
             raise _damaged(file.parent)
         try:
-            yield pl.scan_parquet(file, glob=False, hive_partitioning=False)
+            if (scan := self._scans.get(file)) is None:
+                table = pl.scan_parquet(file, glob=False, hive_partitioning=False)
+                scan = table, {column: i for i, column in enumerate(table.collect_schema())}
+                if name == SCORES and len(self._scans) < _KEPT_SCANS:
+                    self._scans[file] = scan
+            yield scan
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
             raise _damaged(file.parent) from error
 

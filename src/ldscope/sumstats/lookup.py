@@ -70,8 +70,12 @@ class Lookup:
     def _pieces(self, *names: str) -> Iterator[pl.DataFrame]:
         for piece in self._read(names):
             types: dict[str, Any] = _TYPES | {"FREQ": pl.Float64}
-            if isinstance(piece.schema.get("CHR"), pl.Enum):  # text only once positions are needed
-                types["CHR"] = piece.schema["CHR"]
+            schema = piece.schema
+            if isinstance(schema.get("CHR"), pl.Enum):  # text only once positions are needed
+                types["CHR"] = schema["CHR"]
+            if list(schema.items()) == [(name, types[name]) for name in names]:
+                yield piece
+                continue
             blanks = (pl.lit(None).alias(name) for name in names if name not in piece)
             yield piece.with_columns(blanks).select(pl.col(n).cast(types[n]) for n in names)
 
