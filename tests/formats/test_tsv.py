@@ -34,3 +34,8 @@ def test_missing_values_and_paths(tmp_path):
     table = pl.DataFrame({"x": [float("nan"), None, 0.1]}, schema={"x": pl.Float32})
     write_tsv(table, tmp_path / "[a]*.tsv")
     assert (tmp_path / "[a]*.tsv").read_text() == "x\nNA\nNA\n0.1\n"
+
+
+def test_large_floats_have_no_tail_of_digits():
+    table = pl.DataFrame({"x": [1e11, -445413312008.3229, 12.015625]})
+    assert rows(table, header=False) == [["100000000000.0"], ["-445413300000.0"], ["12.01563"]]

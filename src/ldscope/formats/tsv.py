@@ -4,12 +4,15 @@ import re
 from pathlib import Path
 from typing import IO
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from ldscope.formats.files import PathLike
 
 MISSING = "NA"
 _FORMULA = r"^(\s*[=+\-@][\s\S])"  # a lone "-", as for a deleted allele, is no formula
+_POWERS = np.array([float(10**n) for n in range(23)])  # higher ones are inexact
 
 
 def write_tsv(
@@ -32,17 +35,21 @@ def write_tsv(
 
 def _cells(column: pl.Series, digits: int) -> pl.Series:
     if column.dtype.is_float():
-        return _rounded(column.cast(pl.Float64).fill_nan(None), digits)
+        values = column.to_numpy().astype(np.float64, copy=False)
+        return pl.Series(column.name, _rounded(values, digits), nan_to_null=True)
     if column.dtype in (pl.String, pl.Categorical, pl.Enum):
         return column.cast(pl.String).str.replace(_FORMULA, "'${1}")
     return column
 
 
-def _rounded(column: pl.Series, digits: int) -> pl.Series:
-    rounded = column.round_sig_figs(digits)
-    # Polars scales by a power of ten, and past 1e22 those are inexact and leave a tail of digits.
-    size = column.abs()
-    extreme = ((size > 0) & (size < 10.0 ** (digits - 22)) | (size > 1e15)).arg_true()
-    if len(extreme):
-        rounded.scatter(extreme, [float(f"{x:.{digits}g}") for x in column.gather(extreme)])
-    return rounded
+def _rounded(values: NDArray[np.float64], digits: int) -> NDArray[np.float64]:
+    """To so many significant digits, with halves away from zero."""
+    size = np.abs(values)
+    ordinary = (size >= 10.0 ** (digits - 22)) & (size <= 1e15)
+    scaled = np.where(ordinary, size, 1)
+    shift = digits - 1 - np.floor(np.log10(scaled)).astype(np.intp)
+    up, down = _POWERS.take(shift, mode="clip"), _POWERS.take(-shift, mode="clip")
+    rounded = np.where(ordinary, np.floor(scaled * up / down + 0.5) * down / up, size)
+    extreme = np.flatnonzero(~ordinary & (size > 0))
+    rounded[extreme] = [float(f"{x:.{digits}g}") for x in size[extreme].tolist()]
+    return np.copysign(rounded, values)
