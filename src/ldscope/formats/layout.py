@@ -59,7 +59,7 @@ def split(line: str, separator: str) -> list[str]:
     cells = line.split(separator)
     if '"' in line and len(line) < csv.field_size_limit():
         cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-    return [cell.strip() for cell in cells]
+    return list(map(str.strip, cells))
 
 
 def is_blank(line: str) -> bool:
@@ -176,9 +176,11 @@ class _Reading:
 def _named_header(readings: list[_Reading], known: set[str]) -> tuple[_Reading, int] | None:
     best, best_rank = None, (1, False, 1.0, True)  # one name alone must also fit the rows
     keys = [name_key(line) for _, line in readings[0].head]
-    candidates = [index for index, key in enumerate(keys) if any(name in key for name in known)]
+    most_names = [sum(map(key.__contains__, known)) for key in keys]
     for reading in readings:
-        for index in candidates:
+        for index, most in enumerate(most_names):
+            if most < best_rank[0]:
+                continue
             names = reading.names(index)
             count = len(known.intersection(map(name_key, names)))
             share = count / max(1, sum(map(bool, names)))
