@@ -33,6 +33,17 @@ def test_round_trip(saved):
     assert [t["size"] for t in terms["snp_terms"]] == pytest.approx(model.a.sum(0))
 
 
+def test_round_trip_of_names_that_head_columns(saved, tmp_path):
+    _, out, model = saved
+    traits = {name: model.trait(seed) for seed, name in enumerate(NAMES)}
+    result = ldscope.rg(
+        traits, scores=out.parent / "store", terms="base", out=tmp_path, report=False
+    )
+    loaded = ldscope.load_result(tmp_path).rg_matrix
+    assert loaded.columns == ["name", *NAMES]
+    np.testing.assert_allclose(loaded[:, 1:], result.rg_matrix[:, 1:], rtol=1e-6)
+
+
 @pytest.mark.parametrize(
     ("table", "quantity"),
     [("summary", "h2"), ("snp_terms", "enrichment_contrast"), ("pair_terms", "cov_excess")],

@@ -174,11 +174,12 @@ def _read_record(folder: Path) -> dict[str, Any]:
 
 def _read_table(folder: Path, name: str, rows: int, columns: dict[str, str]) -> pl.DataFrame:
     """The record gives each column's kind, so that a trait called 001 or NA stays text."""
-    with (folder / Path(f"{name}.tsv").name).open("rb") as file:
-        text = pl.read_csv(file, separator="\t", infer_schema=False)
+    content = (folder / Path(f"{name}.tsv").name).read_bytes().lstrip(b"\r\n")
+    # The header is read as a row, since Polars would leave the doubled quotes in its names.
+    text = pl.read_csv(content, separator="\t", infer_schema=False, has_header=False)
     text = text.filter(~pl.all_horizontal(pl.all().is_null()))  # blank rows
-    cells = {re.sub(_GUARDED, r"\1", column.name): column.alias("cells") for column in text}
-    if len(text) != rows or not cells.keys() >= columns.keys():
+    cells = {re.sub(_GUARDED, r"\1", str(column.first())): column[1:] for column in text}
+    if len(text) != 1 + rows or not cells.keys() >= columns.keys():
         raise InputError(
             f"{folder / name}.tsv no longer has the {rows:,} rows and the tab-separated columns "
             "that were written. Restore it, or run the fit again."
