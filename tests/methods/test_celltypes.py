@@ -189,7 +189,8 @@ def test_bad_candidates_do_not_lose_the_others(study, exact):
     assert untested["term"].to_list() == ["empty", "twin", "local"]
     assert untested["tau"].is_null().to_list() == [True, True, False]
     codes = {d["code"] for d in result.record["traits"]["trait"]["diagnoses"]}
-    assert codes == {"few_snps", "empty_term", "collinear_term", "one_block", "missing_scores"}
+    of_candidates = {"empty_term", "collinear_term", "one_block", "missing_scores"}
+    assert codes == {"few_snps", "short_genome", *of_candidates}
     causes = {"cut": "truncated", "half": "chromosome 2", "gone": "does not exist"}
     causes["twice for trait"] = "collinear"
     assert result.failures.keys() == causes.keys()

@@ -103,7 +103,7 @@ def test_a_misspelt_argument_is_refused(one):
 def test_diagnoses_of_the_signal(one, slope, expected):
     chi2 = (1 + slope * SCORES[0]) * np.random.default_rng(1).uniform(0.1, 1.9, SNPS)
     result = ldscope.h2(TRAIT.with_columns(Z=np.sqrt(chi2)), scores=one)
-    assert codes(result) == {"few_snps", *expected}
+    assert codes(result) == {"few_snps", "short_genome", *expected}
 
 
 def test_a_nearly_singular_model_names_its_terms():

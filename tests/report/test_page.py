@@ -5,6 +5,7 @@ import subprocess
 import sys
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 import pytest
 from dense_model import DenseModel
@@ -40,6 +41,26 @@ def read(result, topic, table="summary", **cells):
         for name, value in cells.items()
     )
     return dict(findings(replace(result, tables=result.tables | {table: changed})))[topic]
+
+
+def test_a_shrinkage_whose_interval_and_test_disagree_says_so(made):
+    cells = {"h2": 0.4, "scv": 0.5, "shrinkage": 0.8, "shrinkage_p": 0.07}
+    assert "leaves out 1" in read(made["one"], "Shrinkage", shrinkage_se=0.09, **cells)
+    assert "leaves out 1" not in read(made["one"], "Shrinkage", shrinkage_se=0.2, **cells)
+
+
+@pytest.mark.parametrize(("spacing", "is_short"), [(300, True), (100_000, False)])
+def test_a_short_genome_puts_the_intervals_in_doubt(spacing, is_short):
+    rng = np.random.default_rng(0)
+    calls = rng.binomial(2, 0.3, (200, 400)).repeat(rng.integers(1, 4, 400), axis=1)
+    bp = spacing * np.arange(1, calls.shape[1] + 1)
+    snps = pl.DataFrame({"BP": bp}).with_columns(CHR=1, REF=pl.lit("G"), ALT=pl.lit("A"))
+    cohort = ldscope.Genotypes(calls, snps, counted="ALT")
+    scores = ldscope.score(cohort, model="base", window=f"{5 * spacing // 100}kb")
+    gwas = ldscope.simulate(cohort, design="two-traits").sumstats
+    for result in (ldscope.h2(gwas, scores=scores), ldscope.rg(gwas, scores=scores)):
+        assert ("short_genome" in remarks.diagnosed(result)) == is_short
+        assert ("too narrow" in result.reading[0]) == is_short
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ from ldscope.store.structure import advice
 Z95 = 1.959964  # the standard errors on each side in a 95% interval
 LEVEL = 0.05  # of every test, before any correction for their number
 FEW_SNPS = 200_000
+_SHORT_GENOME_BP = 20_000_000
 WEAK_Z = 4  # of h2; Bulik-Sullivan et al. 2015 ask for this much before a genetic correlation
 CLEAR_Z = 1.645  # a one-sided test, at 5%, that xi's denominator is above 0
 _WEAK_MEAN_CHI2 = 1.02
@@ -40,6 +41,18 @@ def few_snps(used: int, scored: int) -> list[Diagnosis]:
     )
     message = f"The regression has only {used:,} SNPs, and is imprecise under {FEW_SNPS:,}."
     return [Diagnosis("few_snps", f"{message} {remedy}")]
+
+
+def short_genome(span: int) -> list[Diagnosis]:
+    """The jackknife needs many blocks that are longer than LD. A span of 0 is one not known."""
+    if not 0 < span < _SHORT_GENOME_BP:
+        return []
+    message = (
+        f"The scores span only {span / 1e6:.2g} Mb, too little for jackknife blocks that LD does "
+        "not link. So standard errors can be several times too small, and P values with them. "
+        "Score more of the genome; in a simulation, go by the spread of the replicates."
+    )
+    return [Diagnosis("short_genome", message)]
 
 
 def signal(h2: float | None, se: float | None, mean_chi2: float) -> list[Diagnosis]:

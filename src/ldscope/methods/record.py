@@ -15,7 +15,7 @@ from ldscope.errors import InputError
 from ldscope.formats.files import digest, expand
 from ldscope.formats.frames import frame_digest
 from ldscope.methods.design import Design
-from ldscope.methods.diagnoses import Diagnosis, mixed_ancestry
+from ldscope.methods.diagnoses import FEW_SNPS, Diagnosis, mixed_ancestry, short_genome
 from ldscope.methods.maf_classes import MafClass
 from ldscope.methods.observed import Observed
 from ldscope.methods.options import FitOptions
@@ -86,6 +86,8 @@ def trait_record(
 ) -> dict[str, Any]:
     """Log a trait, and describe it. The diagnoses from reading it are added to those given."""
     diagnoses = [*trait.diagnoses, *mixed_ancestry(scores.manifest), *diagnoses]
+    if scores.manifest.n_scored < FEW_SNPS:  # a whole genome's positions are not read for this
+        diagnoses += short_genome(scores.span)
     doubts = [*warnings, *(diagnosis.message for diagnosis in diagnoses)]
     _log(trait, doubts)
     return {

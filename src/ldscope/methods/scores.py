@@ -97,6 +97,12 @@ class ScoreSet:
         return {c: slice(stop - sizes[c], stop) for c, stop in zip(sizes, stops, strict=True)}
 
     @cached_property
+    def span(self) -> int:
+        """Base pairs from each chromosome's first scored SNP to its last, in all."""
+        positions = (self.column("BP", rows) for rows in self.chromosomes.values())
+        return sum(int(np.ptp(bp.fill_null(0).to_numpy())) for bp in positions)
+
+    @cached_property
     def window_snps(self) -> float:
         """The mean number of panel SNPs in a scored SNP's window, or 0 if that is not known."""
         if not self.manifest.window:

@@ -7,6 +7,7 @@ from ldscope.report import reading_terms as terms
 from ldscope.report import reading_totals as totals
 
 _TOPICS = (
+    ("Precision", totals.precision),
     ("Genetic correlation", terms.correlations),
     ("Cell types", terms.cell_types),
     ("Withheld", totals.withheld),

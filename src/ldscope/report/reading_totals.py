@@ -6,16 +6,23 @@ from typing import Any
 import polars as pl
 
 from ldscope.errors import counted
-from ldscope.methods.diagnoses import WEAK_Z
+from ldscope.methods.diagnoses import FEW_SNPS, WEAK_Z
 from ldscope.methods.result import FitResult
 from ldscope.report.parts import is_batch, is_external, is_pooled, tested
 from ldscope.report.remarks import diagnosed
 from ldscope.report.text import Z95, estimate, names, number, p_value, short, sides
 
+_REACH = "which stand for all of the genome that the scores cover, and for no more."
 _CAUSES = (
     "Stratification and relatedness raise it, but so do a panel whose LD differs from the GWAS's "
     "and a model that misfits, the more so in a large GWAS."
 )
+
+
+def precision(result: FitResult) -> Iterator[str]:
+    if "short_genome" in diagnosed(result):
+        yield "The scores cover so little of the genome that the intervals here can be several"
+        yield "times too narrow, and the P values far too small."
 
 
 def withheld(result: FitResult) -> Iterator[str]:
@@ -53,8 +60,7 @@ def heritability(result: FitResult) -> Iterator[str]:
         yield f"{100 * row['population_prevalence']:.3g}% of the population are cases."
     yield from _doubts(h2, se)
     if "few_snps" in diagnosed(result):
-        yield f"It rests on only {row['n_snps']:,} SNPs, and counts only the part of the genome"
-        yield "that the panel covers."
+        yield f"It rests on only {row['n_snps']:,} SNPs, {_REACH}"
 
 
 def _scope(result: FitResult) -> str:
@@ -90,8 +96,8 @@ def _heritabilities(result: FitResult) -> Iterator[str]:
     ends = [f"{estimate(r['h2'], r['h2_se'])} for {short(r['trait'], 60)}" for r in (low, high)]
     span = f"ranges from {ends[0]} to {ends[1]}" if len(rows) > 1 else f"is {ends[0]}"
     yield f"SNP heritability {span}, {_scope(result)}."
-    if "few_snps" in diagnosed(result):
-        yield "It counts only the part of the genome that the panel covers."
+    if few := rows.filter(pl.col("n_snps") < FEW_SNPS)["trait"].to_list():
+        yield f"It rests on few SNPs for {names(few)}, {_REACH}"
     if "h2_liability" in rows:
         yield "The table has the liability scale too."
     if blank := len(result.summary) - len(rows):
@@ -189,6 +195,8 @@ def shrinkage(result: FitResult) -> Iterator[str]:
     yield f"{what} is {estimate(row['shrinkage'], row['shrinkage_se'])}, with {test}."
     if not row["passes"]:
         yield "So the two cannot be told apart."
+        if abs(row["shrinkage"] - 1) > Z95 * (row["shrinkage_se"] or float("inf")):
+            yield "The interval leaves out 1, but a ratio's interval is less sure than that test."
     else:
         effect = "partly cancel" if row["shrinkage"] < 1 else "reinforce one another"
         yield f"That suggests that the effects of linked SNPs {effect}."

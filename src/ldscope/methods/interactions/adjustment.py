@@ -61,9 +61,7 @@ class Adjustment:
     @property
     def blocks(self) -> int:
         """LDSC's number of jackknife blocks, or fewer if those would be shorter than LD."""
-        positions = (self.scores.column("BP", rows) for rows in self.scores.chromosomes.values())
-        span = sum(int(np.ptp(bp.to_numpy())) for bp in positions)
-        return min(DEFAULT_BLOCKS, max(_FEWEST_BLOCKS, span // _BLOCK_BP))
+        return min(DEFAULT_BLOCKS, max(_FEWEST_BLOCKS, self.scores.span // _BLOCK_BP))
 
     def nuisance(self, columns: Mapping[str, NDArray]) -> dict[str, NDArray]:
         """Regressors for a SNP's own frequency, and for effects that follow LD at any alpha."""
