@@ -83,6 +83,20 @@ def store(typing: Any, array: Any, offset: Any, vector: Any) -> Any:
 
 
 @_primitive
+def prefetch(typing: Any, array: Any, offset: Any) -> Any:
+    """Start to bring the line of `array.flat[offset]` into the L2 cache, and do not wait."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = _pointer(context, builder, array, args[0], args[1], Vector(types.uint8, 1))
+        address = builder.bitcast(address, cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _INDEX, _INDEX, _INDEX])
+        hint = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        builder.call(hint, [address, _INDEX(0), _INDEX(2), _INDEX(1)])  # to read; L2; data
+
+    return types.void(array, types.intp), build
+
+
+@_primitive
 def zeros(typing: Any, dtype: Any, lanes: Any) -> Any:
     vector = Vector(dtype.dtype, lanes.literal_value)
     return vector(dtype, lanes), lambda context, *_: context.get_constant_null(vector)

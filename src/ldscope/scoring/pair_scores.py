@@ -19,7 +19,7 @@ from ldscope.model.pairset import WORD, PairSet
 from ldscope.scoring.pair_signs import SettledPairs
 from ldscope.scoring.squares import Strip
 from ldscope.scoring.windows import ShardWindows
-from ldscope.simd import aligned, load, lowest_bit, store, zeros
+from ldscope.simd import CACHE_LINE, aligned, load, lowest_bit, prefetch, store, zeros
 
 LANES = 64  # targets at a time, so that a word of partners' r stays in the L1 cache
 _BLOCK = 256  # first SNPs at a time, so that their r stays in the L2 cache
@@ -136,6 +136,9 @@ def _fold(
                     else zeros(np.float64, LANES)
                 )
                 store(staged, bit * LANES, r)
+                if 0 <= base + WORD + bit < len(rows):  # a wide strip lies in main memory
+                    for line in range(lane, lane + LANES, CACHE_LINE // 8):
+                        prefetch(squares, rows[base + WORD + bit] + line)
             e = begin
             while e < end:
                 current = term[e]
