@@ -97,7 +97,7 @@ def _heritabilities(result: FitResult) -> Iterator[str]:
     span = f"ranges from {ends[0]} to {ends[1]}" if len(rows) > 1 else f"is {ends[0]}"
     yield f"SNP heritability {span}, {_scope(result)}."
     if few := rows.filter(pl.col("n_snps") < FEW_SNPS)["trait"].to_list():
-        yield f"It rests on few SNPs for {names(few)}, {_REACH}"
+        yield f"For {names(few)} it rests on few SNPs, {_REACH}"
     if "h2_liability" in rows:
         yield "The table has the liability scale too."
     if blank := len(result.summary) - len(rows):
