@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from benchmarks.harness import LDSCOPE, Bench, Cost, Figure, note
 from benchmarks.panels import SEED, Panel, panel_maf, snp_table
 from benchmarks.scoring import LARGE, Job, against_sgemm, time_ldscope
-from ldscope.formats.files import whole
+from ldscope.formats.outputs import whole
 from ldscope.model import baseline_sp_terms as terms
 from ldscope.model.terms import MAF_CLASSES, in_maf_class
 from ldscope.store.manifest import ALL

@@ -13,7 +13,7 @@ import tskit
 from numpy.typing import NDArray
 
 from benchmarks.panels import REDRAW_RATE, SEED
-from ldscope.formats.files import whole
+from ldscope.formats.outputs import whole
 from ldscope.simulate.panel import Population
 
 POPULATION = Population(mutation_rate=1.8e-8)  # 5 SNPs a kb with MAF >= 0.1%

@@ -21,7 +21,7 @@ from benchmarks.harness import (
     run,
 )
 from benchmarks.panels import SEED, Panel, pair_count, sample_count, snp_table
-from ldscope.formats.files import whole
+from ldscope.formats.outputs import whole
 
 PANEL, WARM_UP = Panel(5_000, 20_000), Panel(500, 2_000)
 WINDOW_BP = 1_000_000

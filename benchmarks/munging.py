@@ -9,7 +9,7 @@ from scipy.special import ndtr
 
 from benchmarks.harness import LDSCOPE, Bench, Cost, Figure, note
 from benchmarks.scoring import PYLDSC
-from ldscope.formats.files import whole
+from ldscope.formats.outputs import whole
 
 ROWS_READ, QUICK_ROWS, BLOCK = 5_000_000, 50_000, 500_000
 

@@ -20,7 +20,7 @@ from xopen import xopen
 
 from benchmarks.harness import Bench, note
 from ldscope import __version__
-from ldscope.formats.files import whole
+from ldscope.formats.outputs import whole
 from ldscope.ld.source import TILE
 from ldscope.model.pairset import WORD, PairSet
 from ldscope.model.products import R_UNIT, LocalPairs, entries

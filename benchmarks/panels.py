@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pgenlib import PgenReader
 
 from benchmarks.harness import Bench, note
-from ldscope.formats.files import whole
+from ldscope.formats.outputs import whole
 from ldscope.simulate.panel import simulate_panel
 
 SEED = 1

@@ -13,7 +13,7 @@ from benchmarks import biobank_panel, naive
 from benchmarks.baseline_sp import preset_options
 from benchmarks.harness import LDSCOPE, PROGRAMS, Bench, Cost, Figure, note, run
 from benchmarks.panels import pair_count, panel_maf, sample_count, snp_table
-from ldscope.formats.files import whole
+from ldscope.formats.outputs import whole
 from ldscope.ld.source import TILE
 from ldscope.scoring import cost
 from ldscope.scoring.limits import parse_size

@@ -16,7 +16,7 @@ from xopen import xopen
 
 from benchmarks.harness import Bench, note
 from ldscope import __version__
-from ldscope.formats.files import whole
+from ldscope.formats.outputs import whole
 from ldscope.model.pairset import PairSet
 from ldscope.model.terms import BASE, COMMON_MAF, SnpTerm
 from ldscope.store import writer

@@ -20,7 +20,8 @@ from ldscope.api.display import Tabular, displayable
 from ldscope.api.threads import thread_count
 from ldscope.api.verb import verb
 from ldscope.errors import InputError
-from ldscope.formats.files import OutputFolder, PathLike, user_path
+from ldscope.formats.files import PathLike, user_path
+from ldscope.formats.outputs import OutputFolder
 from ldscope.formats.tsv import write_tsv
 from ldscope.report import evolution
 from ldscope.report.style import styled

@@ -14,8 +14,9 @@ from ldscope.api.temporary import temporary_path
 from ldscope.api.verb import verb
 from ldscope.errors import InputError, counted, some
 from ldscope.formats.chromosomes import chromosome_names
-from ldscope.formats.files import PathLike, expand, user_path, whole
+from ldscope.formats.files import PathLike, expand, user_path
 from ldscope.formats.frames import Frame, as_text, to_polars
+from ldscope.formats.outputs import whole
 from ldscope.formats.plink_text import read_variants
 from ldscope.formats.text import Column, open_table
 from ldscope.sumstats.munged import MUNGED_HEADER, write_munged

@@ -13,7 +13,8 @@ from ldscope.api.arguments import listed
 from ldscope.api.display import Shown, Tabular, as_pandas
 from ldscope.errors import InputError, counted, some
 from ldscope.formats.chromosomes import chromosome_name, find_chromosome
-from ldscope.formats.files import PathLike, user_path, whole
+from ldscope.formats.files import PathLike, user_path
+from ldscope.formats.outputs import whole
 from ldscope.model.spelling import nearest
 from ldscope.store import reader, summary
 

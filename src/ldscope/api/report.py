@@ -11,7 +11,8 @@ from ldscope.api.arguments import listed
 from ldscope.api.given_results import Fitted, by_folder_name, load_all
 from ldscope.api.verb import verb
 from ldscope.errors import InputError, some
-from ldscope.formats.files import PathLike, user_path, whole
+from ldscope.formats.files import PathLike, user_path
+from ldscope.formats.outputs import whole
 from ldscope.methods.result import PAGE, PAGE_MARK, RECORD, FitResult, add_page
 from ldscope.report.page import render_page
 from ldscope.report.parts import is_pooled, of_traits

@@ -25,9 +25,10 @@ from ldscope.api.staging import Ids, Table, staging
 from ldscope.api.threads import thread_count
 from ldscope.api.verb import verb
 from ldscope.errors import InputError, counted
-from ldscope.formats.files import DRAFT_PREFIX, OutputFolder, PathLike, user_path
+from ldscope.formats.files import PathLike, user_path
 from ldscope.formats.genotypes import find_genotypes
 from ldscope.formats.genotypes.array import Genotypes
+from ldscope.formats.outputs import DRAFT_PREFIX, OutputFolder
 from ldscope.formats.tsv import write_tsv
 from ldscope.model.model import Model, load_model
 from ldscope.model.window import Window

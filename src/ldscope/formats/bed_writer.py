@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from ldscope.formats.files import whole
+from ldscope.formats.outputs import whole
 
 MISSING = 3
 _SNP_MAJOR_HEADER = b"\x6c\x1b\x01"

@@ -13,7 +13,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ldscope.errors import InputError
-from ldscope.formats.files import OutputFolder, PathLike, user_path, whole
+from ldscope.formats.files import PathLike, user_path
+from ldscope.formats.outputs import OutputFolder, whole
 from ldscope.formats.tsv import MISSING, write_tsv
 from ldscope.regression.jackknife import Jackknife
 

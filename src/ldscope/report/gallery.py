@@ -9,7 +9,8 @@ import polars as pl
 from matplotlib.figure import Figure
 
 from ldscope.errors import InputError
-from ldscope.formats.files import OutputFolder, PathLike, user_path
+from ldscope.formats.files import PathLike, user_path
+from ldscope.formats.outputs import OutputFolder
 from ldscope.formats.tsv import write_tsv
 from ldscope.methods.meta.traits import pair_terms
 from ldscope.methods.result import FitResult

@@ -24,7 +24,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ldscope.formats.bed_writer import SnpBatch, write_bed
-from ldscope.formats.files import whole
+from ldscope.formats.outputs import whole
 from ldscope.simulate.panel import Population, minor_frequency, stretch
 
 N_SAMPLES = 1_024  # no MAF can fall on the edge of a class

@@ -19,7 +19,7 @@ from typing import IO
 import xxhash
 
 from ldscope.errors import InputError
-from ldscope.formats.files import DRAFT_PREFIX
+from ldscope.formats.outputs import DRAFT_PREFIX
 
 PREFIX, _LOCK = f"{DRAFT_PREFIX}job-", ".alive"
 _TOUCH_SECONDS, SILENT_SECONDS = 30, 900

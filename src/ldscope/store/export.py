@@ -6,7 +6,7 @@ from pathlib import Path
 from xopen import xopen
 
 from ldscope import progress
-from ldscope.formats.files import whole
+from ldscope.formats.outputs import whole
 from ldscope.formats.tsv import write_tsv
 from ldscope.store.reader import Store
 

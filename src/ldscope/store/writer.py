@@ -17,7 +17,7 @@ import polars as pl
 
 from ldscope import progress
 from ldscope.errors import InputError, some
-from ldscope.formats.files import DRAFT_PREFIX, whole
+from ldscope.formats.outputs import DRAFT_PREFIX, whole
 from ldscope.model.pairset import PairSet
 from ldscope.store import checksums, drafts
 from ldscope.store.checksums import CHECKSUMS, Record, read_sealed, sealed

@@ -7,7 +7,7 @@ from io import BytesIO
 import polars as pl
 from xopen import xopen
 
-from ldscope.formats.files import whole
+from ldscope.formats.outputs import whole
 
 _ROWS_AT_ONCE = 100_000
 

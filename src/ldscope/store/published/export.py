@@ -15,10 +15,11 @@ from xopen import xopen
 
 from ldscope import progress
 from ldscope.errors import InputError, some
-from ldscope.formats.files import DRAFT_PREFIX, PathLike
+from ldscope.formats.files import PathLike
 from ldscope.formats.ldsc_scores import ANNOT, M_ALL, M_COMMON, SCORES
 from ldscope.formats.ldspec_scores import AVGR, PAIRS
 from ldscope.formats.ldspec_scores import SCORES as LDSPEC_SCORES
+from ldscope.formats.outputs import DRAFT_PREFIX
 from ldscope.model.pairset import PairSet
 from ldscope.store.manifest import ALL, COMMON
 from ldscope.store.published.common import unused
