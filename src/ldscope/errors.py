@@ -1,10 +1,18 @@
 """The one exception for a problem that the user can put right, and phrases for any message."""
 
 from collections.abc import Iterable
+from threading import Event
+
+in_ldsc_script = Event()  # set for the whole process by each of ldsc's scripts
 
 
 class InputError(ValueError):
     """Bad input. The message gives the cause and the remedy, and is shown without a traceback."""
+
+
+def remedy(native: str, in_script: str) -> str:
+    """The advice that fits the running program, as ldsc's scripts have options of their own."""
+    return in_script if in_ldsc_script.is_set() else native
 
 
 def some(items: Iterable[object], limit: int = 5) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import NoReturn
 
 from ldscope.cli import interrupts
-from ldscope.errors import InputError
+from ldscope.errors import InputError, in_ldsc_script, remedy
 
 
 def run_program(program: Callable[[], object]) -> NoReturn:
@@ -16,6 +16,12 @@ def run_program(program: Callable[[], object]) -> NoReturn:
     with interrupts.handled():
         status = _status_of(program)
     os._exit(status)  # all outputs are closed, and tearing the libraries down takes 0.2 s
+
+
+def run_ldsc_script(program: Callable[[], object]) -> NoReturn:
+    """Run one of ldsc's scripts, whose messages must not name the native commands' options."""
+    in_ldsc_script.set()
+    run_program(program)
 
 
 def _status_of(program: Callable[[], object]) -> int:
@@ -33,7 +39,8 @@ def _status_of(program: Callable[[], object]) -> int:
         terminal.tell(f"Error: {error}")
         return 1
     except MemoryError:
-        terminal.tell("Error: out of memory. Use fewer --threads, or a larger machine.")
+        advice = remedy("Use fewer --threads, or a larger machine.", "Use a larger machine.")
+        terminal.tell(f"Error: out of memory. {advice}")
         return 1
     finally:
         terminal.write(sys.stdout, "")  # flushes what argparse printed

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from ldscope.errors import InputError, some
+from ldscope.errors import InputError, remedy, some
 from ldscope.formats.files import PathLike, user_path
 
 DRAFT_PREFIX = ".draft-"
@@ -20,7 +20,7 @@ def whole(final: PathLike) -> Iterator[Path]:
     """Yield a working name for a file or folder, and rename it to `final` if all goes well."""
     final = user_path(final).absolute()
     if final.exists() and not (final.is_file() or final.is_dir()):
-        raise InputError(f"{final} is a pipe or a device. Give --out the name of a file.")
+        raise InputError(f"{final} is a pipe or a device. Give the output the name of a file.")
     name, final = final.name, Path(os.path.realpath(final))  # a link is followed, not replaced
     draft = final.parent / f"{DRAFT_PREFIX}{os.urandom(6).hex()}-{name}"
     try:
@@ -30,7 +30,7 @@ def whole(final: PathLike) -> Iterator[Path]:
     except OSError as error:
         raise InputError(
             f"Cannot write {final}: {error.strerror or error}. "
-            "Make room, or choose another place with --out."
+            "Make room, or choose another place" + remedy(" with --out.", ".")
         ) from error
     finally:
         if draft.is_dir():

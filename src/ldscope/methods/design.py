@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from ldscope.errors import InputError, some
+from ldscope.errors import InputError, remedy, some
 from ldscope.methods.options import Submodel
 from ldscope.methods.scores import ScoreSet
 from ldscope.regression.solve import dependencies
@@ -254,5 +254,9 @@ def _is_partition(relation: dict[int, float], overlap: NDArray[np.float64]) -> b
 def collinear(names: Sequence[str], where: str = "") -> InputError:
     return InputError(
         f"These terms are collinear{where}, so their effects cannot be told apart: "
-        f"{some(names, limit=30)}. Remove one from the model, or choose the others with --terms."
+        f"{some(names, limit=30)}. "
+        + remedy(
+            "Remove one from the model, or choose the others with --terms.",
+            "Score the annotations again without one of them, or leave out its prefix.",
+        )
     )

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ldscope.errors import some
+from ldscope.errors import remedy, some
 from ldscope.store.manifest import Manifest
 from ldscope.store.structure import advice
 
@@ -112,7 +112,8 @@ def near_singular(gram: NDArray[np.float64], names: Sequence[str]) -> list[Diagn
     involved = some((names[i] for i in live[loadings > 0.1 * loadings.max()]), limit=12)
     message = (
         f"The model is nearly singular: {involved} almost determine one another, so their "
-        "coefficients are unstable. Totals are less affected. Leave one out with --terms."
+        "coefficients are unstable. Totals are less affected. "
+        + remedy("Leave one out with --terms.", "Leave one out of the score files.")
     )
     return [Diagnosis("near_singular", message)]
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
-from ldscope.errors import InputError
+from ldscope.errors import InputError, remedy
 from ldscope.methods.liability import check_prevalence
 from ldscope.methods.mhc import MhcRule
 from ldscope.sumstats.reader import Filters
@@ -58,7 +58,8 @@ class H2Options:
         check_prevalence("sample", self.sample_prevalence)
         check_prevalence("population", self.population_prevalence)
         if self.intercept is not None and not 0 <= self.intercept < math.inf:
-            raise InputError(f"--intercept must be at least 0, not {self.intercept:g}.")
+            flag = remedy("--intercept", "--intercept-h2")
+            raise InputError(f"{flag} must be at least 0, not {self.intercept:g}.")
         if self.chisq_max is not None and not self.chisq_max > 0:
             raise InputError(f"--chisq-max must be above 0, not {self.chisq_max:g}.")
         if self.two_step is not None and not self.two_step >= 0:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from ldscope import progress
-from ldscope.errors import InputError
+from ldscope.errors import InputError, remedy
 from ldscope.methods import ldsc
 from ldscope.methods.chi2_bins import Binning, Bins, BinSums
 from ldscope.methods.design import Design, collinear
@@ -60,7 +60,8 @@ def batch_size(scores: ScoreSet, design: Design, blocks: int | None, more: int =
     per_block = 8 * (len(design.columns) + more + 3) ** 2
     most_blocks = min(_MOST_BLOCKS, 4 * _BATCH_BYTES // per_block)
     if blocks and blocks > most_blocks:
-        raise InputError(f"--blocks can be at most {most_blocks:,} for a model of this size.")
+        flag = remedy("--blocks", "--n-blocks")
+        raise InputError(f"{flag} can be at most {most_blocks:,} for a model of this size.")
     per_row = 18 + 8 * len(design.windows)  # chi-square, N, flags, and windows' summed scores
     per_trait = per_row * scores.manifest.n_scored + per_block * (blocks or ldsc.DEFAULT_BLOCKS)
     budget = _BATCH_BYTES * (6 if design.pair_terms else 1)  # with pair terms, passes cost most
@@ -90,7 +91,8 @@ def regress(
 
     if any(choices.two_step for choices in options.values()):
         raise InputError(
-            "--two-step is for one score under LDSC's rules. Leave it out, or add --terms base."
+            "--two-step is for one score under LDSC's rules. "
+            + remedy("Leave it out, or add --terms base.", "Leave it out.")
         )
     prepared = []
     for trait in traits:
@@ -179,7 +181,7 @@ def solve_sums(
     if np.count_nonzero(filled) < 2:
         raise InputError(
             f"{trait.trait}: all its SNPs lie in one jackknife block, so no error can be "
-            "estimated. Ask for more blocks with --blocks."
+            f"estimated. Ask for more blocks with {remedy('--blocks', '--n-blocks')}."
         )
     with naming_collinear(trait, design.columns):
         solution = solve(grams if filled.all() else grams[filled], options.intercept)
@@ -237,7 +239,8 @@ def _check_enough(trait: Observed, unknowns: int) -> None:
         raise InputError(
             f"{trait.trait}: {trait.count} SNPs are too few to fit {unknowns} coefficients"
             + (f" (SNPs lost: {lost})" if lost else "")
-            + ". Give statistics for more of the scored SNPs, or fit fewer --terms."
+            + ". Give statistics for more of the scored SNPs, or fit fewer "
+            + remedy("--terms.", "scores.")
         )
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
-from ldscope.errors import some
+from ldscope.errors import remedy, some
 from ldscope.methods.curve import xi_curve
 from ldscope.methods.derived import Effects, Quantity
 from ldscope.methods.design import Design
@@ -219,12 +219,14 @@ def _diagnose(out: TraitTables, scores: ScoreSet, design: Design, fit: Regressio
     )
     out.note(
         "No standard error for {}: empty or collinear once one jackknife block is deleted. "
-        "The other errors leave out that uncertainty. Use more SNPs, or fewer --terms.",
+        "The other errors leave out that uncertainty. Use more SNPs, or fewer "
+        + remedy("--terms.", "scores."),
         labels,
         fit.solution.fragile,
     )
     if (blocks := len(fit.jackknife.sizes)) < _FEW_BLOCKS:
-        out.notes.append(f"The errors rest on only {blocks} jackknife blocks. Raise --blocks.")
+        flag = remedy("--blocks", "--n-blocks")
+        out.notes.append(f"The errors rest on only {blocks} jackknife blocks. Raise {flag}.")
     sizes = scores.sums.sizes
     if design.counted == COMMON and sizes[COMMON, 0] == 0 < sizes[ALL, 0]:
         out.notes.append(

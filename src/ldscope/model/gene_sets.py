@@ -7,7 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
-from ldscope.errors import InputError, some
+from ldscope.errors import InputError, remedy, some
 from ldscope.formats.files import expand
 from ldscope.formats.genes import read_gene_list, read_gene_model
 from ldscope.model.chromosome import Genome
@@ -62,7 +62,8 @@ class GeneSet:
         if len(unmatched) > self.most_unmatched * len(genes) or len(unmatched) == len(genes):
             raise InputError(
                 f"{lack}. It has names such as {some(model['GENE'].gather([0, len(model) - 1]))}. "
-                "Check the species and the kind of name, or raise `most_unmatched`."
+                "Check the species and the kind of name, or "
+                + remedy("raise `most_unmatched`.", "take the unknown genes off the list.")
             )
         if unmatched:
             log.warning("%s. They are left out.", lack)

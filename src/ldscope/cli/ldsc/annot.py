@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser
 
-from ldscope.cli.program import run_program
+from ldscope.cli.program import run_ldsc_script
 
 
 def _parser() -> ArgumentParser:
@@ -42,4 +42,4 @@ def _run() -> None:
 
 
 def main() -> None:
-    run_program(_run)
+    run_ldsc_script(_run)

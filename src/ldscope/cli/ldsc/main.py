@@ -3,7 +3,7 @@
 from argparse import ArgumentParser
 
 from ldscope.cli.ldsc.log import exclusive, logged
-from ldscope.cli.program import run_program
+from ldscope.cli.program import run_ldsc_script
 from ldscope.errors import InputError
 
 # Each flag's type, where bool marks a switch, and its help.
@@ -94,4 +94,4 @@ def _run() -> None:
 
 
 def main() -> None:
-    run_program(_run)
+    run_ldsc_script(_run)

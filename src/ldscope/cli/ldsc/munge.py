@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
 from ldscope.cli.ldsc.log import Log, exclusive, logged, numbers
-from ldscope.cli.program import run_program
+from ldscope.cli.program import run_ldsc_script
 from ldscope.errors import InputError
 
 if TYPE_CHECKING:
@@ -152,4 +152,4 @@ def _log_signal(done: "Munging", log: Log) -> None:
 
 
 def main() -> None:
-    run_program(_run)
+    run_ldsc_script(_run)

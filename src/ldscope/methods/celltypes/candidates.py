@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import DTypeLike, NDArray
 
 from ldscope import progress
-from ldscope.errors import InputError, some
+from ldscope.errors import InputError, remedy, some
 from ldscope.formats import ldsc_scores
 from ldscope.formats.ldcts import is_ldcts, read_ldcts
 from ldscope.formats.score_files import beside, find_files, stem_of
@@ -282,7 +282,8 @@ def _sizes_beside(files: list[Path], suffix: str, names: list[str]) -> NDArray[n
 def _check_alike(store: Store, baseline: ScoreSet) -> None:
     ours, theirs = store.manifest, baseline.manifest
     if not np.isclose(ours.alpha, theirs.alpha):
-        option, own, other = "--alpha", f"{ours.alpha:g}", f"{theirs.alpha:g}"
+        option = remedy("--alpha", "an alpha (--pq-exp less 1) of")
+        own, other = f"{ours.alpha:g}", f"{theirs.alpha:g}"
     elif (ours.convention == "ldspec") != (theirs.convention == "ldspec"):
         option, own, other = "--convention", ours.convention, theirs.convention
     else:

@@ -13,7 +13,7 @@ import polars as pl
 from threadpoolctl import threadpool_limits
 
 from ldscope import progress
-from ldscope.errors import InputError, some
+from ldscope.errors import InputError, remedy, some
 from ldscope.methods import diagnoses
 from ldscope.methods.chi2_bins import Binning, Bins, BinSums
 from ldscope.methods.design import Design, choose_design
@@ -104,19 +104,19 @@ def correlate(
 def _regressors(scores: ScoreSet, design: Design, settings: RgOptions) -> Regressors:
     m = scores.sums.overlap[ALL if settings.all_snps else COMMON, 0, design.fitted_snp_terms]
     if np.isnan(m).any() or not m.any():
-        which, remedy = (
+        which, advice = (
             ("SNPs", "Put the .l2.M files beside the scores, or leave out --all-snps.")
             if settings.all_snps
             else ("SNPs with MAF above 5%", "Add any .l2.M_5_50 files, or use --all-snps.")
         )
-        raise InputError(f"{scores.name} gives no count of {which}. {remedy}")
+        raise InputError(f"{scores.name} gives no count of {which}. {advice}")
     regressors = Regressors(scores.total(*design.columns), scores.total("weight_ld"), m)
     if len(m) == 1:
         return regressors
     if settings.two_step is not None:
         raise InputError(
-            f"--two-step takes one score, and {scores.name} has {len(m)}. Add --terms base, or "
-            "leave out --two-step."
+            f"--two-step takes one score, and {scores.name} has {len(m)}. "
+            + remedy("Add --terms base, or leave out --two-step.", "Leave out --two-step.")
         )
     stream = partial(scores.stream, design.columns)
     return replace(regressors, stream=held(stream, len(m) * scores.manifest.n_scored))
@@ -285,7 +285,7 @@ class _Run:
             return made, []
         return made, [
             f"sem_V is singular, as its {entries:,} entries come from {blocks:,} blocks. For "
-            "GenomicSEM, give fewer traits or more --blocks."
+            f"GenomicSEM, give fewer traits or more {remedy('--blocks', '--n-blocks')}."
         ]
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from ldscope.errors import InputError
+from ldscope.errors import InputError, remedy
 from ldscope.methods.ldsc import NULL_MEDIAN
 from ldscope.methods.rg.kernels import Columns, Vector, fill_totals
 from ldscope.methods.rg.regress import Edges, Fit, Regression, Regressors, standard_error
@@ -168,7 +168,7 @@ class Fitter:
         except CollinearError:
             raise InputError(
                 f"the scores and the intercept are collinear over its {rows.count:,} SNPs. Give "
-                "more SNPs, or fit fewer --terms."
+                "more SNPs, or fit fewer " + remedy("--terms.", "scores.")
             ) from None
 
     def _modest(self, first: Signed, second: Signed, used: Mask) -> Mask:

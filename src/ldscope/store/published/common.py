@@ -12,7 +12,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ldscope import __version__, progress
-from ldscope.errors import InputError, some
+from ldscope.errors import InputError, remedy, some
 from ldscope.formats.files import PathLike, chromosome_order
 from ldscope.formats.frequencies import minor_frequencies
 from ldscope.formats.score_files import NO_ROWS, Files
@@ -58,9 +58,11 @@ class ScoreRows:
                 logger.warning("%s holds the scores of no SNP.", file)
                 by_chromosome = {named_for: by_chromosome[NO_ROWS]}
             if names and header != names:
+                odd = [name for name in (*names, *header) if (name in names) != (name in header)]
                 raise InputError(
                     f"{file} has the columns {some(header)}, and the files before it have "
-                    f"{some(names)}. Give the files of one score set."
+                    f"{some(names)}: they differ in {some(odd) or 'order'}. Give the files of one "
+                    "score set, with every chromosome scored on the same annotations."
                 )
             names = header
             for chromosome, table in by_chromosome.items():
@@ -154,7 +156,8 @@ class Frequencies:
             return blank if snps is None else snps.hstack(blank)
         file = self.files.get(chromosome, self.files.get(None))
         if file is None:
-            raise InputError(f"--frq has no file for chromosome {chromosome}. Add one.")
+            flag = remedy("--frq", "--frqfile-chr")
+            raise InputError(f"{flag} has no file for chromosome {chromosome}. Add one.")
         if self._last is None or self._last[0] != file:
             self._last = file, minor_frequencies(file)
         table = self._last[1]

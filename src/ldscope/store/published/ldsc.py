@@ -53,7 +53,7 @@ def open_ldsc(spec: str, files: Files, named: Companions | None) -> HeldStore:
     names, alpha, windows, program = _read_names(rows)
     m, annot, notes = np.full((2, len(names)), np.nan), None, list[str]()
     if named is not None:
-        _check_no_scores_lost(files)
+        check_no_scores_lost(files)
         m = np.array([_summed_m(files, end, len(rows.names)) for end in (M_ALL, M_COMMON)])
         m = m[:, : len(names)]
         if program == "ldsc" and alpha == -1:
@@ -138,7 +138,7 @@ def _read_names(rows: ScoreRows) -> tuple[list[str], float, tuple[int, ...], str
     )
 
 
-def _check_no_scores_lost(files: Files) -> None:
+def check_no_scores_lost(files: Files) -> None:
     """A chromosome that has its M but not its scores has lost a file."""
     chromosome, file = next(iter(files.items()))
     stem = stem_of(file, SCORES)
