@@ -13,8 +13,13 @@ from types import ModuleType
 
 import lazy_loader
 
+from ldscope.polars_runtime import RuntimeChooser
+
+from ldscope import forks
+
 __version__ = "0.1.0"
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+forks.watch()
 
 
 class _Package(ModuleType):
@@ -25,3 +30,4 @@ class _Package(ModuleType):
 
 
 sys.modules[__name__].__class__ = _Package
+sys.meta_path.insert(0, RuntimeChooser())
