@@ -5,15 +5,21 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+from ldscope.formats.pipes import keeping_copies
+
 _COMMAND: ContextVar[str | None] = ContextVar("command", default=None)
 
 
 @contextmanager
 def command_line(text: str) -> Iterator[None]:
-    """Credit the results made in this block to `text`, unless an outer block has the credit."""
+    """Credit the results made in this block to `text`, unless an outer block has the credit.
+
+    What is read from a pipe is kept for the length of the block.
+    """
     token = _COMMAND.set(_COMMAND.get() or text)
     try:
-        yield
+        with keeping_copies():
+            yield
     finally:
         _COMMAND.reset(token)
 

@@ -10,6 +10,7 @@ import xxhash
 
 from ldscope.errors import InputError
 from ldscope.formats.chromosomes import chromosome_name, find_chromosome
+from ldscope.formats.pipes import rereadable
 
 PathLike = str | os.PathLike[str]
 _CHROMOSOME = r"(?P<chromosome>\d+[A-Za-z]?|[IVX]+|XY|MT?|[YZW])"
@@ -17,12 +18,13 @@ _CHROMOSOME = r"(?P<chromosome>\d+[A-Za-z]?|[IVX]+|XY|MT?|[YZW])"
 
 def user_path(path: PathLike) -> Path:
     """The path with `~` expanded. As in a shell, a `~name` that is no user's stays as it is."""
-    return Path(os.path.expanduser(path))  # noqa: PTH111 - pathlib raises for such a name
+    text = str(path) if isinstance(path, Path) else path  # a pipe's own name, not its copy's
+    return Path(os.path.expanduser(text))  # noqa: PTH111 - pathlib raises for such a name
 
 
 def not_a_file(path: Path) -> InputError:
     """The error for a path at which there is no file."""
-    cause = "is a folder or a pipe, not a file" if path.exists() else "does not exist"
+    cause = "is a folder or a device, not a file" if path.exists() else "does not exist"
     return InputError(f"{path} {cause}. Check the path.")
 
 
@@ -40,8 +42,8 @@ def chromosome_order(name: str) -> tuple[float, str]:
 def expand(pattern: PathLike) -> dict[str | None, Path]:
     """The files that a path names, by what `@` stands for in each; `None` keys a plain path."""
     path = user_path(pattern)
-    if path.is_file():
-        return {None: path}
+    if path.is_file() or path.is_fifo():
+        return {None: rereadable(path)}
     # An @ in a folder that exists, such as /home/name@site, is only a character.
     literal = next((str(folder) for folder in path.parents if folder.is_dir()), "").count("@")
     parts = str(path).split("@")
@@ -69,5 +71,5 @@ def for_chromosome(pattern: PathLike, chromosome: str) -> Path:
 
 def digest(path: Path) -> str:
     """A fingerprint of a file's bytes."""
-    with path.open("rb") as file:
+    with rereadable(path).open("rb") as file:
         return "xxh3:" + hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()

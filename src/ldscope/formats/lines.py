@@ -11,6 +11,7 @@ from xopen import xopen
 from ldscope import progress
 from ldscope.errors import InputError
 from ldscope.formats.files import not_a_file, without_compression
+from ldscope.formats.pipes import rereadable
 
 MAX_LINE_BYTES = 16 << 20
 _HEAD_BYTES = 32 << 10
@@ -58,6 +59,7 @@ def _plain(chunk: bytes) -> bytes:
 
 
 def byte_blocks(path: Path, size: int) -> Iterator[bytes]:
+    path = rereadable(path)
     with _open(path) as raw, progress.task(f"Reading {path.name}", unit="bytes") as reading:
         reading.total = path.stat().st_size
         try:

@@ -5,13 +5,15 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ldscope.errors import InputError, some
+from ldscope.formats.files import user_path
 
 
 class Stamps:
     """The sizes and modification times that some files have now."""
 
     def __init__(self, paths: Iterable[Path]) -> None:
-        self._stamps = {path.absolute(): _stamp(path) for path in paths}  # for workers elsewhere
+        files = (path for path in paths if not user_path(path).is_fifo())  # a pipe is read once
+        self._stamps = {path.absolute(): _stamp(path) for path in files}  # for workers elsewhere
 
     def check(self) -> None:
         if changed := [str(path) for path, was in self._stamps.items() if _stamp(path) != was]:
