@@ -198,3 +198,51 @@ def test_rg_counts_the_snps_that_the_weights_lack(run, simulated):
     assert "After merging with reference panel LD, 2000 SNPs remain." in log
     assert "After merging with regression SNP LD, 1800 SNPs remain." in log
     assert re.search(r"Genetic Correlation: (1\.|1\.000\d|0\.999\d) ", log)
+
+
+def test_scores_that_are_collinear_but_for_rounding(run, simulated):
+    snps, rng = table("b.1.l2.ldscore")[:, :3], np.random.default_rng(3)
+    base, one, other = rng.gamma(2, 3, (3, 1000))
+    flags = "--h2 t.sumstats --ref-ld c --w-ld w.1 --n-blocks 20"
+    for apart, status in ((0.01, 0), (0, 1)):
+        two = 2 * one + base + rng.normal(0, apart, 1000)
+        scores = {"baseL2": base, "otherL2": other, "oneL2": one, "twoL2": two}
+        write_scores("c", snps, {name: x.round(3) for name, x in scores.items()}, [9, 3, 2, 13])
+        error = run(*flags.split(), program="ldsc.py", status=status).stderr
+        assert "--terms" not in error
+    assert "told apart: baseL2_0, oneL2_0, twoL2_0." in error
+
+
+def test_a_chromosome_that_lacks_an_annotation_or_its_scores(run, simulated, tmp_path):
+    flags = "--h2 t.sumstats --ref-ld-chr two. --w-ld-chr w."
+    scores = table("two.2.l2.ldscore")
+    write_scores("two.2", scores[:, :3], {"baseL2": scores["baseL2"]}, [9000])
+    error = run(*flags.split(), program="ldsc.py", status=1).stderr
+    assert re.search(r"two\.2\.l2\.ldscore .* differ in aL2\.", error)
+    (tmp_path / "two.2.l2.ldscore").unlink()
+    assert "chromosome 2 are missing" in run(*flags.split(), program="ldsc.py", status=1).stderr
+
+
+def test_annotations_that_do_not_sum_to_m_are_refused(run, simulated, tmp_path):
+    (tmp_path / "two.1.annot").write_text("a\tbase\n" + "1\t1\n0\t1\n" * 500)
+    flags = "--h2 t.sumstats --ref-ld two.1 --w-ld w.1 --overlap-annot --not-M-5-50"
+    assert "do not sum to M" in run(*flags.split(), program="ldsc.py", status=1).stderr
+    assert "Total Observed" not in (tmp_path / "ldsc.log").read_text()
+
+
+@pytest.mark.parametrize(
+    ("flags", "advice"),
+    [
+        ("--h2 raw.txt", "raw.txt has no column Z, N. Convert the GWAS with munge_sumstats.py"),
+        ("--rg t.sumstats,t.sumstats", "t.sumstats has no column A1, A2"),
+        ("--rg t.sumstats,t.sumstats,raw.txt --no-check-alleles", "raw.txt has no column Z"),
+        ("--h2 t.sumstats --two-step 30", "Leave it out."),
+        ("--h2 t.sumstats --n-blocks 3 --intercept-h2 N1", "--intercept-h2 must be"),
+    ],
+)
+def test_advice_names_only_the_scripts_flags(run, simulated, tmp_path, flags, advice):
+    (tmp_path / "raw.txt").write_text("SNP P\nrs1 0.5\n")
+    scores = ("--ref-ld-chr", "two.", "--w-ld-chr", "w.")
+    error = run(*flags.split(), *scores, program="ldsc.py", status=1).stderr
+    assert advice in error
+    assert not re.search(r"--(column|terms|blocks|n|weights)(?![\w-])", error)

@@ -1,10 +1,14 @@
 import gzip
+from math import erfc
 
+import numpy as np
+import polars as pl
 import pytest
 from ldsc_logs import assert_same_log
 
 from ldscope import InputError
 from ldscope.api.ldsc.columns import Naming, locate
+from ldscope.api.ldsc.munge import Limits, munge_as_ldsc
 
 NAMED = "--a1 Tested_Allele --a2 Other_Allele --frq Freq_Tested_Allele_in_HRS"
 
@@ -99,3 +103,70 @@ def test_flags_beat_aliases_and_ignore_settles_rivals():
         locate(header, Naming(), "file")
     fields = locate(header, Naming({"SNP": "id"}, ignore=["beta"]), "file")
     assert fields == {"SNP": 1, "A1": 2, "A2": 3, "P": 4, "Z": 5}
+
+
+Z = np.random.default_rng(5).normal(0, 1.2, 3000)
+SE = np.random.default_rng(6).uniform(0.005, 0.02, 3000)
+GWAS = pl.DataFrame(
+    {
+        "SNP": [f"rs{i}" for i in range(len(Z))],
+        **{"A1": "A", "A2": "G", "BETA": Z * SE, "SE": SE, "N": 50_000},
+        "P": [erfc(abs(z) / 2**0.5) for z in Z],
+    }
+)
+
+
+@pytest.fixture
+def munged(tmp_path):
+    """Munge a frame in this process, and return the table."""
+
+    def munged(frame, naming=None, **options):
+        frame.write_csv(path := tmp_path / "gwas.tsv", separator="\t")
+        return munge_as_ldsc(str(path), naming or Naming(), Limits(), **options).table
+
+    return munged
+
+
+def test_a_stated_sample_size_beats_the_counts(munged):
+    counted = GWAS.with_columns(Neff=32_000, N_cases=10_000, N_controls=40_000)
+    assert set(munged(counted)["N"]) == {50_000}
+    assert set(munged(counted, Naming({"N": "Neff"}))["N"]) == {32_000}
+    assert set(munged(counted, n=31_000)["N"]) == {31_000}
+
+
+@pytest.mark.parametrize("unit", [1e-4, 1e6])
+def test_the_signed_column_is_judged_in_any_units(munged, unit):
+    scaled = GWAS.with_columns(pl.col("BETA", "SE") * unit)
+    np.testing.assert_allclose(munged(scaled)["Z"], Z, 0, 1e-9)
+    for wrong in (("SE", 0), ("BETA", 0.03 * unit)):
+        with pytest.raises(InputError, match=f"median of {wrong[0]}"):
+            munged(scaled, Naming(signed=wrong))
+
+
+def test_a1_inc_must_agree_with_a_signed_column(munged):
+    with pytest.raises(InputError, match=f"BETA .* below 0 at {(Z < 0).sum():,} SNPs"):
+        munged(GWAS, Naming(a1_increases=True))
+    for frame, naming in (
+        (GWAS.with_columns(pl.col("BETA").abs()), Naming(a1_increases=True)),
+        (GWAS.with_columns(pl.col("BETA").abs()), Naming()),
+        (GWAS, Naming(a1_increases=True, ignore=["BETA"])),
+        (GWAS, Naming(a1_increases=True, no_alleles=True)),
+    ):
+        np.testing.assert_allclose(munged(frame, naming)["Z"], abs(Z), 0, 1e-9)
+
+
+def test_a_list_that_hardly_matches_is_refused(munged, tmp_path):
+    GWAS.select("SNP", "A1", "A2").write_csv(listed := tmp_path / "list", separator="\t")
+    renamed = GWAS.with_columns(pl.col("SNP").str.replace(r"rs(\d\d)", "1:$1"))
+    with pytest.raises(InputError, match=r"Only 10 of the IDs .* --panel"):
+        munged(renamed, merge_alleles=str(listed))
+    with pytest.raises(InputError, match="at 3,000 of 3,000 SNPs"):
+        munged(GWAS.with_columns(A2=pl.lit("C")), merge_alleles=str(listed))
+
+
+@pytest.mark.parametrize(
+    ("flags", "status", "advice"),
+    [("--N size", 2, "--N-col size"), ("--signed-sumstats BETA,4", 1, "Give BETA,0")],
+)
+def test_flags_given_the_wrong_kind_of_value(munge, flags, status, advice):
+    assert advice in munge("SNP A1 A2 BETA P size\n", *flags.split(), status=status)

@@ -162,13 +162,20 @@ def test_bins_and_their_thin_annotation(ldsc, panel, tmp_path):
 
 
 def test_a_whole_chromosome_needs_consent(ldsc, panel, tmp_path):
-    flags = ("--l2", "--bfile", panel[0], "--ld-wind-cm", 1, "--out", tmp_path / "out")
+    flags = ("--l2", "--bfile", panel[0], "--ld-wind-kb", 1000, "--out", tmp_path / "out")
     assert "--yes-really" in ldsc(*flags, status=1).stderr
-    assert "no cM positions" in (tmp_path / "out.log").read_text()
     assert [file.name for file in tmp_path.glob("*out*")] == ["out.log"]
     six = write_panel(tmp_path / "six", SIX_PEOPLE, [1, 2, 3, 4])
-    scores = ld_scores(six, (1, "cM"), chunk_size=1, whole_chromosome=True).scores
+    scores = ld_scores(six, (1, "kb"), chunk_size=1, whole_chromosome=True).scores
     np.testing.assert_allclose(scores[0], [2.036765, 1.958910, 1.738322, 0.448529], 0, 1e-6)
+
+
+def test_no_consent_makes_up_for_a_map(ldsc, panel, tmp_path):
+    flags = ("--l2", "--bfile", panel[0], "--ld-wind-cm", 1, "--yes-really")
+    error = ldsc(*flags, "--out", tmp_path / "out", status=1).stderr
+    assert "needs a genetic map" in error
+    assert "--ld-wind-kb" in error
+    assert "--window" not in error
 
 
 def test_an_annotation_must_follow_the_bim(panel, tmp_path):
@@ -212,3 +219,14 @@ def test_make_annot_has_one_row_for_each_snp(run, tmp_path, monkeypatch, flags, 
     (tmp_path / "genes").write_text("g1\n")
     run(*flags.split(), "--bimfile", "x.bim", "--annot-file", "x.annot", program="make_annot.py")
     assert table(tmp_path / "x.annot")["ANNOT"].to_list() == expected
+
+
+def test_make_annot_refuses_mostly_unknown_genes(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "x.bim").write_text("1 rs1 0 10 A G\n")
+    (tmp_path / "ENSG_coord.txt").write_text("GENE CHR START END\ng1 1 5 16\ng2 2 1 99\n")
+    (tmp_path / "genes").write_text("g1\nother\nanother\n")
+    flags = "--gene-set-file genes --windowsize 0 --bimfile x.bim --annot-file x.annot"
+    error = run(*flags.split(), program="make_annot.py", status=1).stderr
+    assert "2 of the 3 genes" in error
+    assert "most_unmatched" not in error

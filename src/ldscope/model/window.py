@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ldscope.errors import InputError
+from ldscope.errors import InputError, remedy
 from ldscope.model.chromosome import Chromosome, Genome
 
 BASE_PAIRS = {"Mb": 1_000_000, "kb": 1_000, "bp": 1}
@@ -91,17 +91,20 @@ class Window:
 
 
 def _check_map(chromosome: Chromosome) -> None:
-    remedy = "Give one with --genetic-map, or give a distance: --window 1Mb."
+    advice = remedy(
+        "Give one with --genetic-map, or give a distance: --window 1Mb.",
+        "Put one in the .bim's third column, or give a distance: --ld-wind-kb 1000.",
+    )
     if not _has_map(chromosome):
         raise InputError(
             f"A window in cM needs a genetic map, and the panel has none for chromosome "
-            f"{chromosome.name}: its cM column is constant or absent. {remedy}"
+            f"{chromosome.name}: its cM column is constant or absent. {advice}"
         )
     centimorgans = chromosome["CM"].to_numpy()
     if (falls := np.flatnonzero(~(np.diff(centimorgans) >= 0))).size:
         raise InputError(
             f"The genetic map is not sorted: on chromosome {chromosome.name}, cM falls at "
-            f"{chromosome['SNP'][int(falls[0]) + 1]}. {remedy}"
+            f"{chromosome['SNP'][int(falls[0]) + 1]}. {advice}"
         )
 
 

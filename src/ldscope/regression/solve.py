@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 DEPENDENT = 1e-11
 _MOST_CELLS = 1 << 18  # in all blocks' sums, for deletions at once: those copy them several times
 _INVOLVED = 1e-4  # the smallest standardised coefficient that counts as part of a dependency
+_MOST_ROUNDING = 1e-3  # as a share of a sum of squares; a column with more is faint, not dependent
 
 
 class CollinearError(ArithmeticError):
@@ -35,22 +36,27 @@ class Solution:
     fragile: NDArray[np.bool_]
 
 
-def dependencies(gram: NDArray[np.float64]) -> dict[int, dict[int, float]]:
+def dependencies(
+    gram: NDArray[np.float64], rounding: NDArray[np.float64] | float = 0
+) -> dict[int, dict[int, float]]:
     """Each column that is a combination of earlier, independent ones, with that combination.
 
-    `gram` is X'X. A column of zeros is the empty combination.
+    `gram` is X'X. A column of zeros is the empty combination. `rounding` is each column's sum of
+    squared rounding errors: what those alone can leave unexplained does not set a column apart.
     """
     norms = np.sqrt(np.diag(gram))
     norms[norms == 0] = 1
     reduced = gram / np.outer(norms, norms)
+    noise = np.minimum(rounding / norms**2, _MOST_ROUNDING)
     found = {}
     for j in range(len(gram)):  # Gauss-Jordan elimination, in the columns' order
-        if reduced[j, j] > DEPENDENT:
+        blur = 2 * (noise[j] + reduced[:j, j] ** 2 @ noise[:j])  # twice what is expected
+        if reduced[j, j] > DEPENDENT + blur:
             pivot_row = reduced[j, j:] / reduced[j, j]
             reduced[:, j:] -= np.outer(reduced[:, j], pivot_row)
             reduced[j, j:] = pivot_row
         else:
-            involved = np.flatnonzero(np.abs(reduced[:j, j]) > _INVOLVED).tolist()
+            involved = np.flatnonzero(np.abs(reduced[:j, j]) > max(_INVOLVED, blur**0.5)).tolist()
             found[j] = {i: float(reduced[i, j] * norms[j] / norms[i]) for i in involved}
             reduced[j] = 0
     return found

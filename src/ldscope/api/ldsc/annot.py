@@ -4,9 +4,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from ldscope.formats.genes import read_gene_model
 from ldscope.formats.plink_text import read_variants
 from ldscope.model.chromosome import Chromosome, Genome
-from ldscope.model.gene_sets import GeneSet
+from ldscope.model.gene_sets import MOST_UNMATCHED, GeneSet
 from ldscope.model.regions import BedFile, Regions, snp_ranges
 
 
@@ -17,7 +18,9 @@ def count_in_intervals(bim: str, bed: str) -> NDArray[np.int64]:
 
 def count_near_genes(bim: str, genes: str, coordinates: str, window: int) -> NDArray[np.int64]:
     """For each row of the .bim, the number of listed genes within `window` base pairs."""
-    return _count(bim, GeneSet(genes, coordinates, most_unmatched=1), window)
+    # A genome-wide list is sound beside the coordinates of one chromosome.
+    is_partial = read_gene_model(coordinates)["CHR"].n_unique() == 1
+    return _count(bim, GeneSet(genes, coordinates, 1 if is_partial else MOST_UNMATCHED), window)
 
 
 def _count(bim: str, regions: Regions, margin: int) -> NDArray[np.int64]:

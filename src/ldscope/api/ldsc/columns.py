@@ -61,13 +61,15 @@ def locate(header: Sequence[str], naming: Naming, source: object) -> dict[str, i
             raise InputError(f"Two flags name the column {column}. Give it to one.")
         fields[name] = index
 
-    settled = {*given, *(NULL_VALUES if naming.signed or naming.a1_increases else ())}
+    settled = {*given, *(NULL_VALUES if naming.signed else ())}
     settled |= {"INFO"} if naming.info_list else set()
     for index, key in enumerate(keys):
         if key not in ALIASES or ALIASES[key] in settled or index in fields.values():
             continue
         rivals = NULL_VALUES if ALIASES[key] in NULL_VALUES else [ALIASES[key]]
         if taken := [header[fields[name]] for name in rivals if name in fields]:
+            if rivals is NULL_VALUES and naming.a1_increases:
+                continue  # one is enough to check that claim
             role = "the signed statistic" if rivals is NULL_VALUES else ALIASES[key]
             raise InputError(
                 f"{source} has two columns for {role}: {taken[0]} and {header[index]}. "
@@ -88,7 +90,7 @@ def locate(header: Sequence[str], naming: Naming, source: object) -> dict[str, i
 
 def _given(keys: Sequence[str], naming: Naming) -> dict[str, str]:
     given = dict(naming.given) | {f"INFO{i}": name for i, name in enumerate(naming.info_list)}
-    if naming.signed and not naming.a1_increases:
+    if naming.signed and (not naming.a1_increases or name_key(naming.signed[0]) in keys):
         given[GIVEN_SIGN] = naming.signed[0]
     if naming.daner_n:
         given = {"N_CAS": "Nca", "N_CON": "Nco"} | given

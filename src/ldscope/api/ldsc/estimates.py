@@ -1,6 +1,5 @@
 """A fit's coefficients, and the quantities that ldsc derives from them."""
 
-import logging
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,8 +10,6 @@ from ldscope.errors import InputError, some
 from ldscope.methods.liability import liability_factor
 from ldscope.regression.jackknife import Jackknife
 from ldscope.regression.tails import two_sided_p
-
-logger = logging.getLogger(__name__)
 
 _SAME_SIZE = 0.01  # SNPs of MAF near 5% can fall on either side, as a .frq is rounded
 
@@ -70,10 +67,10 @@ class Estimate:
     def _check_sizes(self, overlap: Vector) -> None:
         scale = np.maximum(np.abs(self.m), overlap.diagonal()[1:])
         if (differs := np.abs(overlap[0, 1:] - self.m) > _SAME_SIZE * scale + 1).any():
-            logger.warning(
-                "The annotations do not sum to M (%s), so shares and enrichments will be off. "
-                "Use the .annot and .frq files of the panel that was scored.",
-                some(np.array(self.names)[differs]),
+            raise InputError(
+                f"The annotations do not sum to M ({some(np.array(self.names)[differs])}), so "
+                "shares and enrichments would be wrong. Use the .annot and .frq files of the SNPs "
+                "that were scored, or leave out --overlap-annot."
             )
 
 

@@ -2,7 +2,8 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +14,9 @@ import ldscope
 from ldscope.api.fitting import FitArguments
 from ldscope.api.ldsc.estimates import Estimate
 from ldscope.api.ldsc.sources import Reference
-from ldscope.errors import InputError
+from ldscope.errors import InputError, some
+from ldscope.formats.ldcts import read_ldcts
+from ldscope.formats.pipes import keeping_copies
 from ldscope.formats.text import open_table
 from ldscope.methods.ldsc import TWO_STEP_CUTOFF
 from ldscope.methods.scores import ScoreSet
@@ -23,6 +26,7 @@ if TYPE_CHECKING:
     from ldscope.methods.rg.pair import PairFit
     from ldscope.methods.rg.regress import Fit
 
+_UNSIGNED, _ALLELES = ("SNP", "Z", "N"), ("A1", "A2")
 _UNFILTERED = Filters(info_min=0, maf_min=0)
 
 
@@ -79,6 +83,33 @@ def _arguments(reference: Reference, blocks: int) -> FitArguments:
     return {"scores": reference.store, "blocks": blocks, "mhc": "keep", "info_min": 0, "maf_min": 0}
 
 
+def _unmunged(path: str, needed: Sequence[str]) -> str | None:
+    """Why a file is not one that ldsc reads, if its header shows that."""
+    if not (absent := _absent(path, needed)):
+        return None
+    return f"{path} has no column {some(absent)}. Convert the GWAS with munge_sumstats.py first."
+
+
+def _absent(path: str, needed: Sequence[str]) -> list[str]:
+    try:
+        table = open_table(path, (*_UNSIGNED, *_ALLELES))
+        return [name for name in needed if table.find(name) is None]
+    except (InputError, OSError):
+        return []  # it fails by itself when it is read, and must not change the other pairs
+
+
+@contextmanager
+def _munged(paths: Sequence[str], needed: Sequence[str] = _UNSIGNED) -> Iterator[None]:
+    """Put a failure down to any file that is not munged: `ldsc.py` has no way to name columns."""
+    with keeping_copies():
+        try:
+            yield
+        except InputError:
+            if causes := [why for path in paths if (why := _unmunged(path, needed))]:
+                raise InputError("\n".join(causes)) from None
+            raise
+
+
 def heritability(
     path: str,
     reference: Reference,
@@ -89,13 +120,14 @@ def heritability(
 ) -> Heritability:
     if two_step is None and intercept is None and len(reference.names) == 1:
         two_step = TWO_STEP_CUTOFF  # however strong the signal
-    result = ldscope.h2(
-        path,
-        intercept=intercept,
-        two_step=two_step,
-        chisq_max=chisq_max,
-        **_arguments(reference, blocks),
-    )
+    with _munged([path]):
+        result = ldscope.h2(
+            path,
+            intercept=intercept,
+            two_step=two_step,
+            chisq_max=chisq_max,
+            **_arguments(reference, blocks),
+        )
     taus = result.delete_values.filter(table="snp_terms", quantity="tau")
     names = taus["term"].unique(maintain_order=True).to_list()  # an empty score has none
     if not names:
@@ -114,6 +146,7 @@ def heritability(
     return Heritability(_counts(record), estimate, record["options"]["two_step"] or None)
 
 
+@keeping_copies()
 def correlations(
     paths: Sequence[str],
     reference: Reference,
@@ -127,36 +160,37 @@ def correlations(
 ) -> Correlations:
     """The first trait with each of the others. Signs follow the alleles, if all files have them."""
     first, *others = trait_names(paths)
-    result = ldscope.rg(
-        paths,
-        against=first,
-        intercept_h2=intercept_h2,
-        intercept_gencov=intercept_gencov,
-        two_step=two_step,
-        chisq_max=chisq_max,
-        check_alleles=not alleles_optional or all(map(_has_alleles, paths)),
-        **_arguments(reference, blocks),
-    )
+    check_alleles = not (alleles_optional and any(_absent(path, ["A1"]) for path in paths))
+    needed = _UNSIGNED + _ALLELES * check_alleles
+    with _munged(paths, needed):
+        result = ldscope.rg(
+            paths,
+            against=first,
+            intercept_h2=intercept_h2,
+            intercept_gencov=intercept_gencov,
+            two_step=two_step,
+            chisq_max=chisq_max,
+            check_alleles=check_alleles,
+            **_arguments(reference, blocks),
+        )
     pairs = [
         _correlation(pair, result.record["traits"][name]["n_rows"], reference)
         if (pair := result.pairs.get((first, name)))
         else None
         for name in others
     ]
-    failures = [f"{name}: {why}" for name, why in result.failures.items()]
+    causes = {
+        name: _unmunged(path, needed)
+        for name, path in zip(others, paths[1:], strict=True)
+        if name in result.failures
+    }
+    failures = [f"{name}: {causes.get(name) or why}" for name, why in result.failures.items()]
     counts = _counts(result.record["traits"][first])
     scored = counts.weighted
     if reference.store.manifest.n_scored < reference.n_scored:
         ids = read_trait(paths[0], filters=_UNFILTERED).table["SNP"]
         scored += ScoreSet(reference.store).count_unshared(ids)
     return Correlations(replace(counts, scored=scored), pairs, failures)
-
-
-def _has_alleles(path: str) -> bool:
-    try:
-        return open_table(path, ("SNP", "A1", "A2", "Z", "N")).find("A1") is not None
-    except (InputError, OSError):
-        return True  # it fails by itself when it is read, and must not change the other pairs
 
 
 def _correlation(pair: "PairFit", n_rows: int, reference: Reference) -> Correlation:
@@ -173,6 +207,11 @@ def _correlation(pair: "PairFit", n_rows: int, reference: Reference) -> Correlat
     )
 
 
+def cell_type_prefixes(ldcts: str) -> list[str]:
+    """Each line's prefixes, with commas between them."""
+    return [",".join(listed) for _, listed in read_ldcts(ldcts)]
+
+
 def cell_types(
     path: str,
     reference: Reference,
@@ -185,15 +224,16 @@ def cell_types(
     every_score: bool,
 ) -> tuple[Counts, pl.DataFrame, list[str]]:
     """The counts, the table by ascending P, and why any line failed."""
-    result = ldscope.celltypes(
-        path,
-        ldcts=ldcts,
-        exact=True,
-        intercept=intercept,
-        chisq_max=chisq_max,
-        all_snps=not common,
-        **_arguments(reference, blocks),
-    )
+    with _munged([path]):
+        result = ldscope.celltypes(
+            path,
+            ldcts=ldcts,
+            exact=True,
+            intercept=intercept,
+            chisq_max=chisq_max,
+            all_snps=not common,
+            **_arguments(reference, blocks),
+        )
     rows, seen = result.celltypes.select("term", "tau", "tau_se").rows(), Counter[str]()
     for line, tau, se in result.controls.select("term", "tau", "tau_se").rows():
         seen[line] += 1

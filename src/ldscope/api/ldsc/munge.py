@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 
 from ldscope.api.ldsc.columns import ALIASES, GIVEN_SIGN, NULL_VALUES, Naming, daner_size, locate
-from ldscope.errors import InputError
+from ldscope.api.ldsc.signs import checked_median, refuse_both_signs
+from ldscope.errors import InputError, some
 from ldscope.formats.cells import convert
 from ldscope.formats.layout import MISSING
 from ldscope.formats.text import Column, TextTable, open_table
@@ -19,8 +20,11 @@ from ldscope.sumstats.zscores import ln_of_p, z_of_ln_p
 logger = logging.getLogger(__name__)
 
 _TEXT = ("SNP", "A1", "A2", "P")  # P may be too small for a float
+_SIGNED = (GIVEN_SIGN, *NULL_VALUES)
 _NO_TEXT = [".", "NA"]
-_MEDIAN_TOLERANCE = 0.1
+_COUNTS = ("N_CAS", "N_CON")
+_LEAST_LISTED = 0.005  # of the shorter of the file and the list; sequencing one chromosome gives 1%
+_FEWEST_TO_JUDGE = 20
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,8 @@ class Munging:
     table: pl.DataFrame = field(default_factory=pl.DataFrame)
     columns: dict[str, str] = field(default_factory=dict)  # each field's name in the file
     n_read: int = 0
+    first_ids: list[str] = field(default_factory=list)
+    n: float | None = None  # of every SNP, where no column gives it
     removed: Counter[str] = field(default_factory=Counter)  # by step, in order
     least: dict[str, float] = field(default_factory=dict)  # the limit used for N or NSTUDY
     median: tuple[str, float] | None = None  # of the signed statistic
@@ -62,26 +68,33 @@ def munge_as_ldsc(
     limits: Limits,
     *,
     n: float | None = None,
+    counted: float | None = None,
     merge_alleles: str | None = None,
     keep_maf: bool = False,
 ) -> Munging:
-    """`n` serves where the file has no sample sizes."""
+    """`n` is the value of --N, and `counted` the sum of --N-cas and --N-con."""
     table = open_table(sumstats, [*ALIASES, *naming.given.values()])
     fields = locate(table.names, naming, sumstats)
-    n = daner_size(table.names, sumstats) if naming.daner else n
-    has_sizes = "N" in fields or {"N_CAS", "N_CON"} <= fields.keys()
+    if fields.keys() >= {*_COUNTS} and (n or "N" in naming.given):
+        unused = _COUNTS if "N" in naming.given else (*_COUNTS, "N")
+        fields = {name: index for name, index in fields.items() if name not in unused}
+    n = n or (daner_size(table.names, sumstats) if naming.daner else counted)
+    has_sizes = "N" in fields or fields.keys() >= {*_COUNTS}
     if not has_sizes and not n:
         raise table.error("has no sample sizes. Give --N, --N-cas with --N-con, or --N-col.")
     if has_sizes and n:
         logger.warning("N is taken from the file's columns, not %g. --ignore leaves them out.", n)
     wanted = _read_allele_list(merge_alleles) if merge_alleles else None
 
-    done = Munging(columns={name: table.names[index] for name, index in fields.items()})
+    columns = {name: table.names[index] for name, index in fields.items()}
+    done = Munging(columns=columns, n=None if has_sizes else n)
     batches = [
-        _filtered(batch, table, done, limits, wanted, naming.no_alleles)
+        _filtered(batch, table, done, limits, wanted, naming)
         for batch in table.batches(_columns(table, fields))
     ]
     rows = pl.concat(batches, how="vertical_relaxed")
+    if wanted is not None:
+        _require_overlap(done, wanted["SNP"], sumstats)
     done.require_rows(rows, sumstats)
     rows = _sized(done.keep(rows, "duplicates", pl.col("SNP").is_first_distinct()), done, limits, n)
     done.require_rows(rows, sumstats)
@@ -108,14 +121,16 @@ def _filtered(
     done: Munging,
     limits: Limits,
     wanted: pl.DataFrame | None,
-    no_alleles: bool,
+    naming: Naming,
 ) -> pl.DataFrame:
     """The steps that judge each row alone. P becomes |Z|."""
     done.n_read += len(batch)
+    done.first_ids = done.first_ids or batch["SNP"].head(3).to_list()
     info = [name for name in batch.columns if name.startswith("INFO")]
     alleles = [name for name in ("A1", "A2") if name in batch]
     rows = batch.with_columns(_absolute_z(batch, table)).drop("SE", strict=False)
-    present = [pl.col(name).is_not_null() for name in rows.columns if name not in info]
+    optional = [*info, *(_SIGNED if naming.a1_increases else ())]
+    present = [pl.col(name).is_not_null() for name in rows.columns if name not in optional]
     present += [~pl.col(name).is_in(_NO_TEXT) for name in ("SNP", *alleles)]
     rows = done.keep(rows, "missing", pl.all_horizontal(present))
     if wanted is not None:
@@ -126,7 +141,7 @@ def _filtered(
         maf = pl.min_horizontal("FRQ", 1 - pl.col("FRQ"))
         rows = done.keep(rows, "MAF", (maf >= 0) & (maf > limits.maf_min))
     rows = done.keep(rows, "P", pl.col("P").is_finite())
-    if not no_alleles:
+    if not naming.no_alleles:
         rows = rows.with_columns(pl.col(alleles).str.to_uppercase())
         rows = done.keep(rows, "alleles", (pl.col("A1") + pl.col("A2")).is_in(UNAMBIGUOUS))
     return rows
@@ -152,7 +167,7 @@ def _absolute_z(batch: pl.DataFrame, table: TextTable) -> pl.Series:
 def _z_without_p(rows: pl.DataFrame, mark: str | None) -> np.ndarray:
     if "Z" in rows:
         return rows["Z"].to_numpy()
-    effect = next((name for name in (GIVEN_SIGN, *NULL_VALUES) if name in rows), None)
+    effect = next((name for name in _SIGNED if name in rows), None)
     if effect is None or "SE" not in rows:
         return np.full(len(rows), np.nan)
     values = rows[effect].to_numpy()
@@ -179,19 +194,28 @@ def _sized(rows: pl.DataFrame, done: Munging, limits: Limits, n: float | None) -
 
 def _signed(rows: pl.DataFrame, done: Munging, naming: Naming, source: str) -> pl.DataFrame:
     """With Z in the place of P."""
-    if not naming.a1_increases:
-        name = next(name for name in (GIVEN_SIGN, *NULL_VALUES) if name in rows)
+    if name := next((name for name in _SIGNED if name in rows), None):
         null = naming.signed[1] if naming.signed else NULL_VALUES[name]
-        median = float(np.median(rows[name].to_numpy()))
-        if abs(median - null) > _MEDIAN_TOLERANCE:
-            raise InputError(
-                f"{source} may have a mislabelled column: the median of {done.columns[name]} is "
-                f"{median:.2f}, and should be near {null:g}. Check --signed-sumstats."
-            )
-        done.median = name, median
-        sign = pl.when(pl.col(name) < null).then(-1).otherwise(1)
-        rows = rows.with_columns(pl.col("P") * sign).drop(name)
+        values, column = rows[name].to_numpy(), done.columns[name]
+        if not naming.a1_increases:
+            done.median = name, checked_median(values, null, rows["P"].to_numpy(), column, source)
+            sign = pl.when(pl.col(name) < null).then(-1).otherwise(1)
+            rows = rows.with_columns(pl.col("P") * sign)
+        elif not naming.no_alleles:
+            refuse_both_signs(values, null, column, source)
+        rows = rows.drop(name)
     return rows.rename({"P": "Z"})
+
+
+def _require_overlap(done: Munging, listed: pl.Series, source: str) -> None:
+    complete = done.n_read - done.removed["missing"]
+    if (found := complete - done.removed["unlisted"]) < _LEAST_LISTED * min(complete, len(listed)):
+        raise InputError(
+            f"{f'Only {found:,}' if found else 'None'} of the IDs of {source} are in "
+            f"--merge-alleles: it has IDs such as {some(done.first_ids)}, and the list has "
+            f"{some(listed.head(3))}. Name a column of the list's kind of ID with --snp, or match "
+            "by position with `ldscope munge --panel`."
+        )
 
 
 def _read_allele_list(path: str) -> pl.DataFrame:
@@ -207,6 +231,11 @@ def _merged(rows: pl.DataFrame, wanted: pl.DataFrame, done: Munging, source: str
     fits = fit_alleles(found.select(effect="A1", other="A2", A1="one", A2="two"))
     agree = pl.lit(pl.Series(fits <= Fit.A2)) & (pl.col("one") + pl.col("two")).is_in(UNAMBIGUOUS)
     found = done.keep(found, "mismatched", agree).drop("SNP", "one", "two")
+    if (lost := done.removed["mismatched"]) > max(len(found), _FEWEST_TO_JUDGE):
+        raise InputError(
+            f"The alleles of {source} differ from those of --merge-alleles at {lost:,} of "
+            f"{lost + len(found):,} SNPs. Check the list, and name the columns with --a1 and --a2."
+        )
     done.require_rows(found, source)
     merged = listed.select("row", "SNP").join(found, "row", "left", maintain_order="left")
     return merged.drop("row").cast({"N": pl.Float64} if len(found) < len(listed) else {})

@@ -4,15 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise, product
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
 from ldscope.api.threads import thread_count
 from ldscope.errors import InputError
+from ldscope.formats import drafts
 from ldscope.formats.annot import read_annot
 from ldscope.formats.files import user_path
 from ldscope.formats.genotypes import find_genotypes
@@ -25,6 +24,7 @@ from ldscope.scoring.inputs.genotypes import GenotypeInput
 from ldscope.scoring.panel import Panel, read_panel
 from ldscope.scoring.plain import AnyVariant, plain_scores
 from ldscope.scoring.windows import chunk_rounded
+from ldscope.shared_settings import blas_threads
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,7 @@ class LdScores:
     printed: NDArray[np.bool_]
     n_listed: int
     n_samples: int
+    n_to_print: int | None  # the length of the list of SNPs to print
 
     @property
     def m(self) -> list[float]:
@@ -78,7 +79,7 @@ def ld_scores(
     path, *others = find_genotypes(bfile)
     if others:
         raise InputError(f"--bfile {bfile} names several panels. Run one at a time.")
-    with TemporaryDirectory() as folder, threadpool_limits(1):
+    with drafts.scratch() as folder, blas_threads(1):
         source = GenotypeInput(path, _path(keep), Path(folder))
         selection, derived = AnyVariant(_path(extract), maf), DerivedAlleles(None, None)
         panel = read_panel([source], selection, derived, Path(folder), threads)
@@ -87,7 +88,8 @@ def ld_scores(
             c.snps.with_columns(CHR=pl.lit(c.name)).collect() for c in panel.genome.chromosomes
         ]
         snps = pl.concat(tables).select("CHR", "BP", "SNP", "CM", "MAF")
-        printed = _printed(snps["SNP"], print_snps)
+        to_print = read_snp_list(print_snps) if print_snps else None
+        printed = _printed(snps["SNP"], to_print, print_snps)
 
         named: dict[str, NDArray] = {}
         if annot or bins:
@@ -104,7 +106,7 @@ def ld_scores(
         for origin, table, limits, (a, b) in zip(panel.origins, tables, bounds, edges, strict=True):
             own = [values[a:b] for values in annotations]
             scores.append(plain_scores(origin, table, limits, own, np.ones(b - a), threads))
-    counts = panel.genome.n_listed, panel.n_samples
+    counts = panel.genome.n_listed, panel.n_samples, None if to_print is None else len(to_print)
     return LdScores(snps, list(named), annotations, np.hstack(scores), printed, *counts)
 
 
@@ -114,25 +116,19 @@ def _path(given: str | None) -> Path | None:
 
 def _bounds(panel: Panel, window: Window, chunk: int, whole_chromosome: bool) -> list[Bounds]:
     chromosomes = panel.genome.chromosomes
-    # Without a map, every SNP is 0 cM from every other.
-    unmapped = [window.unit == "cM" and c["CM"].n_unique() == 1 for c in chromosomes]
-    exact = [
-        (Window(len(c), "SNPs") if flat else window).bounds(c)
-        for c, flat in zip(chromosomes, unmapped, strict=True)
-    ]
-    if not whole_chromosome and (any(unmapped) or all(bounds[0, -1] == 0 for bounds in exact)):
-        cause = ", as the .bim has no cM positions" if any(unmapped) else ""
+    exact = [window.bounds(chromosome) for chromosome in chromosomes]
+    if not whole_chromosome and all(bounds[0, -1] == 0 for bounds in exact):
         raise InputError(
-            f"The window spans a whole chromosome{cause}. Narrow it (--ld-wind-kb 1000 is usual), "
+            "The window spans a whole chromosome. Narrow it (--ld-wind-kb 1000 is usual), "
             "or add --yes-really."
         )
     return [chunk_rounded(bounds, chunk) for bounds in exact]
 
 
-def _printed(ids: pl.Series, print_snps: str | None) -> NDArray[np.bool_]:
-    if print_snps is None:
+def _printed(ids: pl.Series, listed: pl.Series | None, print_snps: str | None) -> NDArray[np.bool_]:
+    if listed is None:
         return np.ones(len(ids), np.bool_)
-    printed = ids.is_in(read_snp_list(print_snps).implode()).to_numpy()
+    printed = ids.is_in(listed.implode()).to_numpy()
     if not printed.any():
         raise InputError(f"{print_snps} lists no SNP of the panel. List SNPs by the .bim's IDs.")
     return printed

@@ -17,13 +17,16 @@ from ldscope.formats.annot import read_annot
 from ldscope.formats.ldsc_scores import ANNOT, FREQUENCIES, M_ALL, M_COMMON, SCORES, read_m
 from ldscope.formats.score_files import Files, beside, find_files, stem_of
 from ldscope.formats.text import open_table
+from ldscope.methods.design import collinear
+from ldscope.methods.scores import ScoreSet
 from ldscope.model.pairset import PairSet
 from ldscope.model.terms import BASE, SnpTerm
+from ldscope.regression.solve import dependencies
 from ldscope.store.combine import combine
 from ldscope.store.held import HeldStore
 from ldscope.store.manifest import ALL, COMMON, Sums
 from ldscope.store.published.common import Frequencies
-from ldscope.store.published.ldsc import open_ldsc
+from ldscope.store.published.ldsc import check_no_scores_lost, open_ldsc
 from ldscope.store.reader import Store
 from ldscope.store.totals import common_when_published, overlaps
 
@@ -31,6 +34,7 @@ logger = logging.getLogger(__name__)
 
 Vector = NDArray[np.float64]
 _AUTOSOMES = {str(number) for number in range(1, 23)}
+_DECIMALS = 3
 _LEADING = ("CHR", "SNP", "BP", "CM", "MAF")
 
 
@@ -69,6 +73,7 @@ class ScoreFiles:
     @classmethod
     def find(cls, prefix: str) -> "ScoreFiles":
         files = _found(prefix, SCORES)
+        check_no_scores_lost(files)
         if files.keys() & _AUTOSOMES and (others := [c for c in files if c not in _AUTOSOMES]):
             logger.warning(
                 "As in ldsc, only chromosomes 1 to 22 of %s are read, and not %s. `ldscope h2` "
@@ -88,9 +93,8 @@ class ScoreFiles:
     def read(self) -> Store:
         return open_ldsc(self.prefix, self.files, None)
 
-    def as_terms(self, names: Sequence[str], m: Vector) -> Store:
-        """The scores under these names, in the file's order, and with none taken for `base`."""
-        store = self.read()
+    def as_terms(self, store: Store, names: Sequence[str], m: Vector) -> Store:
+        """What `read` gave, under these names, in the file's order, with none taken for `base`."""
         columns = list(store.manifest.score_columns)
         is_base = [bool(re.fullmatch(rf"{BASE}(L2(_S.*)?)?", n, re.I)) for n in self.names]
         if store.manifest.has_base and any(is_base):  # a store puts it first
@@ -139,13 +143,15 @@ class Reference:
                 f"{unlike[0]} has other chromosomes than {scores[0]}. Give all of each."
             )
         names = [[f"{name}_{i}" for name in one.names] for i, one in enumerate(sets)]
+        stores = [one.read() for one in sets]  # first, as unlike headers explain unlike M files
         sizes = np.concatenate([one.m(common) for one in sets]) if m is None else np.array(m)
         edges = np.cumsum(list(map(len, names)))
         if len(sizes) != edges[-1] or not np.isfinite(sizes).all():
             raise InputError(f"--M needs {edges[-1]} numbers, one for each score.")
-        parts = list(map(ScoreFiles.as_terms, sets, names, np.split(sizes, edges[:-1])))
+        parts = list(map(ScoreFiles.as_terms, sets, stores, names, np.split(sizes, edges[:-1])))
         weigher = parts[0] if weighing.files == sets[0].files else weighing.read()
         joined = _sized(combine(parts, weigher), sizes)
+        _refuse_collinear(joined, [*chain(*names)])
         counts = parts[0].manifest.n_scored, weigher.manifest.n_scored
         return cls(sets, [*chain(*names)], sizes, joined, *counts)
 
@@ -160,6 +166,20 @@ class Reference:
             common = common_when_published(maf)
             total += overlaps([np.ones(count, np.bool_), *columns], common)[COMMON if frq else ALL]
         return total
+
+
+def _refuse_collinear(store: Store, names: list[str]) -> None:
+    """Scores have three decimals, so those of collinear annotations agree only to rounding."""
+    if len(names) == 1:
+        return
+    gram, rounding = np.zeros((len(names), len(names))), np.zeros(len(names))
+    for _, scores in ScoreSet(store).stream([f"ld:{name}" for name in names]):
+        x = scores.astype(np.float64, copy=False)
+        gram += x @ x.T
+        rounding += ((x != 0) & (x == x.round(_DECIMALS))).sum(axis=1) * 0.01**_DECIMALS / 12
+    for column, combination in dependencies(gram, rounding).items():
+        if combination:
+            raise collinear([names[i] for i in (*combination, column)])
 
 
 def _sums(m: Vector) -> Sums:

@@ -38,18 +38,18 @@ def _run_h2(args: Namespace, log: Log) -> None:
         _expanded(args.h2), reference, args.n_blocks, intercept, args.two_step, args.chisq_max
     )
     fit = result.estimate
-    _log_merging(result.counts, reference, log)
+    kept = [0, *(1 + reference.names.index(name) for name in fit.names)]
+    table = None if overlap is None else fit.overlap_table(overlap[kept][:, kept])
+    _log_merging(args, args.h2, result.counts, reference, log)
     _log_regression(result.counts, log)
-    if result.two_step is not None:
-        log(f"Using two-step estimator with cutoff at {result.two_step:g}.")
+    _log_two_step(result.two_step, log)
     log(summaries.heritability(fit, liabilities[0] if liabilities else None, args.overlap_annot))
 
     files = _jackknife_files(args, args.out, fit)
     if args.print_delete_vals:
         files[f"{args.out}.part_delete"] = _matrix(fit.taus[1:])
-    if overlap is not None:
-        kept = [0, *(1 + reference.names.index(name) for name in fit.names)]
-        table = fit.overlap_table(overlap[kept][:, kept])
+    if table is not None:
+        _log_reading(args, "annot matrix", "ref_ld", log, "annot")
         files[f"{args.out}.results"] = _table(table if args.print_coefficients else table[:, :-3])
     write_files(files)
     if overlap is not None:
@@ -74,14 +74,15 @@ def _run_rg(args: Namespace, log: Log) -> None:
         chisq_max=args.chisq_max,
         alleles_optional=args.no_check_alleles,
     )
-    _log_merging(result.counts, reference, log)
+    _log_merging(args, paths[0], result.counts, reference, log)
+    _log_two_step(args.two_step, log)
     files: dict[str, str] = {}
     for number, pair in enumerate(result.pairs, 1):
         log(f"Computing rg for phenotype {number + 1}/{len(paths)}")
+        log(f"Reading summary statistics from {paths[number]} ...")
         if pair is None:
-            log(
-                f"ERROR computing rg for phenotype {number + 1}/{len(paths)}, from {paths[number]}."
-            )
+            which = f"{number + 1}/{len(paths)}, from file {paths[number]}"
+            log(f"ERROR computing rg for phenotype {which}.")
             continue
         scales = (liabilities[0], liabilities[number]) if liabilities else None
         _log_pair(pair, number + 1, len(paths), scales, log)
@@ -132,8 +133,11 @@ def _run_cell_types(args: Namespace, log: Log) -> None:
         chisq_max=args.chisq_max,
         every_score=args.print_all_cts,
     )
-    _log_merging(counts, reference, log)
+    _log_merging(args, args.h2_cts, counts, reference, log)
     _log_regression(counts, log)
+    for listed in ldsc_fits.cell_type_prefixes(_expanded(args.ref_ld_chr_cts)):
+        log(_reading("cts reference panel LD Score", listed, by_chromosome=True))
+        log("Performing regression.")
     write_files({(file := f"{args.out}.cell_type_results.txt"): _table(table)})
     log(f"Results printed to {file}")
     if failures:
@@ -178,9 +182,31 @@ def _liabilities(args: Namespace, count: int) -> list[float] | None:
     return liability_scales(*(_per_trait(args, name, count) for name in ("samp_prev", "pop_prev")))
 
 
-def _log_merging(counts: ldsc_fits.Counts, reference: Reference, log: Log) -> None:
+def _reading(noun: str, listed: str, by_chromosome: bool, step: str = "ldscore_fromlist") -> str:
+    """ldsc's line for a set of files, which ends with the name of the step that reads them."""
+    listed += "@" * (by_chromosome and "@" not in listed)
+    return f"Reading {noun} from {listed.replace('@', '[1-22]')} ... ({step})"
+
+
+def _log_reading(args: Namespace, noun: str, name: str, log: Log, *step: str) -> None:
+    by_chromosome = getattr(args, f"{name}_chr")
+    log(_reading(noun, by_chromosome or getattr(args, name), bool(by_chromosome), *step))
+
+
+def _log_two_step(cutoff: float | None, log: Log) -> None:
+    if cutoff is not None:
+        log(f"Using two-step estimator with cutoff at {cutoff:g}.")
+
+
+def _log_merging(
+    args: Namespace, path: str, counts: ldsc_fits.Counts, reference: Reference, log: Log
+) -> None:
+    log(f"Reading summary statistics from {path} ...")
     log(f"Read summary statistics for {counts.read} SNPs.")
+    _log_reading(args, "reference panel LD Score", "ref_ld", log)
     log(f"Read reference panel LD Scores for {reference.n_scored} SNPs.")
+    log("Removing partitioned LD Scores with zero variance.")
+    _log_reading(args, "regression weight LD Score", "w_ld", log)
     log(f"Read regression weight LD Scores for {reference.n_weights} SNPs.")
     log(f"After merging with reference panel LD, {counts.scored} SNPs remain.")
     log(f"After merging with regression SNP LD, {counts.weighted} SNPs remain.")

@@ -1,6 +1,8 @@
 """`munge_sumstats.py`."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable
+from math import inf
 from typing import TYPE_CHECKING
 
 from ldscope.cli.ldsc.log import Log, exclusive, logged, numbers
@@ -25,14 +27,27 @@ _COLUMN_FLAGS = {
 }
 
 
+def _size(flag: str) -> Callable[[str], float]:
+    """The type of a flag that takes a sample size, and has a twin that takes a column."""
+
+    def size(text: str) -> float:
+        try:
+            return float(text)
+        except ValueError:
+            advice = f"{flag} takes a number; for a column give {flag}-col {text}"
+            raise ArgumentTypeError(advice) from None
+
+    return size
+
+
 def _parser() -> ArgumentParser:
     parser = ArgumentParser("munge_sumstats.py", description="Write a .sumstats.gz, as in ldsc.")
     add = parser.add_argument
     add("--sumstats", required=True, help="the GWAS file")
     add("--out", required=True, help="prefix of the outputs")
-    add("--N", type=float, help="sample size, for a file without a column of them")
-    add("--N-cas", type=float, help="number of cases, likewise")
-    add("--N-con", type=float, help="number of controls, likewise")
+    add("--N", type=_size("--N"), help="sample size, for a file without a column of them")
+    add("--N-cas", type=_size("--N-cas"), help="number of cases, likewise")
+    add("--N-con", type=_size("--N-con"), help="number of controls, likewise")
     add("--info-min", type=float, default=0.9, help="least imputation quality (default: 0.9)")
     add("--maf-min", type=float, default=0.01, help="MAF must be above this (default: 0.01)")
     add("--n-min", type=float, help="least sample size (default: 90th percentile / 1.5)")
@@ -46,7 +61,7 @@ def _parser() -> ArgumentParser:
     add("--signed-sumstats", help="the signed column and its value under no effect, as in OR,1")
     add("--info-list", help="columns of imputation quality, to average; commas between them")
     add("--ignore", help="columns to leave unread; commas between them")
-    add("--chunksize", type=float, help="no effect")
+    add("--chunksize", type=float, default=5e6, help="no effect")
     for flag, content in _COLUMN_FLAGS.items():
         add(flag, metavar="COLUMN", help=f"column of {content}")
     return parser
@@ -62,12 +77,14 @@ def _run() -> None:
 
         exclusive(args, "no_alleles", "merge_alleles")
         exclusive(args, "daner", "daner_n")
+        _check_sizes(args)
         refuse_inputs(file := f"{args.out}.sumstats.gz", [args.sumstats, args.merge_alleles])
         done = munge_as_ldsc(
             args.sumstats,
             _naming(args),
             Limits(args.info_min, args.maf_min, args.n_min, args.nstudy_min),
-            n=_sample_size(args),
+            n=args.N,
+            counted=args.N_cas and args.N_con and args.N_cas + args.N_con,
             merge_alleles=args.merge_alleles,
             keep_maf=args.keep_maf,
         )
@@ -78,10 +95,9 @@ def _run() -> None:
         _log_signal(done, log)
 
 
-def _sample_size(args: Namespace) -> float | None:
-    if any(size is not None and not size > 0 for size in (args.N, args.N_cas, args.N_con)):
+def _check_sizes(args: Namespace) -> None:
+    if any(size is not None and not 0 < size < inf for size in (args.N, args.N_cas, args.N_con)):
         raise InputError("--N, --N-cas and --N-con must be above 0.")
-    return args.N or (args.N_cas and args.N_con and args.N_cas + args.N_con)
 
 
 def _naming(args: Namespace) -> "Naming":
@@ -93,6 +109,12 @@ def _naming(args: Namespace) -> "Naming":
         if not column:
             raise InputError("--signed-sumstats takes a column and its null value, as in BETA,0.")
         signed = column, numbers(null, "--signed-sumstats")[0]
+        if not 0 <= signed[1] <= 1:
+            raise InputError(
+                f"The {null} in --signed-sumstats must be the value under no effect, not the "
+                f"column's position. Give {column},0 for a beta or a z-score, or {column},1 for an "
+                "odds ratio."
+            )
     named = {name: getattr(args, flag[2:].replace("-", "_")) for name, flag in FLAGS.items()}
     return Naming(
         {name: column for name, column in named.items() if column},
@@ -109,6 +131,10 @@ def _naming(args: Namespace) -> "Naming":
 def _log_steps(done: "Munging", args: Namespace, log: Log) -> None:
     log("Interpreting column names as follows:")
     log("".join(f"{column}:\t{name}\n" for name, column in done.columns.items()))
+    if args.merge_alleles:
+        log(f"Reading list of SNPs for allele merge from {args.merge_alleles}")
+        log(f"Read {len(done.table)} SNPs for allele merge.")
+    log(f"Reading sumstats from {args.sumstats} into memory {args.chunksize:.0f} SNPs at a time.")
     log(f"Read {done.n_read} SNPs from --sumstats file.")
     by_row = {"unlisted": "SNPs not in --merge-alleles"} if args.merge_alleles else {}
     by_row |= {
@@ -129,6 +155,8 @@ def _log_steps(done: "Munging", args: Namespace, log: Log) -> None:
     for step, what in later.items():
         left -= done.removed[step]
         log(f"Removed {done.removed[step]} SNPs {what} ({left} SNPs remain).")
+    if args.N and done.n:
+        log(f"Using N = {done.n}")
     if done.median:
         name, median = done.median
         log(f"Median value of {name} was {_twelve_digits(median)}, which seems sensible.")

@@ -39,10 +39,16 @@ def run_l2(args: Namespace, log: Log) -> None:
     log(f"Read list of {result.n_listed} SNPs from {args.bfile}.bim")
     if args.annot:
         log(f"Read {len(result.names)} annotations for {result.n_listed} SNPs from {args.annot}")
+    if args.cts_bin:
+        log(f"Reading numbers with which to bin SNPs from {args.cts_bin}")
     if args.keep:
         log(f"After filtering, {result.n_samples} individuals remain")
     else:
         log(f"Read list of {result.n_samples} individuals from {args.bfile}.fam")
+    log(f"Reading genotypes from {args.bfile}.bed\nEstimating LD Score.")
+    if args.print_snps:
+        purpose = "for which to print LD Scores"
+        log(f"Reading list of {result.n_to_print} SNPs {purpose} from {args.print_snps}")
 
     suffix = "L2" if pq_exp is None else f"L2_S{pq_exp}"
     names = [name + suffix for name in result.names] if len(result.names) > 1 else [suffix]
