@@ -19,10 +19,11 @@ from panels import all_scores, random_panel, write_bed
 
 import ldscope
 from ldscope import InputError
+from ldscope.formats import drafts
 from ldscope.formats.genotypes.spool import Spool
 from ldscope.scoring.inputs.genotypes import GenotypeInput
 from ldscope.scoring.shares import Share
-from ldscope.store import checksums, drafts, reader
+from ldscope.store import checksums, reader
 from ldscope.store.reader import Store
 
 FILES = ["scores", "snps", "pairs", "moments", "r", "local_ld"]

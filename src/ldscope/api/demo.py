@@ -2,7 +2,6 @@
 
 import logging
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,6 +17,7 @@ from ldscope.api.score import score
 from ldscope.api.threads import thread_count
 from ldscope.api.verb import verb
 from ldscope.errors import InputError, some
+from ldscope.formats import drafts
 from ldscope.formats.files import PathLike, user_path
 from ldscope.methods.interactions.tables import AVERAGE
 from ldscope.methods.result import PAGE
@@ -107,8 +107,8 @@ def demo(
 def _workspace(out: PathLike | None) -> Iterator[Path]:
     """A folder to work in. The demo's files stay only in `out`, and only if all goes well."""
     if out is None:
-        with tempfile.TemporaryDirectory(prefix="ldscope-demo-") as temporary:
-            yield Path(temporary)
+        with drafts.scratch() as temporary:
+            yield temporary
         return
     folder = user_path(out)
     if folder.is_file():

@@ -13,7 +13,6 @@ from typing import Literal
 
 import polars as pl
 from matplotlib.figure import Figure
-from threadpoolctl import threadpool_limits
 
 from ldscope import __version__, progress
 from ldscope.api.display import Tabular, displayable
@@ -25,6 +24,7 @@ from ldscope.formats.outputs import OutputFolder
 from ldscope.formats.tsv import write_tsv
 from ldscope.report import evolution
 from ldscope.report.style import styled
+from ldscope.shared_settings import blas_threads
 from ldscope.simulate.forward import panel as forward_panel
 from ldscope.simulate.forward.population import EFFECT, PAPER_SIZE, WIDTHS, Region, Scenario, cohort
 from ldscope.simulate.forward.runs import Run, outcomes
@@ -128,7 +128,7 @@ def evolve(
     tallies: Tallies = defaultdict(list)
     with (
         nullcontext() if out is None else _FOLDER.replacing(out) as folder,
-        threadpool_limits(1),
+        blas_threads(1),
         closing(outcomes(plan, threads)) as finished,
         progress.task("Evolving", len(plan), "runs") as evolving,
     ):

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Iterable, Sequence
 
 import polars as pl
-from threadpoolctl import threadpool_limits
 
 from ldscope.api.arguments import listed
 from ldscope.api.display import displayable
@@ -18,6 +17,7 @@ from ldscope.methods.meta.classes import pair_classes
 from ldscope.methods.result import FitResult
 from ldscope.report.gallery import Gallery, draw, image_formats
 from ldscope.report.style import FORMATS
+from ldscope.shared_settings import blas_threads
 from ldscope.store.describe import pair_sizes, score_correlations
 from ldscope.store.reader import Store
 from ldscope.store.sources import Spec, open_scores
@@ -65,7 +65,7 @@ def figures(
                 "describe.",
                 scores,
             )
-        with threadpool_limits(thread_count(threads), "blas"):
+        with blas_threads(thread_count(threads)):
             tables = _describe(store)
     curves = [result.xi_curve for result in loaded.values() if "xi_curve" in result.tables]
     gallery = draw(pooled, tables, by_folder_name(by_trait), curves)

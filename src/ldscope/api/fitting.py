@@ -5,8 +5,6 @@ from dataclasses import asdict, replace
 from functools import partial
 from typing import Any, Required, TypedDict
 
-from threadpoolctl import threadpool_limits
-
 from ldscope.api.arguments import listed
 from ldscope.api.result import Result, delivered
 from ldscope.api.threads import thread_count
@@ -18,6 +16,8 @@ from ldscope.methods.mhc import MhcRule
 from ldscope.methods.options import FitOptions, LdKind
 from ldscope.methods.result import TABLES, FitResult, check_place
 from ldscope.methods.scores import ScoreSet
+from ldscope.path_names import spelled_out
+from ldscope.shared_settings import blas_threads
 from ldscope.store.sources import Spec, open_scores
 from ldscope.sumstats.reader import Filters
 from ldscope.sumstats.sources import Gwas, Source, gwas_source
@@ -105,7 +105,7 @@ def run_fit(
 def _fit(
     method: Method, specs: tuple, options: FitOptions, traits: Mapping[str, Source], threads: int
 ) -> FitResult:
-    with threadpool_limits(threads):
+    with blas_threads(threads):
         return method(traits, ScoreSet(open_scores(*specs)), replace(options, threads=threads))
 
 
@@ -118,10 +118,13 @@ def _flattened(specs: Spec | Sequence | None) -> list[Spec]:
 def named(sumstats: Sumstats) -> Mapping[str, Source]:
     """Each trait's path or Polars frame, by its name."""
     if isinstance(sumstats, Mapping):
-        traits = {str(name): gwas_source(gwas, f"Trait {name}") for name, gwas in sumstats.items()}
+        traits = {
+            spelled_out(str(name)): gwas_source(gwas, f"Trait {name}")
+            for name, gwas in sumstats.items()
+        }
     else:
         sources = [gwas_source(gwas, "An item of `sumstats`") for gwas in listed(sumstats)]
-        traits = dict(zip(trait_names(sources), sources, strict=True))
+        traits = dict(zip(map(spelled_out, trait_names(sources)), sources, strict=True))
     if not traits:
         raise InputError("No summary statistics were given. Give at least one file.")
     return traits

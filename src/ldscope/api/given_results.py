@@ -8,6 +8,7 @@ from ldscope.api.arguments import listed
 from ldscope.errors import InputError
 from ldscope.formats.files import PathLike
 from ldscope.methods.result import FitResult
+from ldscope.path_names import spelled_out
 
 Fitted = FitResult | PathLike
 
@@ -23,7 +24,7 @@ def load_all(results: Fitted | Iterable[Fitted]) -> dict[str, FitResult]:
     loaded: dict[str, FitResult] = {}
     for number, result in enumerate(given, 1):
         name = f"result {number}" if isinstance(result, FitResult) else os.fspath(result)
-        if name in loaded:
+        if (name := spelled_out(name)) in loaded:
             raise InputError(f"{name} is given twice. Give each result once.")
         loaded[name] = load_one(result)
     return loaded
@@ -31,5 +32,5 @@ def load_all(results: Fitted | Iterable[Fitted]) -> dict[str, FitResult]:
 
 def by_folder_name(results: dict[str, FitResult]) -> dict[str, FitResult]:
     """Under their folders' own names, if those tell them apart."""
-    named = {Path(source).resolve().name: result for source, result in results.items()}
+    named = {spelled_out(Path(source).resolve().name): fit for source, fit in results.items()}
     return named if len(named) == len(results) else results

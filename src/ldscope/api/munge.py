@@ -13,8 +13,9 @@ from ldscope.api.outputs import refuse_inputs, refuse_other_files
 from ldscope.api.temporary import temporary_path
 from ldscope.api.verb import verb
 from ldscope.errors import InputError, counted, some
+from ldscope.forks import refuse_if_forked
 from ldscope.formats.chromosomes import chromosome_names
-from ldscope.formats.files import PathLike, expand, user_path
+from ldscope.formats.files import PathLike, chromosome_files, user_path
 from ldscope.formats.frames import Frame, as_text, to_polars
 from ldscope.formats.outputs import whole
 from ldscope.formats.plink_text import read_variants
@@ -43,6 +44,7 @@ class Munged(Tabular):
 
     def to_polars(self) -> pl.DataFrame:
         """The file's `SNP A1 A2 Z N`."""
+        refuse_if_forked()
         table = open_table(self.path, _TYPES)
         return table.read({name: Column(table.require(name), _TYPES[name]) for name in _TYPES})
 
@@ -126,7 +128,8 @@ def _panel_snps(panel: PathLike | Frame) -> pl.DataFrame:
         store = Store.open(panel)
         names = ["CHR", "SNP", "BP", "A1", "A2", "FREQ"]
         return pl.concat(store.scores(shard, names) for shard in store.manifest.shards)
-    return pl.concat(map(read_variants, expand(panel).values()))
+    files = chromosome_files(panel, lambda _, path: read_variants(path)["CHR"][0])
+    return pl.concat(map(read_variants, files.values()))
 
 
 def _frame_snps(table: pl.DataFrame) -> pl.DataFrame:

@@ -12,6 +12,7 @@ import polars as pl
 from ldscope.api.arguments import listed
 from ldscope.api.display import Shown, Tabular, as_pandas
 from ldscope.errors import InputError, counted, some
+from ldscope.forks import refuse_if_forked
 from ldscope.formats.chromosomes import chromosome_name, find_chromosome
 from ldscope.formats.files import PathLike, user_path
 from ldscope.formats.outputs import whole
@@ -40,6 +41,7 @@ class Store(Shown, reader.Store):
 
         A score takes 4 bytes a SNP, so ask a large store for some columns or one chromosome.
         """
+        refuse_if_forked()
         names, shards = listed(columns) or self.columns, self.manifest.shards
         known = [*self.columns, *self.manifest.scored_columns]
         if unknown := [name for name in names if name not in known]:

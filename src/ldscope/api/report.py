@@ -59,7 +59,7 @@ def report(
     beside = path is not None and _is_results_own(path, [] if chosen else list(loaded.values()))
     html = render_page(_narrowed(loaded, chosen) if chosen else loaded)
     if path is not None and beside:
-        add_page(path.parent, html)
+        add_page(path.parent, html, next(iter(loaded.values())).record)
     elif path is not None:
         with whole(path) as draft:
             draft.write_text(html, encoding="utf-8")

@@ -10,8 +10,10 @@ import polars as pl
 from ldscope.api.display import Tabular, displayable
 from ldscope.api.provenance import current_command
 from ldscope.errors import InputError, counted, some
+from ldscope.forks import refuse_if_forked
 from ldscope.formats.files import PathLike, user_path
 from ldscope.methods.result import FitResult
+from ldscope.path_names import spelled_out
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -61,6 +63,7 @@ class Result(Tabular, FitResult):
         """A few plain sentences on the estimates."""
         from ldscope.report.reading import plain_reading
 
+        refuse_if_forked()
         return plain_reading(self)
 
     @property
@@ -68,6 +71,7 @@ class Result(Tabular, FitResult):
         """The names that `plot` takes."""
         from ldscope.report.charts import chart_names
 
+        refuse_if_forked()
         return chart_names(self)
 
     def plot(self, name: str | None = None) -> "Figure":
@@ -83,12 +87,13 @@ class Result(Tabular, FitResult):
 
     def save(self, out: PathLike, *, report: bool = True) -> Path:
         """Write the folder that a fit's `out` gives, for `load_result`. Returns its path."""
+        refuse_if_forked()
         folder = user_path(out)
         if report:
             from ldscope.report.page import render_page
 
             try:
-                page = render_page({folder.resolve().name: self})
+                page = render_page({spelled_out(folder.resolve().name): self})
             except Exception:
                 self.write(folder)  # the fit must not be lost with its report
                 raise
@@ -127,6 +132,7 @@ class Result(Tabular, FitResult):
 
 def load_result(folder: PathLike) -> Result:
     """Read the folder of a fit or of `meta`: all tables, to 7 digits, and exact delete values."""
+    refuse_if_forked()
     return Result._of(FitResult.read(folder))
 
 

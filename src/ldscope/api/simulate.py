@@ -5,7 +5,6 @@ import logging
 import os
 import re
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -14,7 +13,6 @@ from numbers import Integral
 from pathlib import Path
 
 import polars as pl
-from threadpoolctl import threadpool_limits
 
 from ldscope import __version__, progress
 from ldscope.api.arguments import is_path
@@ -25,16 +23,18 @@ from ldscope.api.staging import Ids, Table, staging
 from ldscope.api.threads import thread_count
 from ldscope.api.verb import verb
 from ldscope.errors import InputError, counted
+from ldscope.formats import drafts
 from ldscope.formats.files import PathLike, user_path
 from ldscope.formats.genotypes import find_genotypes
 from ldscope.formats.genotypes.array import Genotypes
-from ldscope.formats.outputs import DRAFT_PREFIX, OutputFolder
+from ldscope.formats.outputs import OutputFolder
 from ldscope.formats.tsv import write_tsv
 from ldscope.model.model import Model, load_model
 from ldscope.model.window import Window
 from ldscope.scoring.conventions import CONVENTIONS
 from ldscope.scoring.plan import Settings
 from ldscope.scoring.run import score_panel
+from ldscope.shared_settings import blas_threads
 from ldscope.simulate import design_file, outputs, stand_ins
 from ldscope.simulate.design import Design
 from ldscope.simulate.traits import Simulator, Trait, batches, column
@@ -134,9 +134,8 @@ def simulate(
         given = None if panel is None else resolve(stage.panel(panel, threads), "panel")
         _check_folder(final, given, [extract, ancestral], plan, numbers, details)
         draft = None if final is None else stack.enter_context(FOLDER.replacing(final))
-        working = tempfile.TemporaryDirectory(prefix=DRAFT_PREFIX, dir=draft)
-        scratch = Path(stack.enter_context(working))
-        stack.enter_context(threadpool_limits(1))
+        scratch = stack.enter_context(drafts.scratch(draft))
+        stack.enter_context(blas_threads(1))
         source = given or _coalescent(draft or scratch, plan, people or PEOPLE, snps or SNPS, seed)
         if plan.stand_ins:
             terms = _stand_ins(source, plan.stand_ins, settings, draft or scratch, scratch, threads)

@@ -6,14 +6,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory, mkdtemp
+from tempfile import mkdtemp
 from typing import Any
 
 import polars as pl
 
 from ldscope.api.arguments import is_path, listed
 from ldscope.errors import InputError, some
-from ldscope.formats import frames
+from ldscope.formats import drafts, frames
 from ldscope.formats.column_names import SNP_NAMES
 from ldscope.formats.files import PathLike, user_path
 from ldscope.formats.frames import Frame
@@ -138,8 +138,7 @@ class Stage:
     def _writing(self, name: str) -> Iterator[Path]:
         try:
             if self._folder is None:
-                working = TemporaryDirectory(prefix="ldscope-inputs-", dir=self._place)
-                self._folder = Path(self._stack.enter_context(working))
+                self._folder = self._stack.enter_context(drafts.scratch(self._place))
             yield Path(mkdtemp(dir=self._folder), name)  # so that no two names clash
         except OSError as error:
             raise InputError(

@@ -1,6 +1,7 @@
 """Places for outputs that the user gave none."""
 
 import atexit
+import os
 import shutil
 from functools import cache
 from pathlib import Path
@@ -9,11 +10,12 @@ from tempfile import mkdtemp
 
 def temporary_path(name: str) -> Path:
     """A new place, which lasts until Python exits."""
-    return Path(mkdtemp(dir=_folder()), name)
+    return Path(mkdtemp(dir=_folder(os.getpid())), name)
 
 
 @cache
-def _folder() -> str:
+def _folder(owner: int) -> str:
+    """A forked child inherits this cache and the call at exit, but not the folder."""
     folder = mkdtemp(prefix="ldscope-")
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    atexit.register(lambda: os.getpid() == owner and shutil.rmtree(folder, ignore_errors=True))
     return folder

@@ -10,7 +10,9 @@ import numpy as np
 
 from ldscope.api.provenance import call_text, command_line, current_command
 from ldscope.errors import InputError
+from ldscope.forks import refuse_if_forked
 from ldscope.model.spelling import nearest
+from ldscope.path_names import explaining_names
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -36,10 +38,14 @@ def verb(
                 hint = nearest(unknown[0], list(known))
                 raise TypeError(f"{name}() has no keyword argument {unknown[0]!r}. {hint}")
             signature.bind(*values, **options)
+            refuse_if_forked()
             plain = {k: v.item() if isinstance(v, np.generic) else v for k, v in options.items()}
             is_outermost = current_command() is None
             try:
-                with command_line(call_text(name, values, plain)):
+                with (
+                    command_line(call_text(name, values, plain)),
+                    explaining_names([values, plain]),
+                ):
                     return function(*values, **plain)  # type: ignore[arg-type]
             except InputError as error:
                 if is_outermost and (note := _keywords_for_flags(str(error), known)):

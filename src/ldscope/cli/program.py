@@ -25,13 +25,15 @@ def run_ldsc_script(program: Callable[[], object]) -> NoReturn:
 
 
 def _status_of(program: Callable[[], object]) -> int:
-    from ldscope import caches, progress
+    from ldscope import caches, path_names, progress, quotas
     from ldscope.cli import terminal
 
     terminal.set_up()
     caches.place_matplotlib_cache()
+    for variable in ("POLARS_MAX_THREADS", "OMP_NUM_THREADS"):  # BLAS falls back on the second
+        os.environ.setdefault(variable, str(quotas.usable_cores()))
     try:
-        with progress.task("Working"):
+        with path_names.explaining_names(sys.argv[1:]), progress.task("Working"):
             program()
     except SystemExit as stop:
         return int(stop.code or 0)

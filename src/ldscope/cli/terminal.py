@@ -34,6 +34,7 @@ def set_up() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    logging.raiseExceptions = False  # a full disk is reported once, by the next write
     _library.addHandler(handler)
     _library.setLevel(logging.INFO)
     _compiler.setLevel(logging.INFO)  # even in commands that hide the rest of the log

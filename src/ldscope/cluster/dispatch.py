@@ -19,6 +19,7 @@ from ldscope import __version__
 from ldscope.cluster.client import POLL_SECONDS, disconnected, workers_of
 from ldscope.cluster.worker import Outcome, Worker, size_of
 from ldscope.errors import InputError
+from ldscope.shared_settings import settings_lock
 
 log = logging.getLogger(__name__)
 
@@ -94,7 +95,7 @@ class Dispatcher(Generic[Value]):
 
         key, files = f"ldscope-{uuid4().hex}", {path: size_of(path) for path in task.paths}
         arguments = cloudpickle.dumps((cloudpickle.dumps(task.call), files, self._topic, key))
-        with warnings.catch_warnings():
+        with settings_lock, warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")  # each part is sent only once
             future = self._client.submit(
                 _entry(), __version__, arguments, key=key, workers=[worker]

@@ -3,6 +3,7 @@
 import logging
 import os
 import pickle
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -48,7 +49,8 @@ def perform(pickled: bytes, files: Mapping[Path, int | None], topic: str, key: s
             worker.log_event(topic, [key, done])
 
     threads = worker.state.nthreads
-    os.environ.setdefault("POLARS_MAX_THREADS", str(threads))  # read when Polars is first imported
+    if "polars" not in sys.modules:  # else it is too late, and the process may be the user's own
+        os.environ.setdefault("POLARS_MAX_THREADS", str(threads))
     with _TURN, _recording(outcome.messages):
         try:
             _require_visible(files)

@@ -1,16 +1,18 @@
 """Ancestral alleles, from a FASTA on the panel's coordinates or from a table."""
 
 import re
+import weakref
 from collections import defaultdict, deque
 from collections.abc import Iterator
+from contextlib import ExitStack
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from ldscope.errors import InputError, some
+from ldscope.formats import drafts
 from ldscope.formats.chromosomes import chromosome_name, chromosome_names, find_chromosome
 from ldscope.formats.column_names import (
     BP_NAMES,
@@ -79,9 +81,9 @@ class _Fasta:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._folder = TemporaryDirectory(prefix="ldscope-")
+        weakref.finalize(self, (stack := ExitStack()).close)
         self._copies: dict[str, Path] = {}
-        self._unread = _copy_sequences(path, Path(self._folder.name))
+        self._unread = _copy_sequences(path, stack.enter_context(drafts.scratch()))
 
     def alleles(self, chromosome: str, snps: pl.DataFrame) -> pl.Series:
         bases = self._bases(chromosome, snps["BP"].to_numpy())

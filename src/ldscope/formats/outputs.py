@@ -2,17 +2,18 @@
 
 import json
 import os
-import shutil
-import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from ldscope.errors import InputError, remedy, some
+from polars.exceptions import PolarsError
+
+from ldscope.errors import InputError, some
+from ldscope.formats import drafts
 from ldscope.formats.files import PathLike, user_path
 
-DRAFT_PREFIX = ".draft-"
+UNFINISHED = "unfinished"  # a key of the record that stands in a folder while its files change
 
 
 @contextmanager
@@ -20,23 +21,30 @@ def whole(final: PathLike) -> Iterator[Path]:
     """Yield a working name for a file or folder, and rename it to `final` if all goes well."""
     final = user_path(final).absolute()
     if final.exists() and not (final.is_file() or final.is_dir()):
-        raise InputError(f"{final} is a pipe or a device. Give the output the name of a file.")
+        raise InputError(f"{final} is a pipe or a device. Give --out the name of a file.")
     name, final = final.name, Path(os.path.realpath(final))  # a link is followed, not replaced
-    draft = final.parent / f"{DRAFT_PREFIX}{os.urandom(6).hex()}-{name}"
-    try:
-        final.parent.mkdir(parents=True, exist_ok=True)
-        yield draft
-        draft.replace(final)
-    except OSError as error:
-        raise InputError(
-            f"Cannot write {final}: {error.strerror or error}. "
-            "Make room, or choose another place" + remedy(" with --out.", ".")
-        ) from error
-    finally:
-        if draft.is_dir():
-            shutil.rmtree(draft, ignore_errors=True)
-        elif draft.exists():
-            draft.unlink()
+    with working_folder(final.parent, final) as folder:
+        yield folder / name
+        (folder / name).replace(final)
+
+
+@contextmanager
+def working_folder(place: Path, output: PathLike) -> Iterator[Path]:
+    """Yield an empty folder in `place` for making `output`, which any failure to write names."""
+    drafts.sweep(place)
+    with drafts.draft(place) as draft:
+        try:
+            (folder := draft / "output").mkdir()
+            yield folder
+        except (OSError, PolarsError, drafts.NoRoom) as error:
+            cause = drafts.lack_of_room(error)
+            if isinstance(error, OSError):
+                cause = cause or error.strerror or str(error)
+            if not cause or (isinstance(error, drafts.NoRoom) and str(draft) not in str(error)):
+                raise  # it is no failure to write, or not to write here
+            raise drafts.NoRoom(
+                f"Cannot write {output}: {cause}. Make room, or choose another place with --out."
+            ) from error
 
 
 @dataclass(frozen=True)
@@ -66,26 +74,36 @@ class OutputFolder:
         return ours
 
     @contextmanager
-    def replacing(self, out: Path) -> Iterator[Path]:
-        """Yield a working folder, whose files then replace an earlier run's. All others stay."""
-        if not out.exists():
-            with whole(out) as draft:
-                draft.mkdir()
-                yield draft
-            return
-        self.earlier_files(out, ())
-        with tempfile.TemporaryDirectory(prefix=DRAFT_PREFIX, dir=out) as folder:
-            yield Path(folder)
-            names = {path.name for path in Path(folder).iterdir()}
-            stale = self.earlier_files(out, names) - names
-            try:
-                self._move_in(Path(folder), out, stale)
-            except KeyboardInterrupt:  # to stop here would leave a mix of two runs
-                self._move_in(Path(folder), out, stale)
-                raise
+    def replacing(self, out: Path, check: Callable[[], None] = lambda: None) -> Iterator[Path]:
+        """Yield a working folder, whose files then replace an earlier run's. All others stay.
 
-    def _move_in(self, folder: Path, out: Path, stale: Iterable[str]) -> None:
-        for name in stale:
-            (out / name).unlink(missing_ok=True)
-        for path in sorted(folder.iterdir(), key=lambda path: path.name == self.record):  # it last
-            path.replace(out / path.name)
+        Writers take turns, and in its turn each may still refuse what it finds, with `check`.
+        """
+        self.earlier_files(out, ())
+        real = Path(os.path.realpath(out))
+        is_new = not real.exists()
+        with working_folder(real.parent if is_new else real, out) as folder:
+            yield folder
+            if is_new and drafts.rename_if_first(folder, real):
+                return
+            names = {path.name for path in folder.iterdir()}
+            with drafts.turn(real):
+                check()
+                earlier = self.earlier_files(out, names)
+                try:
+                    self._move_in(folder, real, names, earlier)
+                except KeyboardInterrupt:  # to stop here would lose both runs
+                    self._move_in(folder, real, names, earlier)
+                    raise
+
+    def _move_in(self, folder: Path, out: Path, names: set[str], earlier: set[str]) -> None:
+        """A kill at any step leaves one run's files, under a record that the next run accepts."""
+        waiting = {path.name for path in folder.iterdir()}
+        if waiting == names:
+            record = {"format": self.format, UNFINISHED: True, "files": sorted(names | earlier)}
+            (notice := folder.with_name(self.record)).write_text(json.dumps(record))
+            notice.replace(out / self.record)
+            for name in earlier - {self.record}:
+                (out / name).unlink(missing_ok=True)
+        for name in sorted(waiting, key=lambda name: name == self.record):  # it last
+            (folder / name).replace(out / name)

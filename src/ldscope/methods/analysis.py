@@ -133,14 +133,14 @@ def plan(
     )
 
 
-def batches(job: Job, more: int = 0) -> Iterator[list[Observed]]:
+def batches(job: Job, more: int = 0, sets: int = 1) -> Iterator[list[Observed]]:
     """Read as many traits at a time as may share a pass, with `more` regressors than the design.
 
     Each list is emptied before the next is read, to free its memory.
     """
     items, step = (
         list(job.sources.items()),
-        batch_size(job.scores, job.design, job.options.blocks, more),
+        batch_size(job.scores, job.design, job.options.blocks, more, sets),
     )
     with progress.task("Fitting", len(items), "traits") as fitting:
         for start in range(0, len(items), step):

@@ -30,6 +30,15 @@ def _all_snp_scores(scores: ScoreSet) -> list[str]:
     )
 
 
+def default_blocks(scores: ScoreSet) -> int:
+    """The target number of blocks for a trait that is on every chromosome."""
+    return _default_target(len(scores.chromosomes))
+
+
+def _default_target(n_chromosomes: int) -> int:
+    return min(100, 10 * n_chromosomes)
+
+
 def ldspec_rows(trait: Observed, scores: ScoreSet, blocks: int | None) -> Rows:
     base, self_ld, m = scores.total(*_all_snp_scores(scores)), scores.total("self_ld"), trait.count
 
@@ -42,5 +51,5 @@ def ldspec_rows(trait: Observed, scores: ScoreSet, blocks: int | None) -> Rows:
     own_blocks = scores.manifest.convention == "ldspec"
     counted = trait.used if own_blocks else np.ones(len(base), bool)
     sizes = [int(np.count_nonzero(counted[rows])) for rows in scores.chromosomes.values()]
-    edges = run_edges(sizes, blocks or min(100, 10 * int(np.count_nonzero(sizes))))
+    edges = run_edges(sizes, blocks or _default_target(int(np.count_nonzero(sizes))))
     return Rows(trait.chi2, weight, trait.n, self_ld, spread_edges(edges, counted))

@@ -7,12 +7,12 @@ from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
 from ldscope import progress
 from ldscope.jit import kernel
 from ldscope.methods.scores import ScoreSet
 from ldscope.model.pairset import WORD
+from ldscope.shared_settings import blas_threads
 from ldscope.simd import aligned, cast, load, lowest_bit, store, zeros
 from ldscope.store.manifest import Shard
 
@@ -28,7 +28,7 @@ def pair_scales(scores: ScoreSet, taus: Sequence[NDArray], threads: int) -> list
     """
     totals = [np.zeros((len(tau), len(scores.manifest.pair_terms))) for tau in taus]
     of_shard = partial(_shard_sums, scores, list(map(_Replicates.of, taus)))
-    with threadpool_limits(1), ThreadPoolExecutor(min(threads, _MOST_SHARDS)) as pool:
+    with blas_threads(1), ThreadPoolExecutor(min(threads, _MOST_SHARDS)) as pool:
         shards = scores.manifest.shards
         for parts in progress.track(pool.map(of_shard, shards), "Pair sums", "shards", len(shards)):
             for total, part in zip(totals, parts, strict=True):

@@ -8,7 +8,6 @@ from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
 from ldscope import progress
 from ldscope.errors import InputError, remedy
@@ -16,7 +15,7 @@ from ldscope.methods import ldsc
 from ldscope.methods.chi2_bins import Binning, Bins, BinSums
 from ldscope.methods.design import Design, collinear
 from ldscope.methods.diagnoses import Diagnosis, near_singular
-from ldscope.methods.ldspec import ldspec_rows
+from ldscope.methods.ldspec import default_blocks, ldspec_rows
 from ldscope.methods.observed import Observed
 from ldscope.methods.options import H2Options
 from ldscope.methods.record import Failures
@@ -25,6 +24,7 @@ from ldscope.regression.blocks import kept_per_block
 from ldscope.regression.jackknife import Jackknife
 from ldscope.regression.solve import CollinearError, Solution, solve
 from ldscope.regression.sums import BlockSums, Rows
+from ldscope.shared_settings import blas_threads
 from ldscope.store.manifest import ALL
 
 _BATCH_BYTES = 1 << 29
@@ -52,16 +52,32 @@ class Sink(Protocol):
     def add(self, first_row: int, x: NDArray, pool: Executor | None = None) -> None: ...
 
 
-def batch_size(scores: ScoreSet, design: Design, blocks: int | None, more: int = 0) -> int:
+def most_blocks(n_regressors: int, sets: int = 1) -> int:
+    """As many jackknife blocks as keep so many sets of one trait's block sums under 2 GiB."""
+    return min(_MOST_BLOCKS, 4 * _BATCH_BYTES // (sets * _block_bytes(n_regressors)))
+
+
+def _block_bytes(n_regressors: int) -> int:
+    return 8 * (n_regressors + 3) ** 2
+
+
+def batch_size(
+    scores: ScoreSet, design: Design, blocks: int | None, more: int = 0, sets: int = 1
+) -> int:
     """How many traits may share a pass. Refuses more blocks than memory allows for one.
 
-    `more` counts the regressors beside the design's.
+    `more` counts the regressors beside the design's, and `sets` a trait's sets of block sums.
     """
-    per_block = 8 * (len(design.columns) + more + 3) ** 2
-    most_blocks = min(_MOST_BLOCKS, 4 * _BATCH_BYTES // per_block)
-    if blocks and blocks > most_blocks:
+    width = len(design.columns) + more
+    by_default = default_blocks(scores) if by_ldspec(scores, design) else ldsc.DEFAULT_BLOCKS
+    if (blocks or by_default) > (most := most_blocks(width, sets)):
         flag = remedy("--blocks", "--n-blocks")
-        raise InputError(f"{flag} can be at most {most_blocks:,} for a model of this size.")
+        fewer = f"Give {flag} {most}, or fit" if most > 1 else "Fit"
+        raise InputError(
+            f"{flag} can be at most {most:,} for a model of this size, and is "
+            f"{blocks or by_default:,}. {fewer} fewer terms."
+        )
+    per_block = sets * _block_bytes(width)
     per_row = 18 + 8 * len(design.windows)  # chi-square, N, flags, and windows' summed scores
     per_trait = per_row * scores.manifest.n_scored + per_block * (blocks or ldsc.DEFAULT_BLOCKS)
     budget = _BATCH_BYTES * (6 if design.pair_terms else 1)  # with pair terms, passes cost most
@@ -161,7 +177,7 @@ def ldsc_rows(
 def gather(stream: Iterable[tuple[int, NDArray]], sums: Sequence[Sink], threads: int) -> None:
     """Feed one pass over the scores to all of `sums`."""
     # BLAS shares out products this small badly, so each thread takes whole ones.
-    with threadpool_limits(1), ThreadPoolExecutor(threads) as pool:
+    with blas_threads(1), ThreadPoolExecutor(threads) as pool:
         for first_row, x in stream:
             for of_fit in sums:
                 of_fit.add(first_row, x, pool if threads > 1 else None)

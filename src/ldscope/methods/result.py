@@ -5,16 +5,19 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
+import xxhash
 from numpy.typing import NDArray
 
-from ldscope.errors import InputError
+from ldscope.errors import InputError, some
+from ldscope.formats.drafts import turn
 from ldscope.formats.files import PathLike, user_path
-from ldscope.formats.outputs import OutputFolder, whole
+from ldscope.formats.outputs import UNFINISHED, OutputFolder, whole
 from ldscope.formats.tsv import MISSING, write_tsv
 from ldscope.regression.jackknife import Jackknife
 
@@ -22,6 +25,7 @@ FORMAT = "ldscope-result"
 FORMAT_VERSION = 1
 RECORD, DELETE_VALUES, PAGE = "result.json", "delete_values.parquet", "report.html"
 PAGE_MARK = '<meta name="generator" content="ldscope">'  # near the top of every report
+_DIGESTS = "digests"
 _FOLDER = OutputFolder(RECORD, FORMAT)
 TABLES = ("summary", "snp_terms", "pair_terms", "xi_curve", "interactions")
 INTERACTION_TABLES = (*TABLES, "partner_terms", "comparison")
@@ -46,8 +50,8 @@ class FitResult:
         try:
             shapes = record.pop("tables")
             tables = {name: _read_table(folder, name, **shapes[name]) for name in shapes}
-            with (folder / DELETE_VALUES).open("rb") as file:
-                delete_values = pl.read_parquet(file)
+            delete_values = pl.read_parquet(parquet := (folder / DELETE_VALUES).read_bytes())
+            written = dict(record.pop(_DIGESTS, {}))  # release 0.1.0 wrote none
             del record["files"]
         except (OSError, KeyError, TypeError, pl.exceptions.PolarsError) as error:
             cause = str(error).partition("\n")[0]
@@ -55,6 +59,13 @@ class FitResult:
                 f"The result in {folder} is incomplete or was edited ({cause}). Copy the whole "
                 "folder, or run the fit again."
             ) from None
+        found = _digests(tables, parquet)
+        if others := [name for name in found if written.get(name, found[name]) != found[name]]:
+            raise InputError(
+                f"{folder} mixes two runs, or was edited: {RECORD} was not written with the values "
+                f"in {some(others)}. Run the fit again. To keep an edit of your own, delete "
+                f'"{_DIGESTS}" from {RECORD}.'
+            )
         return FitResult(tables, delete_values, record)
 
     def jackknife(self, trait: str) -> Jackknife:
@@ -122,8 +133,8 @@ class FitResult:
 
         An earlier result of the same analysis goes, with its report, and all other files stay.
         """
-        _refuse_other_analysis(user_path(out), self.record["analysis"])
-        with _FOLDER.replacing(user_path(out)) as folder:
+        check = partial(_refuse_other_analysis, user_path(out), self.record["analysis"])
+        with _FOLDER.replacing(user_path(out), check) as folder:
             self._write_files(folder, page)
 
     def _write_files(self, folder: Path, page: str | None) -> None:
@@ -139,13 +150,30 @@ class FitResult:
         if page is not None:
             (folder / PAGE).write_text(page, encoding="utf-8")
             names.append(PAGE)
-        shapes = {
+        shapes: dict[str, Any] = {
             name: {"rows": len(table), "columns": {c.name: _kind(c) for c in table}}
             for name, table in self.tables.items()
         }
-        layout = {"tables": shapes, "files": names}
+        as_read = {name: _read_table(folder, name, **shapes[name]) for name in shapes}
+        digests = _digests(as_read, (folder / DELETE_VALUES).read_bytes())
+        layout = {"tables": shapes, "files": names, _DIGESTS: digests}
         record = json.dumps(self.record | layout, indent=2, allow_nan=False)
         (folder / RECORD).write_text(record + "\n")
+
+
+def _digests(tables: dict[str, pl.DataFrame], delete_values: bytes) -> dict[str, str]:
+    """A table's digest is of its values, so that a spreadsheet may sort it and save it again."""
+    digests = {DELETE_VALUES: xxhash.xxh3_64_hexdigest(delete_values)}
+    for name, table in tables.items():
+        digest = xxhash.xxh3_64()
+        for column in table:
+            values = column.alias("").drop_nulls().sort()  # a name could be read as a pattern
+            if column.dtype == pl.String:
+                digest.update("\t".join(values.to_list()).encode())
+            else:  # adding 0 takes the sign off a zero
+                digest.update((values.to_numpy() + 0.0).astype("<f8").tobytes())
+        digests[f"{name}.tsv"] = digest.hexdigest()
+    return digests
 
 
 def _kind(column: pl.Series) -> str:
@@ -164,6 +192,11 @@ def _read_record(folder: Path) -> dict[str, Any]:
     if not isinstance(record, dict) or record.get("format") != FORMAT:
         raise InputError(
             f"{folder} has no {RECORD} from ldscope. Give the folder that a fit's --out named."
+        )
+    if record.get(UNFINISHED):
+        raise InputError(
+            f"The result in {folder} is being saved, or its saving was cut short. Wait for the "
+            "fit, or run it again."
         )
     if (version := record.get("format_version")) not in range(1, FORMAT_VERSION + 1):
         raise InputError(
@@ -213,10 +246,13 @@ def _refuse_other_analysis(out: Path, analysis: str) -> None:
         )
 
 
-def add_page(folder: Path, page: str) -> None:
-    """Put a report beside a saved result. Its record lists it, so that it goes with the result."""
-    record = _read_record(folder)
-    record["files"] = list(dict.fromkeys([*record["files"], PAGE]))
-    with whole(folder / PAGE) as draft, whole(folder / RECORD) as listing:
-        draft.write_text(page, encoding="utf-8")
-        listing.write_text(json.dumps(record, indent=2) + "\n")
+def add_page(folder: Path, page: str, shown: dict[str, Any]) -> None:
+    """Put a report beside the saved result whose record is `shown`, and list it with its files."""
+    with turn(folder):
+        record = _read_record(folder)
+        if any(record.get(key) != value for key, value in json.loads(json.dumps(shown)).items()):
+            raise InputError(f"Another run has replaced the result in {folder}. Try again.")
+        record["files"] = list(dict.fromkeys([*record["files"], PAGE]))
+        with whole(folder / PAGE) as draft, whole(folder / RECORD) as listing:
+            draft.write_text(page, encoding="utf-8")
+            listing.write_text(json.dumps(record, indent=2) + "\n")

@@ -16,13 +16,26 @@ from ldscope.model.spelling import nearest
 from ldscope.model.window import BASE_PAIRS
 
 _MAX_BYTES = 16 << 20
+_MOST_PARTS, _MOST_MARKS = 16, 200_000
+_TEXT_OR_COMMENT = re.compile(  # closing quotes are optional, so that nothing is scanned twice
+    r'"""(?:[^"\\]|\\[\s\S]|"(?!""))*+"{0,5}'
+    r"|'''(?:[^']|'(?!''))*+'{0,5}"
+    r'|"(?:[^"\\\n]|\\.)*+"?'
+    r"|'[^'\n]*+'?"
+    r"|#.*"
+)
+_LONG_KEY = re.compile(rf"(?:\.[\w \t-]*+){{{_MOST_PARTS}}}")
 _LENGTH_UNITS = {"": 1} | {unit.lower(): size for unit, size in BASE_PAIRS.items()}
 
 
 def parse_toml(path: Path, kind: str) -> dict[str, Any]:
     try:
-        if path.stat().st_size <= _MAX_BYTES:
-            return tomllib.loads(path.read_text("utf-8-sig"))
+        with path.open("rb") as file:
+            content = file.read(_MAX_BYTES + 1)
+        if len(content) <= _MAX_BYTES:
+            text = content.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
+            _check_structure(text)
+            return tomllib.loads(text)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
     except (ValueError, RecursionError) as error:  # also an endless number, or nesting
@@ -31,6 +44,15 @@ def parse_toml(path: Path, kind: str) -> dict[str, Any]:
             "straight quotes, / in paths, and [[snp]] or [[pair]] above each term."
         ) from error
     raise InputError(f"{path} is too large for a {kind} file. Give data with --annot.")
+
+
+def _check_structure(text: str) -> None:
+    """The parser's memory grows with the square of a key's parts, and by a kilobyte a table."""
+    bare = _TEXT_OR_COMMENT.sub("", text)
+    if _LONG_KEY.search(bare):
+        raise ValueError(f"a key or a table's name has over {_MOST_PARTS} dotted parts")
+    if sum(map(bare.count, ".[{")) > _MOST_MARKS:
+        raise ValueError(f"it has over {_MOST_MARKS:,} tables, lists and dots")
 
 
 @dataclass(frozen=True)

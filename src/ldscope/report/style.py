@@ -2,8 +2,8 @@
 
 import math
 import textwrap
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import matplotlib.style
 from matplotlib.axes import Axes
@@ -15,6 +15,7 @@ from matplotlib.transforms import offset_copy
 
 from ldscope.methods.result import FitResult
 from ldscope.report.text import short, width
+from ldscope.shared_settings import settings_lock
 
 GREY, BLUE, ORANGE = "#6b6b6b", "#0072B2", "#D55E00"
 CAPTION_LETTERS, _LABEL_LETTERS = 130, 46
@@ -53,9 +54,12 @@ class NothingToDraw(Exception):
     """The message says what the result lacks."""
 
 
-def styled(cropped: bool = True) -> AbstractContextManager[None]:
-    """Cropping a saved figure to its contents costs a second drawing."""
-    return matplotlib.style.context(["default", _SETTINGS, {} if cropped else _UNCROPPED])
+@contextmanager
+def styled(cropped: bool = True) -> Iterator[None]:
+    """Threads draw in turn. Cropping a saved figure to its contents costs a second drawing."""
+    styles = ["default", _SETTINGS, {} if cropped else _UNCROPPED]
+    with settings_lock, matplotlib.style.context(styles):  # type: ignore[arg-type]
+        yield
 
 
 def canvas(title: str, caption: str, width: float, height: float) -> Figure:

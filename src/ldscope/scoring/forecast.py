@@ -8,15 +8,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from time import process_time
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
 from ldscope.errors import InputError
+from ldscope.formats import drafts
 from ldscope.formats.files import PathLike
 from ldscope.formats.genotypes import find_genotypes
 from ldscope.formats.polyfun import find_ld_files
@@ -29,6 +28,7 @@ from ldscope.scoring.limits import size_text
 from ldscope.scoring.plan import Settings, ShardJob
 from ldscope.scoring.run import prepare
 from ldscope.scoring.shard import score_shard
+from ldscope.shared_settings import blas_threads
 from ldscope.store import writer
 from ldscope.store.reader import PAIRS
 
@@ -132,10 +132,10 @@ def _rehearsal(
     pattern: PathLike, settings: Settings
 ) -> Iterator[tuple[list[ShardJob], _Sampler, Path]]:
     sampler, settings = _Sampler(), replace(settings, measure_structure=False)
-    with TemporaryDirectory(prefix="ldscope-") as scratch, threadpool_limits(1):
-        jobs = prepare(pattern, settings, Path(scratch), 1, measure=sampler)
+    with drafts.scratch() as scratch, blas_threads(1):
+        jobs = prepare(pattern, settings, scratch, 1, measure=sampler)
         memory.check_budget(jobs)
-        yield jobs, sampler, Path(scratch)
+        yield jobs, sampler, scratch
 
 
 def _calibrate(jobs: list[ShardJob], scratch: Path) -> tuple[Work, float, float]:

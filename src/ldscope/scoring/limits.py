@@ -4,10 +4,10 @@ import os
 import re
 import resource
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from pathlib import Path
 
 from ldscope.errors import InputError
+from ldscope.quotas import memory_limits, system_text
 
 _SIZE = re.compile(r"(\d+\.?\d*|\.\d+) *([kmgt])(i?)b?", re.IGNORECASE)
 _OF_A_LIMIT, _OF_THE_MACHINE = 0.9, 0.75  # the shares that scoring takes by default
@@ -41,43 +41,12 @@ def size_text(n_bytes: float) -> str:
 def default_budget(root: Path = Path("/"), environment: Mapping[str, str] = os.environ) -> int:
     """Most of the tightest limit on this process."""
     physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    limits = [*_cgroup_limits(root), *_slurm_limits(environment), *_address_limits(root)]
+    limits = [*memory_limits(root, environment), *_address_limits(root)]
     return int(min([_OF_THE_MACHINE * physical, *(_OF_A_LIMIT * limit for limit in limits)]))
-
-
-def _cgroup_limits(root: Path) -> Iterator[int]:
-    """Those of the process's groups and of their ancestors, in either version of cgroups."""
-    for line in _text(root / "proc/self/cgroup").splitlines():
-        _, controllers, group = line.split(":", 2)
-        if not controllers:
-            mount, names = root / "sys/fs/cgroup", ["memory.max", "memory.high"]
-        elif "memory" in controllers.split(","):
-            mount, names = root / "sys/fs/cgroup/memory", ["memory.limit_in_bytes"]
-        else:
-            continue
-        own = Path(group.lstrip("/"))
-        values = (_text(mount / folder / name) for folder in (own, *own.parents) for name in names)
-        yield from (int(value) for value in values if value.isdigit())
-
-
-def _slurm_limits(environment: Mapping[str, str]) -> Iterator[int]:
-    """Slurm counts in MiB, and 0 stands for the whole node."""
-
-    def number(name: str) -> int:
-        return int(value) if (value := environment.get(f"SLURM_{name}", "")).isdigit() else 0
-
-    cpus = number("CPUS_PER_TASK") or number("CPUS_ON_NODE") or 1
-    yield from (mib << 20 for mib in (number("MEM_PER_NODE"), number("MEM_PER_CPU") * cpus) if mib)
 
 
 def _address_limits(root: Path) -> Iterator[int]:
     """`ulimit -v`, less the addresses that libraries have reserved and do not use."""
     if (limit := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
-        mapped, resident = map(int, (_text(root / "proc/self/statm") or "0 0").split()[:2])
+        mapped, resident = map(int, (system_text(root / "proc/self/statm") or "0 0").split()[:2])
         yield limit - (mapped - resident) * os.sysconf("SC_PAGE_SIZE")
-
-
-def _text(path: Path) -> str:
-    with suppress(OSError):
-        return path.read_text().strip()
-    return ""

@@ -7,10 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from threadpoolctl import threadpool_limits
-
 from ldscope import progress
 from ldscope.errors import InputError, some
+from ldscope.formats import drafts
 from ldscope.formats.files import PathLike, expand, user_path
 from ldscope.formats.genotypes import find_genotypes
 from ldscope.formats.polyfun import UK_BIOBANK_SAMPLES, find_ld_files
@@ -29,7 +28,8 @@ from ldscope.scoring.selection import Selection
 from ldscope.scoring.shard import score_shard
 from ldscope.scoring.shares import Share
 from ldscope.scoring.structure import window_after_covariates
-from ldscope.store import drafts, writer
+from ldscope.shared_settings import blas_threads
+from ldscope.store import writer
 from ldscope.store.reader import MANIFEST, Store
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ def score_panel(
     """Compute the shards that `out` lacks, and finish the store. A Dask `client` spreads them."""
     if client is not None:  # its workers have other working folders
         pattern, out = user_path(pattern).absolute(), out.absolute()
-    with writer.workspace(out) as scratch, threadpool_limits(1):
+    with writer.workspace(out) as scratch, blas_threads(1):
         kept = out / writer.FIRST_PASS
         jobs = prepare(pattern, settings, scratch, threads, kept=kept if kept.is_dir() else None)
         manifest = jobs[0].manifest
@@ -76,7 +76,7 @@ def score_share(
     threads: int,
 ) -> None:
     """Compute the shards of one array job that `out` lacks. `score_panel` finishes the store."""
-    with writer.workspace(out) as scratch, threadpool_limits(1):
+    with writer.workspace(out) as scratch, blas_threads(1):
         kept = None if (out / MANIFEST).exists() else out / writer.FIRST_PASS
         jobs = prepare(pattern, settings, scratch, threads, kept=kept)
         if writer.finished_by_another_release(out, jobs[0].manifest):
@@ -125,7 +125,7 @@ def run_shard(
 
     Any process that sees `out` and the panel may call this, even for a shard that another is on.
     """
-    with threadpool_limits(1):
+    with blas_threads(1):
         with job.origin.input.stamps.unchanged():
             within = allot(job, threads)
             contents = score_shard(within.job, within.threads, advance)
@@ -170,7 +170,11 @@ def _plan_inputs(
     _chosen_model(settings, inputs[0], rule)  # refuses before the pass, where it can
     derived = DerivedAlleles(rule, settings.ancestral)
     selection = Selection(
-        settings.extract, settings.maf, not settings.convention.pearson, settings.genetic_map
+        settings.extract,
+        settings.maf,
+        not settings.convention.pearson,
+        settings.genetic_map,
+        settings.trust_map,
     )
     if kept and (files := [source for source in inputs if isinstance(source, GenotypeInput)]):
         from ldscope.scoring.inputs.kept import kept_inputs

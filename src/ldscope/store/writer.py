@@ -17,9 +17,11 @@ import polars as pl
 
 from ldscope import progress
 from ldscope.errors import InputError, some
-from ldscope.formats.outputs import DRAFT_PREFIX, whole
+from ldscope.formats import drafts
+from ldscope.formats.drafts import DRAFT_PREFIX
+from ldscope.formats.outputs import whole
 from ldscope.model.pairset import PairSet
-from ldscope.store import checksums, drafts
+from ldscope.store import checksums
 from ldscope.store.checksums import CHECKSUMS, Record, read_sealed, sealed
 from ldscope.store.manifest import Manifest, Shard, Sums
 from ldscope.store.reader import (

@@ -126,7 +126,7 @@ def celltypes(
 ) -> FitResult:
     """Test the terms of `specs` and of the .ldcts `lists`, or else `options.terms` of `scores`."""
     design, candidates = _divide(scores, specs, lists, options.terms, settings)
-    batch_size(scores, design, options.blocks)  # refuses too many blocks
+    batch_size(scores, design, options.blocks or DEFAULT_BLOCKS)  # refuses too many blocks
     mhc = mhc_exclusion(scores, options.mhc)
     notes = [note for note in scores.manifest.notes if not _OF_TOTALS.search(note)]
     notes += design.notes + ([mhc.note] if mhc.note else [])

@@ -72,7 +72,8 @@ def analyse_interactions(
             yield _fit(group, *at(alpha), estimates, choices)
 
     fitted: dict[str, Fitted] = {}
-    for traits in batches(job, len(model.all_columns) + len(model.nuisance)):
+    sets = 2 if model.adjustment else 1 if by_ldspec(view, job.design) else 1 + len(model.windows)
+    for traits in batches(job, len(model.all_columns) + len(model.nuisance), sets):
         for of_group in fit_batch(traits):
             fitted |= of_group
 

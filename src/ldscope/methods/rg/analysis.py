@@ -10,7 +10,6 @@ from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
-from threadpoolctl import threadpool_limits
 
 from ldscope import progress
 from ldscope.errors import InputError, remedy, some
@@ -23,7 +22,7 @@ from ldscope.methods.mhc import mhc_exclusion
 from ldscope.methods.observed import Observed
 from ldscope.methods.options import FitOptions
 from ldscope.methods.record import Failures, fit_record, log_notes, option_record, trait_record
-from ldscope.methods.regress import batch_size
+from ldscope.methods.regress import batch_size, most_blocks
 from ldscope.methods.result import FitResult
 from ldscope.methods.rg import tables
 from ldscope.methods.rg.diagnoses import diagnose
@@ -34,6 +33,7 @@ from ldscope.methods.rg.regress import Edges, Regressors, held
 from ldscope.methods.rg.signed import UNSIGNED, Aligner, Signed
 from ldscope.methods.scores import ScoreSet
 from ldscope.regression.blocks import block_edges
+from ldscope.shared_settings import blas_threads
 from ldscope.store.manifest import ALL, COMMON
 from ldscope.sumstats.sources import Source
 
@@ -68,7 +68,7 @@ def correlate(
     settings: RgOptions, sources: Mapping[str, Source], scores: ScoreSet, options: FitOptions
 ) -> RgResult:
     design = choose_design(scores, "interactions" if settings.interactions else "h2", options.terms)
-    batch_size(scores, design, options.blocks)  # refuses too many blocks
+    batch_size(scores, design, options.blocks or DEFAULT_BLOCKS)  # refuses too many blocks
     mhc = mhc_exclusion(scores, options.mhc)
     notes = [note for note in scores.manifest.notes if "blank" not in note]  # h2's columns
     notes += design.notes + ([mhc.note] if mhc.note else [])
@@ -174,12 +174,13 @@ class _Run:
         workers = max(1, min(threads, most, len(items)))
         if workers == 1:
             return list(map(work, progress.track(items, "Correlating", unit)))
-        with threadpool_limits(threads // workers), ThreadPoolExecutor(workers) as pool:
+        with blas_threads(threads // workers), ThreadPoolExecutor(workers) as pool:
             return list(progress.track(pool.map(work, items), "Correlating", unit, len(items)))
 
     def _shared_edges(self, traits: Sequence[Signed]) -> Edges:
         """V has full rank only with more blocks than S has distinct entries."""
         enough = min(len(traits) * (len(traits) + 1) // 2 + 1, _MOST_SHARED_BLOCKS)
+        enough = min(enough, most_blocks(len(self._fitter.regressors.m)))
         used = reduce(np.maximum, (trait.kinds for trait in traits)) > UNSIGNED
         blocks = self._options.blocks or max(DEFAULT_BLOCKS, enough)
         return block_edges(used, blocks) if used.any() else self._fitter.shared_edges

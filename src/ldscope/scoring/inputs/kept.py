@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from ldscope import __version__
 from ldscope.errors import InputError
+from ldscope.formats import drafts
 from ldscope.formats.files import digest
 from ldscope.ld.moments import Moments
 from ldscope.ld.source import LDSource
@@ -21,7 +22,7 @@ from ldscope.scoring.inputs import Run
 from ldscope.scoring.inputs.genotypes import GenotypeInput
 from ldscope.scoring.panel import chromosome_runs
 from ldscope.scoring.selection import Selection
-from ldscope.store import checksums, drafts
+from ldscope.store import checksums
 
 
 class KeptInput(GenotypeInput):

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
@@ -15,11 +14,12 @@ from xopen import xopen
 
 from ldscope import progress
 from ldscope.errors import InputError, some
+from ldscope.formats.drafts import turn
 from ldscope.formats.files import PathLike
 from ldscope.formats.ldsc_scores import ANNOT, M_ALL, M_COMMON, SCORES
 from ldscope.formats.ldspec_scores import AVGR, PAIRS
 from ldscope.formats.ldspec_scores import SCORES as LDSPEC_SCORES
-from ldscope.formats.outputs import DRAFT_PREFIX
+from ldscope.formats.outputs import working_folder
 from ldscope.model.pairset import PairSet
 from ldscope.store.manifest import ALL, COMMON
 from ldscope.store.published.common import unused
@@ -203,23 +203,19 @@ def _files(out: PathLike, before_chromosome: str) -> Iterator[str]:
         folder, name = str(Path(folder, name)), "scores"
     name = re.sub(r"(\.?c?@|\.)$", "", name) or "scores"
     moved: list[Path] = []
-    try:
-        Path(folder).mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=DRAFT_PREFIX, dir=folder or ".") as scratch:
-            yield str(Path(scratch, name)) + before_chromosome
-            places = {file: Path(folder, file.name) for file in sorted(Path(scratch).iterdir())}
+    with working_folder(Path(folder), out) as scratch:
+        yield str(scratch / name) + before_chromosome
+        places = {file: Path(folder, file.name) for file in sorted(scratch.iterdir())}
+        with turn(Path(folder)):
             if in_the_way := [place for place in places.values() if place.exists()]:
                 raise InputError(
                     f"{some(in_the_way, 3)}: already there. Give --out a prefix in a new folder, "
                     "or delete the earlier files."
                 )
-            for file, place in places.items():
-                moved.append(file.replace(place))
-            moved.clear()
-    except OSError as error:
-        raise InputError(
-            f"Cannot write {out}: {error.strerror or error}. Make room, or choose another --out."
-        ) from error
-    finally:
-        for file in moved:
-            file.unlink()
+            try:
+                for file, place in places.items():
+                    moved.append(file.replace(place))
+                moved.clear()
+            finally:
+                for file in moved:
+                    file.unlink()

@@ -1,4 +1,4 @@
-"""Working folders in a store that many jobs share, and renames that outlast a power cut.
+"""Working folders that a later run clears up after a kill, and renames that outlast a power cut.
 
 A draft's owner holds a lock on a file in it, and touches that file as it works. Some cluster file
 systems keep locks to one machine, or have none, so there a free lock does not prove a job dead.
@@ -8,31 +8,38 @@ import errno
 import fcntl
 import os
 import shutil
+import tempfile
 import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
 import xxhash
 
 from ldscope.errors import InputError
-from ldscope.formats.outputs import DRAFT_PREFIX
 
-PREFIX, _LOCK = f"{DRAFT_PREFIX}job-", ".alive"
+DRAFT_PREFIX = ".draft-"
+PREFIX, _LOCK, _TURN = f"{DRAFT_PREFIX}job-", ".alive", f"{DRAFT_PREFIX}turn"
+_RERUN = "Make room and run the same command again, or give --out another place."
 _TOUCH_SECONDS, SILENT_SECONDS = 30, 900
+_FAILING = "the disk is full or failing"
 # By their words, as Polars passes on no error number, and for a Parquet header no cause either.
 _NO_ROOM = {text: text for text in map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG))}
-_NO_ROOM["thrift: transport error"] = "the disk is full or failing"
+_NO_ROOM |= dict.fromkeys(["thrift: transport error", _FAILING], _FAILING)
+
+
+class NoRoom(InputError):
+    """A write failed, as on a full disk."""
 
 
 @contextmanager
-def draft(store: Path) -> Iterator[Path]:
-    """Yield a new folder in `store`, which `sweep` spares until it is removed on exit."""
-    with _room_in(store):
-        folder, lock = _claim(store)
+def draft(place: Path, remedy: str = _RERUN, mode: int = 0o777) -> Iterator[Path]:
+    """Yield a new folder in `place`, which `sweep` spares until it is removed on exit."""
+    with _room_in(place, remedy):
+        folder, lock = _claim(place, mode)
         done = threading.Event()
         try:
             threading.Thread(target=_touch, args=(folder / _LOCK, done), daemon=True).start()
@@ -43,10 +50,32 @@ def draft(store: Path) -> Iterator[Path]:
             shutil.rmtree(folder, ignore_errors=True)
 
 
-def sweep(store: Path) -> None:
+def scratch(place: Path | None = None) -> AbstractContextManager[Path]:
+    """A draft that only its user can read, in `place` or else in the temporary folder."""
+    sweep(folder := place or Path(tempfile.gettempdir()))
+    return draft(folder, _RERUN if place else "Make room, or set TMPDIR to another folder.", 0o700)
+
+
+@contextmanager
+def turn(folder: Path) -> Iterator[None]:
+    """Wait until no other thread or process has its turn to change the files of `folder`."""
+    while True:  # whoever had the last turn removes the file
+        with (folder / _TURN).open("ab") as lock:
+            take(lock, wait=True)
+            if _is_in_place(lock):
+                try:
+                    yield
+                finally:
+                    (folder / _TURN).unlink(missing_ok=True)
+                return
+
+
+def sweep(place: Path) -> None:
     """Remove the drafts of jobs that have died."""
-    for folder in store.glob(f"{PREFIX}*"):
+    for folder in place.glob(f"{PREFIX}*"):
         with suppress(OSError):  # it is locked, gone, or another user's
+            if folder.is_symlink() or (folder / _LOCK).is_symlink():
+                continue
             touched = folder / _LOCK if (folder / _LOCK).exists() else folder
             silent = time.time() - touched.stat().st_mtime > SILENT_SECONDS
             if not (silent or folder.name.startswith(_own_prefix())):
@@ -84,13 +113,19 @@ def publish(folder: Path, final: Path) -> bool:
     """Give a complete folder its name, unless another job's has it already."""
     with ThreadPoolExecutor(8) as pool:  # waits that overlap share one write of the journal
         list(pool.map(sync, [*folder.iterdir(), folder]))
+    if is_first := rename_if_first(folder, final):
+        sync(final.parent)
+    return is_first
+
+
+def rename_if_first(folder: Path, final: Path) -> bool:
+    """Rename a folder. False if a folder with contents has that name already."""
     try:
         folder.rename(final)
     except OSError as error:
         if error.errno in (errno.ENOTEMPTY, errno.EEXIST):
             return False
         raise
-    sync(final.parent)
     return True
 
 
@@ -101,17 +136,16 @@ def discard(folder: Path) -> None:
             folder.rename(bin_ / folder.name)
 
 
-def _claim(store: Path) -> tuple[Path, IO[bytes]]:
+def _claim(place: Path, mode: int) -> tuple[Path, IO[bytes]]:
     while True:  # a sweep may take the folder before it is locked
-        folder = store / f"{_own_prefix()}{os.urandom(6).hex()}"
+        folder = place / f"{_own_prefix()}{os.urandom(6).hex()}"
         try:
-            folder.mkdir(parents=True)
+            folder.mkdir(mode, parents=True)
         except OSError as error:
             if error.errno not in (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR):
                 raise
             raise InputError(
-                f"Cannot write in {store}: {error.strerror}. Give --out a folder that you can "
-                "write in. `ldscope inspect` verifies a store without writing."
+                f"Cannot write in {place}: {error.strerror}. Choose a folder that you can write in."
             ) from error
         with suppress(FileNotFoundError):
             lock = (folder / _LOCK).open("ab")
@@ -139,15 +173,17 @@ def _touch(file: Path, done: threading.Event) -> None:
 
 
 @contextmanager
-def _room_in(store: Path) -> Iterator[None]:
+def _room_in(place: Path, remedy: str) -> Iterator[None]:
     try:
         yield
     except InputError:
         raise
     except Exception as error:
-        if cause := next((_NO_ROOM[text] for text in _NO_ROOM if text in str(error)), None):
-            raise InputError(
-                f"Cannot write in {store}: {cause}. Make room and run the same command again. "
-                "Finished shards are kept."
-            ) from error
+        if cause := lack_of_room(error):
+            raise NoRoom(f"Cannot write in {place}: {cause}. {remedy}") from error
         raise
+
+
+def lack_of_room(error: Exception) -> str | None:
+    """The cause, if this error comes of a full disk, a quota or a limit on a file's size."""
+    return next((_NO_ROOM[text] for text in _NO_ROOM if text in str(error)), None)
