@@ -13,9 +13,8 @@ from types import ModuleType
 
 import lazy_loader
 
-from ldscope.polars_runtime import RuntimeChooser
-
 from ldscope import forks
+from ldscope.polars_runtime import RuntimeChooser
 
 __version__ = "0.1.0"
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
