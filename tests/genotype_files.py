@@ -6,7 +6,7 @@ import pgenlib
 from bgen import BgenWriter
 from panels import write_bed, write_pgen
 
-FIELDS = {"GT": "1,Type=String", "DS": "A,Type=Float", "GP": "G,Type=Float"}
+FIELDS = {"GT": "1,Type=String", "HDS": ".,Type=Float", "DS": "A,Type=Float", "GP": "G,Type=Float"}
 CALLS = {0: "0/0", 1: "1|0", 2: "1/1", -9: "./."}
 
 

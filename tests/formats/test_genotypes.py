@@ -75,6 +75,13 @@ def test_dosages(tmp_path, ending):
         ("GT:GP 0/0:0.5,0.25,0.25 1:0.25,0.75 0/1:. ./.:0,0,0", [0.75, 1.5, 1, NAN]),
         ("GT:DS:GP 0/0:0.5:1,0,0 0/0:.:0,0.5,0.5 1/1:.:. ./.:0.25", [0.5, 1.5, 2, 0.25]),
         ("GP 0,1,0 0,0,1 . 1,0,0", [1, 2, NAN, 0]),
+        ("HDS 0.25,0.5 0.75 . 1,1", [0.75, 1.5, NAN, 2]),
+        ("HDS 0.25 0.75 . 1", [0.5, 1.5, NAN, 2]),
+        ("GT:HDS 0|1:0.25,0.5 .:0.75 1|1:0.75,. 0|1:.", [0.75, 1.5, 2, 1]),
+        ("GT:DS:HDS 0|1:0.75:0.25,0.5 .:0.5:0.5 .:0.5:0.25,0.25 1:.:0.75", [0.75, 1, 0.5, 1.5]),
+        ("DS:GP 0.25:0.75,0.25 0.25:0.75,0.25,0 .:0.5,0.5 1:0,1", [0.5, 0.25, 1, 2]),
+        ("GT:GP .:0.5,0.5 .:0.25,0.5,0.25 .:0.25,0.75 0:1,0", [1, 1, 1.5, 0]),
+        ("GT:DS .:0.25 ./.:0.25 .:. 1:1", [0.5, 0.25, NAN, 2]),
     ],
 )
 def test_vcf_calls(tmp_path, ending, cells, expected):
@@ -90,7 +97,9 @@ def test_vcf_calls(tmp_path, ending, cells, expected):
         ("DS 2.5 1", "DS outside"),
         ("DS -1 1", "DS outside"),
         ("GP 0,30,90 20,0,40", "Phred"),
-        ("DP 1 2", "no GT, DS or GP"),
+        ("DP 1 2", "no GT, DS, HDS or GP"),
+        ("HDS 1.5,0 0,0", "an HDS that"),
+        ("HDS 0,0,0 0,0", "an HDS that"),
         ("GT 0/1", "has 10 fields and needs 11"),
         ("GT 0/1 0/1 0/1", "has 12 fields and needs 11"),
         ("GT 0/1 x/1", "damaged at variant 1"),
@@ -211,3 +220,30 @@ def test_1000_genomes(shared, tmp_path):
     for name, allele in (("REF", "A2"), ("ALT", "A1")):
         assert snps["AA"].eq_missing(snps[allele]).equals(expected["ancestral"] == name)
     assert snps["AA"].null_count() == 102
+
+
+@pytest.mark.parametrize("ending", [".vcf", ".bcf"])
+def test_other_calls_show_whether_a_lone_dot_is_haploid(tmp_path, ending):
+    records = [
+        "1 5 a G A . GT:DS .:0.5 .:0.5",  # this writer's . is ./.
+        "1 6 b G A . GT:DS 0/1:1 .:1.5",
+        "X 5 c G A . GT:DS .:0.25 .:0.25",  # a man and a woman
+        "X 6 d G A . GT:DS 1:1 0/1:1",
+        "X 7 e G A . GT:DS 0/1:1 0/1:1",  # pseudoautosomal
+    ]
+    values = load(write_records(tmp_path / f"a{ending}", records, "ab"))[1]
+    np.testing.assert_array_equal(values, [[0.5, 0.5], [1, 1.5], [0.5, 0.25], [2, 1], [1, 1]])
+
+
+def test_ds_alone_on_x_is_refused_only_if_men_run_to_one(tmp_path):
+    alleles = np.random.default_rng(1).integers(0, 2, (2, 400, 10))
+    man = np.arange(10) < 5
+
+    def written(dosages):
+        rows = (f"X {i + 1} s{i} G A . DS {' '.join(map(str, x))}" for i, x in enumerate(dosages))
+        return write_records(tmp_path / "a.vcf", rows, "abcdefghij")
+
+    doubled = np.where(man, 2 * alleles[0], alleles.sum(axis=0))
+    np.testing.assert_array_equal(load(written(doubled))[1], doubled)
+    with pytest.raises(InputError, match=r"5 people.*GT or HDS"):
+        load(written(np.where(man, alleles[0], doubled)))
