@@ -235,3 +235,30 @@ def test_like_takes_the_snps_and_settings_of_other_scores(tmp_path):
     second = ldscope.score(bed, tmp_path / "b", model="base", like=tmp_path / "a")
     assert all_scores(second)["SNP"].equals(all_scores(first)["SNP"])
     assert_scores_close(all_scores(second)["ld:base"], all_scores(first)["ld:base"])
+
+
+def test_npz2_files_are_read_and_a_table_without_its_matrix_is_refused(ld_files, tmp_path):
+    folder, panel = ld_files
+    for file in folder.glob("chr1_[123]000001_*.npz"):
+        file.rename(file.with_suffix(".npz2"))
+    store = ldscope.score(folder, tmp_path / "a", n_samples=200)
+    assert_equals_twin(store, Naive(panel), 10**6, interactions=False)
+    for file in folder.glob("*.npz2"):
+        file.unlink()
+    with pytest.raises(InputError, match=r"chr1_2000001_5000001.gz has no matrix.*npz2"):
+        ldscope.score(folder, tmp_path / "b", window="1kb")
+
+
+def test_the_unpublished_ld_files_of_the_mhc_do_not_stop_chromosome_6(tmp_path, caplog):
+    positions = np.arange(26_250_000, 35_000_000, 500_000)
+    for start in range(26_000_001, 33_000_000, 1_000_000):
+        inside = positions[(positions >= start) & (positions < start + 3_000_000)]
+        stem = tmp_path / f"chr6_{start}_{start + 3_000_000}"
+        rows = "".join(f"rs{bp} 6 {bp} A G\n" for bp in inside)
+        stem.with_suffix(".gz").write_text("rsid chromosome position allele1 allele2\n" + rows)
+        if not 28_000_000 < start < 31_000_000:
+            with stem.with_suffix(".npz2").open("wb") as file:
+                scipy.sparse.save_npz(file, scipy.sparse.coo_matrix(np.eye(len(inside)) / 2))
+    scored = all_scores(ldscope.score(tmp_path, tmp_path / "store"))["BP"]
+    assert scored.to_list() == [bp for bp in positions if not 29e6 < bp < 32e6]
+    assert "chr6:29-32 Mb" in caplog.text

@@ -19,7 +19,10 @@ from ldscope.formats.text import Column, open_table
 
 UK_BIOBANK_SAMPLES = 337_545
 MOST_SNPS = 50_000  # in one file: 10 GB once dense
-_NAME = re.compile(r"chr(\w+?)_(\d+)_(\d+)\.npz2?")
+# UK Biobank's files for regions of long-range LD end in .npz2, and are otherwise the same.
+_NAME = re.compile(r"chr(\w+?)_(\d+)_(\d+)\.(npz2?|gz)")
+# Its three files from chr6:28 Mb on were never published. These SNPs would be at home in them.
+UNPUBLISHED = ("6", 29_000_001, 32_000_001)
 # The first allele is the reference one, so the second is A1 here, as ALT is elsewhere.
 _COLUMNS = {
     "SNP": ("rsid", "SNP"),
@@ -99,11 +102,24 @@ def find_ld_files(path: PathLike) -> dict[str, list[LdFile]]:
     """The LD files in a folder, or the one named, by chromosome and position. Empty if none."""
     path = user_path(path)
     found: dict[tuple[str, int, int], LdFile] = {}
+    tables: dict[tuple[str, int, int], Path] = {}
     for candidate in sorted(path.iterdir()) if path.is_dir() else [path]:
         if (name := _NAME.fullmatch(candidate.name)) and candidate.is_file():
             place = (chromosome_name(name[1]), int(name[2]), int(name[3]))
-            found.setdefault(place, LdFile(candidate, *place))
+            if name[4] == "gz":
+                tables[place] = candidate
+            else:
+                found.setdefault(place, LdFile(candidate, *place))
     files: dict[str, list[LdFile]] = {}
     for place in sorted(found, key=lambda p: (chromosome_order(p[0]), p[1] + p[2])):
         files.setdefault(place[0], []).append(found[place])
+    for (chromosome, start, end), table in tables.items():
+        centre = (start + end) // 2
+        served = any(file.start <= centre < file.end for file in files.get(chromosome, ()))
+        unpublished = chromosome == UNPUBLISHED[0] and UNPUBLISHED[1] <= centre < UNPUBLISHED[2]
+        if chromosome in files and not (served or unpublished):
+            raise InputError(
+                f"{table} has no matrix beside it, so its SNPs would be lost. Fetch its .npz, or "
+                "its .npz2 in a region of long-range LD. To do without them, remove the table."
+            )
     return files

@@ -3,6 +3,7 @@
 A SNP's home is the file whose centre is nearest, and all its r come from there.
 """
 
+import logging
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,13 +14,15 @@ from numpy.typing import NDArray
 from ldscope.errors import InputError
 from ldscope.formats.files import digest, for_chromosome
 from ldscope.formats.frequencies import allele_frequencies
-from ldscope.formats.polyfun import LdFile
+from ldscope.formats.polyfun import UNPUBLISHED, LdFile
 from ldscope.formats.stamps import Stamps
 from ldscope.ld.moments import Moments
 from ldscope.ld.precomputed import PrecomputedLD, Region
 from ldscope.ld.source import LDSource
 from ldscope.model.chromosome import Chromosome
 from ldscope.scoring.inputs import Run
+
+logger = logging.getLogger(__name__)
 
 
 class PolyfunInput:
@@ -40,6 +43,16 @@ class PolyfunInput:
             snps = file.snps()
             at_home.append(snps.filter(self._homes(snps["BP"].to_numpy()) == number))
         snps = pl.concat(at_home).sort("BP", maintain_order=True)
+        chromosome, start, end = UNPUBLISHED
+        centres = np.array([(file.start + file.end) / 2 for file in self._files])
+        if self._chromosome == chromosome and not ((centres > start) & (centres < end)).any():
+            inside = snps["BP"].is_between(start, end, closed="left")
+            if inside.any():
+                logger.warning(
+                    "UK Biobank's LD files do not serve chr6:29-32 Mb, in the MHC, so its SNPs are "
+                    "left out, also from the scores of their neighbours."
+                )
+            snps = snps.filter(~inside)
         yield snps.with_columns(CHR=pl.lit(self._chromosome), CM=pl.lit(0.0))
 
     def moments(self, snps: pl.DataFrame, rows: NDArray, threads: int) -> Moments:
@@ -60,7 +73,8 @@ class PolyfunInput:
                 f"The windows of {len(beyond):,} SNPs on chromosome {self._chromosome} reach "
                 f"beyond their LD file (the first is at {position[beyond[0]]:,}, in "
                 f"{self._files[homes[beyond[0]]].path.name}). UK Biobank's files serve "
-                "--window 1Mb at most, and for that all are needed: one for each megabase."
+                "--window 1Mb at most, and for that all are needed: one for each megabase, "
+                "including those that end in .npz2."
             )
 
     def loadings(self, run: Run, threads: int) -> None:
