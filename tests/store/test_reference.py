@@ -12,6 +12,7 @@ import tarfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -56,6 +57,7 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         url = "https:/" + self.path
         self.server.asked.append(url)
+        self.server.agents.add(self.headers["User-Agent"])
         if url not in self.server.bodies:
             return self.send_error(404)
         body = self.server.bodies[url]
@@ -73,7 +75,7 @@ class Mirror(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.bodies, self.sums, self.asked, self.cut_short = {}, {}, [], set()
-        self.proceed = threading.Event()
+        self.agents, self.proceed = set(), threading.Event()
         self.proceed.set()
 
     def publish(self, name, body):
@@ -371,3 +373,34 @@ def test_a_panel_and_a_map_by_name_give_the_scores_of_their_formula(mirror, run)
     run("score", "1000g-eur", "--genetic-map", "map-hg19", "--model", "base", "--out", "store")
     scores = pl.read_csv(ldscope.export("store", "scores.tsv"), separator="\t")
     assert scores["ld:base"].to_list() == pytest.approx([2, 2, 1, 1] * 11, abs=1e-5)
+
+
+def test_requests_name_ldscope_and_its_version(mirror):
+    mirror.publish("1000g-eur", tar(PANEL))
+    resolve("1000g-eur")
+    assert len(mirror.asked) == 2  # the checksums and the file
+    assert mirror.agents == {f"ldscope/{ldscope.__version__}"}
+
+
+def test_no_address_follows_the_current_release():
+    assert not [name for name, entry in catalogue().items() if "current" in entry.download.url]
+
+
+def test_the_copy_of_eur_w_ld_chr_is_held_to_its_md5_and_serves_both_names(mirror, monkeypatch):
+    files = {"eur_w_ld_chr/w_hm3.snplist": b"SNP\tA1\tA2\nrs1\tA\tG\n", "eur_w_ld_chr/README": b"."}
+    for stem, chromosome in [*((c, c) for c in range(1, 23)), ("6_old", 6)]:
+        rows = f"CHR\tSNP\tBP\tCM\tMAF\tL2\n{chromosome}\trs{stem}\t5\t0\t0.2\t3.5\n"
+        files[f"eur_w_ld_chr/{stem}.l2.ldscore.gz"] = gzip.compress(rows.encode())
+        files[f"eur_w_ld_chr/{stem}.l2.M_5_50"] = b"10\n"
+    url = mirror.publish("eur_w_ld_chr", body := tar(files))
+    with pytest.raises(InputError, match="e2f16343c4cfaa76caa7d0c03d26b489"):
+        resolve("eur_w_ld_chr")
+    for name in ("eur_w_ld_chr", "w_hm3.snplist"):
+        entry = catalogue()[name]
+        assert "third party" in entry.title
+        download = replace(entry.download, md5=hashlib.md5(body).hexdigest())
+        monkeypatch.setitem(catalogue(), name, replace(entry, download=download))
+    store = ldscope.import_scores("eur_w_ld_chr", out="store")
+    assert store.to_polars()["SNP"].to_list() == [f"rs{c}" for c in range(1, 23)]
+    assert Path(resolve("w_hm3.snplist", "snps")).read_text().endswith("rs1\tA\tG\n")
+    assert mirror.asked == [url, url]

@@ -36,7 +36,7 @@ def get(name: str) -> None:
         "Frequencies": found.frq,
         "Use": found.usage,
         "Cite": found.entry.citation,
-        "Publisher": found.entry.download.page,
+        "Source": found.entry.download.page,
     }
     for label, note in notes.items():
         if note:

@@ -9,13 +9,14 @@ from pathlib import Path
 import pooch
 import requests
 
-from ldscope import progress
+from ldscope import __version__, progress
 from ldscope.store.reference.archive import UnusableError
 from ldscope.store.reference.catalogue import Download
 
 log = logging.getLogger(__name__)
 _CHUNK = 1 << 20
 _TIMEOUT = (15, 120)  # seconds to connect, and of silence
+_HEADERS = {"Accept-Encoding": "identity", "User-Agent": f"ldscope/{__version__}"}
 
 
 def fetch(download: Download, file: Path) -> str | None:
@@ -38,9 +39,7 @@ def _address(url: str) -> str:
 
 def _get(url: str, out: str | BytesIO, meter: "_Meter | None" = None) -> None:
     address = _address(url)
-    downloader = pooch.HTTPDownloader(
-        meter or False, _CHUNK, timeout=_TIMEOUT, headers={"Accept-Encoding": "identity"}
-    )
+    downloader = pooch.HTTPDownloader(meter or False, _CHUNK, timeout=_TIMEOUT, headers=_HEADERS)
     try:
         downloader(address, out, None)
     except requests.RequestException as error:
