@@ -29,7 +29,7 @@ class Annotations:
     """The rows of one .annot file."""
 
     snps: pl.DataFrame | None
-    """`SNP` and, where the file has them, `CHR` and `BP`. None for a thin file."""
+    """`SNP` and, where the file has them, `CHR BP allele1 allele2`. None for a thin file."""
     values: pl.DataFrame
     """A column an annotation: Boolean if binary, else Float64. The names are the user's, so
     take columns with `get_column` or by iterating, not with `pl.col`."""
@@ -37,7 +37,7 @@ class Annotations:
 
 def read_annot(path: PathLike) -> Annotations:
     """Read a .annot file. Every cell of an annotation must be a finite number, True or False."""
-    table = open_table(path, every_name(_SNP_COLUMNS))
+    table = open_table(path, every_name(_SNP_COLUMNS | ALLELE_NAMES), ids=SNP_NAMES)
     leading = table.find_each(_SNP_COLUMNS)
     if "BP" in leading:
         table.require(*SNP_NAMES)
@@ -47,6 +47,8 @@ def read_annot(path: PathLike) -> Annotations:
         for name, dtype in _SNP_TYPES.items()
         if name in leading and "SNP" in leading
     }
+    if columns and len(alleles := sorted(allele_columns(table))) == 2:
+        columns |= {"allele1": Column(alleles[0]), "allele2": Column(alleles[1])}
     frames, parts = [], []
     cells = [Column(index, table.value_type(index), required=True) for index in indices]
     for frame, numbers in table.number_batches(columns, cells):
@@ -73,9 +75,9 @@ def allele_columns(table: TextTable) -> set[int]:
 
 
 def _annotation_indices(table: TextTable, leading: set[int]) -> list[int]:
-    """The named columns that do not identify the SNP. An unnamed first one numbers the rows."""
+    """The named columns that do not identify the SNP."""
     names = {i: name for i, name in enumerate(table.names) if i not in leading}
-    filled = {i for i, cell in enumerate(table.layout.first_row) if cell and i > 0}
+    filled = {i for i, cell in enumerate(table.layout.first_row) if cell}
     if unnamed := [i + 1 for i, name in names.items() if not name and i in filled]:
         raise table.error(f"has no name for column {some(unnamed)}. Name it in the header.")
     names = {i: name for i, name in names.items() if name}

@@ -1,9 +1,10 @@
 """Tables of covariates: PLINK's .eigenvec and .cov, or any table with a row for each person."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -13,15 +14,24 @@ from ldscope.errors import InputError, some
 from ldscope.formats.cells import convert, is_missing
 from ldscope.formats.files import PathLike
 from ldscope.formats.layout import name_key
-from ldscope.formats.samples import FAMILY_NAMES, PERSON_NAMES, match_samples, sample_names
-from ldscope.formats.text import Column, TextTable, open_table
+from ldscope.formats.samples import (
+    FAMILY_NAMES,
+    PERSON_NAMES,
+    ambiguous_numbers,
+    has_row_numbers,
+    match_samples,
+    open_people,
+    past_numbers,
+    sample_names,
+)
+from ldscope.formats.text import Column, TextTable
 
 log = logging.getLogger(__name__)
 
 MOST_LEVELS = 200  # of a categorical column
 _MISSING_CODE = -9
 _USUAL_NAMES = ("PC1", "PC2", "SEX", "AGE")
-_NOT_COVARIATES = ("", "SID", "PAT", "MAT")  # "" heads the row numbers that R and pandas write
+_NOT_COVARIATES = ("", "SID", "PAT", "MAT")
 
 _Labelled = tuple[str, pl.Series]  # Polars would take a name such as ^x$ for a pattern
 
@@ -38,9 +48,10 @@ class Covariates:
 
 def read_covariates(path: PathLike, samples: pl.DataFrame, wanted: NDArray[np.bool_]) -> Covariates:
     """The covariates of those `wanted` among a panel's `FID IID`. Other rows are not looked at."""
-    table = open_table(path, (*FAMILY_NAMES, *PERSON_NAMES, *_USUAL_NAMES), headerless=True)
-    cells = table.read({str(index): Column(index) for index in range(len(table.names))})
-    ids, matches = _people(table, cells, samples)
+    table = open_people(path, (*FAMILY_NAMES, *PERSON_NAMES, *_USUAL_NAMES))
+    if table.find(*PERSON_NAMES) and table.find(*FAMILY_NAMES) != 0:
+        table = replace(table, layout=replace(table.layout, marked_rows=False))  # no ID is first
+    table, cells, ids, _, matches = _find_people(table, samples)
     matches = matches.filter(wanted[matches["row"].to_numpy()])
     if matches.is_empty():
         raise table.error("has none of the people in --keep. Check both files.")
@@ -77,10 +88,53 @@ def _labels(table: TextTable, cells: pl.DataFrame, ids: tuple[int, ...]) -> dict
     }
 
 
-def _people(
-    table: TextTable, cells: pl.DataFrame, samples: pl.DataFrame
-) -> tuple[tuple[int, ...], pl.DataFrame]:
-    """The columns of IDs, and their matches. Unnamed, they are those that find the most people."""
+class _People(NamedTuple):
+    """A table's cells, its columns of IDs, the `FID IID` in them, and their matches."""
+
+    table: TextTable
+    cells: pl.DataFrame
+    ids: tuple[int, ...]
+    listed: pl.DataFrame
+    matches: pl.DataFrame
+
+
+def _find_people(table: TextTable, samples: pl.DataFrame) -> _People:
+    """Numbers that label the rows are IDs only where they cannot be mere row numbers."""
+    found, layout = _people(table, samples), table.layout
+    if (rest := past_numbers(table)) is not table:
+        other = _people(rest, samples)
+        if len(rest.names) > 1 and has_row_numbers(table, found.listed, other.listed, samples):
+            return other
+        from_zero = found.ids == (0,) and layout.column(0)[:3] == ["0", "1", "2"]
+        if from_zero and len(found.matches) and "0" not in samples["IID"]:
+            raise ambiguous_numbers(table)
+    has_no_ids = found.matches.is_empty() or name_key(table.names[0]) in _USUAL_NAMES
+    if layout.places[0] and has_no_ids and table.find(*PERSON_NAMES) is None:
+        names = ("IID", *(name or f"column {i + 2}" for i, name in enumerate(layout.names)))
+        labelled = replace(layout, names=names, places=(layout.places[0] - 1, *layout.places))
+        found = _people(replace(table, layout=labelled), samples)
+        if len(found.matches) and _may_be_row_numbers(found.listed["IID"], samples["IID"]):
+            raise ambiguous_numbers(table)
+    if found.matches.is_empty():
+        raise table.error(
+            f"has no one who is in the panel: it lists {sample_names(found.listed) or 'no one'}, "
+            f"and the panel has {sample_names(samples)}. Start each row with an IID, or with an "
+            "FID and an IID. If it has row names from R or pandas, they must be the IIDs, or else "
+            "name the column of IDs IID."
+        )
+    return found
+
+
+def _may_be_row_numbers(labels: pl.Series, panel: pl.Series) -> bool:
+    """Whether the labels are small numbers that, as IDs, would name other people than as rows."""
+    numbers = labels.cast(pl.Int64, strict=False).drop_nulls().sort()
+    are_small = len(numbers) > 0 and numbers[len(numbers) // 2] <= max(len(labels), len(panel))
+    return are_small and panel.to_list() not in (labels.to_list(), numbers.cast(str).to_list())
+
+
+def _people(table: TextTable, samples: pl.DataFrame) -> _People:
+    """Unnamed, the columns of IDs are those that find the most people."""
+    cells = table.read({str(index): Column(index) for index in range(len(table.names))})
     family, person = table.find(*FAMILY_NAMES), table.find(*PERSON_NAMES)
     choices: list[tuple[int, ...]] = [(0, 1), (0,)] if cells.width > 1 else [(0,)]
     if person is not None:
@@ -92,13 +146,7 @@ def _people(
 
     found = [(ids, match_samples(listed(ids), samples).unique()) for ids in choices]
     ids, matches = max(found, key=lambda choice: choice[1]["row"].n_unique())
-    if matches.is_empty():
-        raise table.error(
-            f"has no one who is in the panel: it lists {sample_names(listed(ids)) or 'no one'}, "
-            f"and the panel has {sample_names(samples)}. Start each row with an IID, or with an "
-            "FID and an IID."
-        )
-    return ids, matches
+    return _People(table, cells, ids, listed(ids), matches)
 
 
 def _one_row_each(

@@ -11,8 +11,7 @@ import xxhash
 
 from ldscope.errors import InputError, some
 from ldscope.formats.layout import name_key
-
-_NAMELESS = re.compile(r"|Unnamed: \d+|__index_level_\d+__")  # an index, as pandas saves it
+from ldscope.formats.row_labels import is_label_name
 
 
 class Frame(Protocol):
@@ -46,11 +45,11 @@ def to_polars(table: Any, label: str, ids: Sequence[str]) -> pl.DataFrame:
     else:
         frame = table.collect() if isinstance(table, pl.LazyFrame) else pl.DataFrame(table)
         columns = frame.get_columns()
-    named = [column for column in columns if not _NAMELESS.fullmatch(column.name)]
+    named = [column for column in columns if not is_label_name(column.name)]
     names = [column.name for column in named]
     if repeated := {name for name in names if names.count(name) > 1}:
         raise InputError(f"{label} has several columns named {some(sorted(repeated))}. Keep one.")
-    index = [c for c in columns if _NAMELESS.fullmatch(c.name) and not c.dtype.is_numeric()]
+    index = [c for c in columns if is_label_name(c.name) and not c.dtype.is_numeric()]
     if len(index) == 1 and find_name(names, ids) is None:
         named.insert(0, index[0].alias(ids[0]))
     return pl.DataFrame(named)

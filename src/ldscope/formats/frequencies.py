@@ -26,7 +26,7 @@ def read_frequencies(path: PathLike) -> pl.DataFrame:
 
     FREQ is of A1, and null where it is missing or the site has several ALT alleles.
     """
-    table = open_table(path, every_name(_NAMES))
+    table = open_table(path, every_name(_NAMES), ids=_NAMES["SNP"])
     columns = {"SNP": Column(table.require(*_NAMES["SNP"]), required=True)}
     columns |= {a: Column(i) for a in ("A1", "A2") if (i := table.find(*_NAMES[a])) is not None}
     lists = table.find("ALT_FREQS") is not None

@@ -59,6 +59,7 @@ def read_genetic_map(
 def _read_maps(path: Path, version: object) -> dict[str | None, pl.DataFrame]:
     """`BP CM` by chromosome, or under None if neither the columns nor the file's name give one."""
     table = open_table(path, every_name(_NAMES), headerless=True)
+    table = table.past_labels(lambda rest: len(rest.names) in (4, 6))
     columns = {key: Column(i, _TYPES[key], required=True) for key, i in _columns(table).items()}
     points = table.read(columns)
     if points.is_empty():

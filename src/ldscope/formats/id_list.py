@@ -9,7 +9,7 @@ from ldscope.formats.text import Column, open_table
 
 def read_snp_list(path: PathLike) -> pl.Series:
     """The IDs, in file order, of a file with one a line or of a table with a SNP column."""
-    table = open_table(path, SNP_NAMES, headerless=True)
+    table = open_table(path, SNP_NAMES, headerless=True, ids=SNP_NAMES).as_list()
     if table.layout.header is None and len(table.names) > 1:
         raise table.error(
             f"has {len(table.names)} columns and none is named SNP. "

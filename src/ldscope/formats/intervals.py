@@ -14,7 +14,7 @@ from ldscope.formats.column_names import (
     every_name,
 )
 from ldscope.formats.files import PathLike, user_path, without_compression
-from ldscope.formats.layout import find_layout, is_blank
+from ldscope.formats.layout import Layout, find_layout, is_blank
 from ldscope.formats.lines import text_lines
 from ldscope.formats.text import Column, TextTable
 
@@ -26,7 +26,9 @@ PLACE_NAMES = {
 _SCHEMA = {"CHR": pl.String, "START": pl.Int64, "END": pl.Int64}
 _SUFFIX = re.compile(r"\.(bed\d*|narrowPeak|broadPeak)$", re.IGNORECASE)
 _TRACK = re.compile(r"^(track|browser)(\s|$)")
+_POSITION = re.compile(r"-?\d+(\.\d+)?(e\+?\d+)?")
 _HEAD_LINES = 2000
+_MOST_CHROMOSOMES = 40  # that have numbers for names
 
 
 def interval_term_name(pattern: PathLike) -> str | None:
@@ -101,7 +103,33 @@ def _open(path: Path) -> TextTable | None:
         raise InputError(
             f"{path} is not an interval BED file. Give a chromosome, a start and an end a line."
         )
-    return TextTable(path, replace(layout, skip=max(layout.skip, preamble or 0)))
+    table = TextTable(path, replace(layout, skip=max(layout.skip, preamble or 0)))
+    rest = table.past_labels(_are_intervals)
+    if rest is not table and _are_intervals(layout):
+        return rest if _has_labels(table, quoted=head[preamble or 0].startswith('"')) else table
+    return rest
+
+
+def _are_intervals(layout: Layout) -> bool:
+    places = list(zip(layout.column(1), layout.column(2), strict=False))
+    spans = [float(p[1]) - float(p[0]) for p in places if all(map(_POSITION.fullmatch, p))]
+    return len(spans) == len(places) > 0 and min(spans) >= 0 and max(spans) > 0
+
+
+def _has_labels(table: TextTable, quoted: bool) -> bool:
+    """Tell a label and a numbered chromosome from a chromosome and a start."""
+    firsts, seconds = table.layout.column(0), {*map(float, table.layout.column(1))}
+    named = any(re.match(r"(?i)chr[^.]*$|([XY]|MT?)$", first) for first in firsts)
+    if named or min(seconds) < 1 or max(seconds) > _MOST_CHROMOSOMES:
+        return False
+    beyond = any(x.isdecimal() and not 0 < int(x) <= _MOST_CHROMOSOMES for x in firsts)
+    if seconds == {1} and not (quoted or beyond):
+        raise table.error(
+            "may begin with row names, as R and pandas write them, or with chromosomes whose "
+            "intervals all start at 1. Save it with row.names=FALSE or index=False, or write its "
+            "chromosomes as chr1."
+        )
+    return True
 
 
 def _index(table: TextTable, column: int | str) -> int:

@@ -8,6 +8,7 @@ from ldscope.errors import InputError
 from ldscope.formats.files import PathLike, user_path
 from ldscope.formats.ldsc_scores import SCORES
 from ldscope.formats.lines import text_lines
+from ldscope.formats.row_labels import are_row_numbers
 from ldscope.formats.score_files import find_files
 
 SUFFIX = ".ldcts"
@@ -29,6 +30,11 @@ def read_ldcts(path: PathLike) -> list[tuple[str, list[str]]]:
     lines = [_cells(line) for line in text_lines(path) if not line.lstrip().startswith("#")]
     lines = [cells for cells in lines if cells]
     start = next((i + 1 for i, c in enumerate(lines[:5]) if c[1:] and _HEADER.fullmatch(c[1])), 0)
+    if _has_row_numbers(lines, path.parent):
+        raise InputError(
+            f"{path} seems to begin each line with a row number, as R and pandas write them. Save "
+            "it with row.names=FALSE or index=False. If the numbers are names, check the prefixes."
+        )
     entries = []
     for name, *prefixes in lines[start:]:
         if not prefixes or _is_prefix(name, path.parent):
@@ -54,6 +60,16 @@ def _cells(line: str) -> list[str]:
         cell.strip().strip('"').strip() for cell in [name, *re.split(r"[,;\t]", "".join(rest))]
     )
     return [cell for cell in cells if cell]
+
+
+def _has_row_numbers(lines: list[list[str]], folder: Path) -> bool:
+    """Cell types may have numbers for names, but then scores follow."""
+    rows = lines[1:] if lines[1:] and not lines[0][0].isdecimal() else lines
+    return (
+        any(len(cells) > 2 or " " in cells[-1] for cells in rows)
+        and are_row_numbers([cells[0] for cells in rows])
+        and not any(_exists(_located(cells[1], folder)) for cells in rows if cells[1:])
+    )
 
 
 def _is_prefix(name: str, folder: Path) -> bool:

@@ -11,7 +11,7 @@ _WEIGHT = ("WEIGHT", "VALUE", "SCORE")
 
 def read_pair_table(path: PathLike) -> pl.DataFrame:
     """`first second weight`, with each pair of two SNPs once. With only IDs, weights are 1."""
-    table = open_table(path, [*_FIRST, *_SECOND, *_WEIGHT])
+    table = open_table(path, [*_FIRST, *_SECOND, *_WEIGHT], ids=_FIRST)
     first, second, weight = (table.find(*names) for names in (_FIRST, _SECOND, _WEIGHT))
     if first is None or second is None:
         raise table.error("has no SNP1 and SNP2 columns. Name them in its header.")

@@ -27,7 +27,10 @@ class _Pipe(PosixPath):
 
 def rereadable(path: Path) -> Path:
     """A path that can be read many times, even if it is `<(zcat x.gz)` or /dev/stdin."""
-    return _Pipe(path) if path.is_fifo() else path
+    if not path.is_fifo():
+        return path
+    _copy(str(path))  # now, as `is_file` would hide a failure
+    return _Pipe(path)
 
 
 @contextmanager

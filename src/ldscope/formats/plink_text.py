@@ -12,6 +12,7 @@ from ldscope.formats.column_names import (
     every_name,
 )
 from ldscope.formats.files import PathLike
+from ldscope.formats.layout import Layout, is_value
 from ldscope.formats.lines import text_lines
 from ldscope.formats.text import Column, TextTable, open_table
 
@@ -33,7 +34,8 @@ def variant_batches(path: PathLike) -> Iterator[pl.DataFrame]:
     A1 is ALT, or column 5 of a .bim. `AA` follows where the file declares that INFO field.
     """
     known = every_name(_HEADER_NAMES)
-    table = open_table(path, known, headerless=True)
+    table = open_table(path, known, headerless=True, ids=("SNP", "ID"), marked_rows=True)
+    table = table.past_labels(_is_bim)
     if not table.layout.first_row:
         raise table.error("lists no variants. Check the file.")
     columns = {
@@ -48,6 +50,11 @@ def variant_batches(path: PathLike) -> Iterator[pl.DataFrame]:
         value = info.str.extract(r"(?:^|;)AA=([^;]*)")
         ancestral = [ancestral_allele(value, ref=pl.col("A2"), alt=pl.col("A1")).alias("AA")]
     for variants in table.batches(columns):
+        if len(marked := variants.filter(pl.col("CHR").str.starts_with("#"))):
+            raise table.error(
+                f"has a # before the row of {marked['SNP'][0]}. Genotypes go by row, so none can "
+                "be made a comment. Remove the #, and choose variants with --extract."
+            )
         if "CM" not in variants or variants["CM"].null_count() == variants.height:
             variants = variants.with_columns(CM=pl.lit(0.0))
         elif variants["CM"].has_nulls():
@@ -65,6 +72,11 @@ def declares_ancestral(path: Path) -> bool:
 
 def read_variants(path: PathLike) -> pl.DataFrame:
     return pl.concat(variant_batches(path))
+
+
+def _is_bim(rest: Layout) -> bool:
+    """Five cells are a .bim without cM, unless the first is an ID and the second its cM."""
+    return len(rest.names) == 6 or (len(rest.names) == 5 and not any(map(is_value, rest.column(1))))
 
 
 def _variant_columns(table: TextTable) -> dict[str, int]:

@@ -27,7 +27,7 @@ def read_snp_labels(
     if it exceeds each limit in `above`, and holds each text in `containing` in any letter case.
     The label is null in the other rows, so that every named SNP of the table is listed.
     """
-    table = open_table(path, [*_ID_NAMES, *column])
+    table = open_table(path, [*_ID_NAMES, *column], ids=_ID_NAMES)
     columns = {"SNP": Column(table.require(*_ID_NAMES)), "LABEL": Column(table.require(*column))}
     counts = pl.lit(True)
     for name, limit in above:

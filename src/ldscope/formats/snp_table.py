@@ -20,7 +20,7 @@ from ldscope.formats.layout import name_key
 from ldscope.formats.text import Column, TextTable, open_table
 
 _KEYS = {"SNP": SNP_NAMES, "CHR": CHR_NAMES, "BP": BP_NAMES, **ALLELE_NAMES}
-_NOT_VALUES = {"", "CM", *every_name(_KEYS)}
+_NOT_VALUES = {"CM", *every_name(_KEYS)}
 LISTED = "listed"
 
 
@@ -31,7 +31,7 @@ def read_snp_table(
 
     The SNPs have `SNP`, unless matched by position, and whichever of `CHR BP A1 A2` there are.
     """
-    table = open_table(path, [*_NOT_VALUES - {""}, *columns], headerless=True)
+    table = open_table(path, [*_NOT_VALUES, *columns], headerless=True, ids=SNP_NAMES)
     if table.layout.header is None and not (columns or by_position):
         ids = read_snp_list(path).to_frame()
         return Annotations(ids, ids.select(pl.repeat(1.0, pl.len()).alias(LISTED)))
@@ -56,7 +56,7 @@ def read_snp_table(
 
 def _value_names(table: TextTable, wanted: Sequence[str]) -> dict[int, str]:
     """The names of the columns to read, by index. A name as written beats a like one."""
-    names = wanted or [name for name in table.names if name_key(name) not in _NOT_VALUES]
+    names = wanted or [name for name in table.names if name and name_key(name) not in _NOT_VALUES]
     counts = Counter(table.names)
     exact = {name: index for index, name in enumerate(table.names) if counts[name] == 1}
     return {exact[name] if name in exact else table.require(name): name for name in names}

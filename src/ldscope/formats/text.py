@@ -9,7 +9,7 @@ first put in order line by line, so that only untidy stretches of a file cost ex
 
 import math
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -20,13 +20,14 @@ from numpy.typing import NDArray
 from ldscope.errors import InputError, some
 from ldscope.formats.cells import DType, convert
 from ldscope.formats.files import PathLike, user_path
-from ldscope.formats.layout import COMMENT, Layout, find_layout, is_blank, name_key, split
+from ldscope.formats.layout import COMMENT, Layout, find_layout, is_blank, is_value, name_key, split
 from ldscope.formats.lines import line_chunks, lines_of, text_lines
+from ldscope.formats.pipes import rereadable
+from ldscope.formats.row_labels import are_labels, are_row_numbers
 
 BATCH_BYTES = 4 << 20
 WIDE_FROM_BYTES = 1 << 19  # smaller files do not repay loading the kernel of `wide`
 _WIDE_FROM_COLUMNS = 16
-_COMMENT = re.compile(COMMENT)
 
 
 @dataclass(frozen=True)
@@ -41,10 +42,29 @@ class Column:
     """A type that parses faster. Batches come in it until one does not fit."""
 
 
-def open_table(path: PathLike, known: Collection[str], *, headerless: bool = False) -> "TextTable":
-    """Look at the start of a file. `known` are names by which to tell its header from a title."""
+def open_table(
+    path: PathLike,
+    known: Collection[str],
+    *,
+    headerless: bool = False,
+    ids: Sequence[str] = (),
+    marked_rows: bool = False,
+) -> "TextTable":
+    """Look at the start of a file. Row labels that its header reveals are not among its columns.
+
+    Args:
+        path: The file.
+        known: Names by which to tell its header from a title.
+        headerless: Whether it may have no header.
+        ids: The names of its column of IDs. Without one, row names that are text take the first.
+        marked_rows: Whether a row may begin with #, which otherwise begins a comment.
+    """
+    from ldscope.formats.parquet_table import ParquetTable, is_parquet  # which imports this
+
     path = user_path(path)
-    layout = find_layout(text_lines(path), known, headerless)
+    if path.is_file() and is_parquet(path):
+        return ParquetTable.open(path, known)
+    layout = find_layout(text_lines(path), known, headerless, ids, marked_rows)
     if layout is None:
         raise InputError(f"{path} holds no table: it is empty or truncated. Check the file.")
     return TextTable(path, layout)
@@ -72,6 +92,29 @@ class TextTable:
     def names(self) -> tuple[str, ...]:
         """The column names as written; empty strings where the file has no header."""
         return self.layout.names
+
+    def past_labels(self, fits: Callable[[Layout], bool]) -> "TextTable":
+        """The table less its first column, if that may label rows and the rest `fits` the format.
+
+        Without a header, only the format tells row labels from data.
+        """
+        is_bare = self.layout.header is None and 1 < len(self.names) == self.layout.width
+        if is_bare and are_labels(self.layout.column(0)) and fits(rest := self.layout.without([0])):
+            return replace(self, layout=rest)
+        return self
+
+    def as_list(self) -> "TextTable":
+        """A list of names, less row numbers or row names that repeat it."""
+        labels = self.layout.column(0)
+
+        def is_list(rest: Layout) -> bool:
+            names = rest.column(0)
+            numbered = are_row_numbers(labels) and len(names) > 1
+            counts = labels[:2] in (["0", "1"], ["1", "2"])
+            is_labelled = numbered and (counts or not any(map(is_value, names)))
+            return len(rest.names) == 1 and (is_labelled or names == labels)
+
+        return self.past_labels(is_list)
 
     def find(self, *names: str) -> int | None:
         """The index of the column with the first of these names that the file has."""
@@ -124,9 +167,9 @@ class TextTable:
         Where the numbers are a large file's last columns, tidy chunks take the route of `wide`.
         """
         named = {f"#{i}": column for i, column in enumerate(numbers)}
-        usual, n_leading = _Parser(self, {**others, **named}), len(self.names) - len(numbers)
+        usual, n_leading = _Parser(self, {**others, **named}), self.layout.width - len(numbers)
         wide = self._is_wide(numbers)
-        narrow = replace(self, layout=replace(self.layout, names=self.names[:n_leading]))
+        narrow = replace(self, layout=replace(self.layout, width=n_leading))
         leading, line = _Parser(narrow, others), self.layout.skip + 1
         size = BATCH_BYTES // 2 if wide else BATCH_BYTES
         for chunk in _skip_lines(line_chunks(self.path, size), self.layout.skip):
@@ -145,12 +188,12 @@ class TextTable:
             yield frame, np.array(values)
 
     def _is_wide(self, numbers: Sequence[Column]) -> bool:
-        last = range(len(self.names) - len(numbers), len(self.names))
+        last = range(self.layout.width - len(numbers), self.layout.width)
         return (
             len(numbers) >= _WIDE_FROM_COLUMNS
-            and [column.index for column in numbers] == list(last)
+            and [self.layout.places[column.index] for column in numbers] == list(last)
             and (self.layout.separator, self.layout.decimal_mark) in (("\t", "."), ("\t", None))
-            and self.path.stat().st_size >= WIDE_FROM_BYTES
+            and rereadable(self.path).stat().st_size >= WIDE_FROM_BYTES
         )
 
 
@@ -160,8 +203,9 @@ class _Parser:
     def __init__(self, table: TextTable, columns: Mapping[str, Column]) -> None:
         self.table = table
         self.layout = table.layout
-        self.columns = columns
-        self.width = len(table.names)
+        places = table.layout.places
+        self.columns = {name: replace(c, index=places[c.index]) for name, c in columns.items()}
+        self.width = table.layout.width
         self.separator = table.layout.separator.encode()
         self.row_shape = self.separator * (self.width - 1) + b"\n"
         self.cell_bytes = bytes(set(range(256)) - set(self.separator + b"\n"))
@@ -192,7 +236,7 @@ class _Parser:
         """The chunk's rows alone, all of the right width, and their line numbers."""
         separator, rows, numbers = self.layout.separator, [], []
         for number, line in enumerate(lines_of(chunk), first_line):
-            if is_blank(line) or line == self.layout.header or _COMMENT.match(line):
+            if is_blank(line) or line == self.layout.header or self.layout.is_comment(line):
                 continue
             if separator == " " or '"' in line or line.count(separator) != self.width - 1:
                 cells = self._cells(line, number, ended=chunk.endswith(b"\n"))
@@ -269,7 +313,7 @@ class _Parser:
             return None
 
     def _label(self, name: str) -> str:
-        return self.layout.names[self.columns[name].index] or name
+        return self.layout.names[self.layout.places.index(self.columns[name].index)] or name
 
     def _bad_value(self, name: str, line: int, value: str) -> "_Fault":
         dtype = self.columns[name].dtype
