@@ -2,6 +2,8 @@
 
 import gzip
 import os
+import subprocess
+import sys
 import tempfile
 import threading
 
@@ -32,6 +34,15 @@ def test_each_call_reads_what_the_pipe_brings(piped, tmp_path):
     for z, pack in ((1.5, bytes), (0.25, gzip.compress)):
         munged = ldscope.munge(piped(pack(GWAS.format(z).encode())), tmp_path / "out")
         assert pl.read_csv(munged.path, separator="\t")["Z"].to_list() == [z, -0.5]
+
+
+def test_ldscs_scripts_read_standard_input(tmp_path):
+    script = "from ldscope.cli.ldsc.annot import main; main()"
+    (tmp_path / "p.bim").write_text("1 rs1 0 5 A G\n1 rs2 0 50 A G\n")
+    flags = ["--bed-file", "/dev/stdin", "--bimfile", "p.bim", "--annot-file", "a.annot"]
+    command = [sys.executable, "-c", script, *flags]
+    subprocess.run(command, input=b"chr1\t10\t90\n", cwd=tmp_path, check=True)
+    assert (tmp_path / "a.annot").read_text().split() == ["ANNOT", "0", "1"]
 
 
 def test_an_error_names_the_pipe(piped, tmp_path):

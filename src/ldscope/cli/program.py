@@ -20,8 +20,15 @@ def run_program(program: Callable[[], object]) -> NoReturn:
 
 def run_ldsc_script(program: Callable[[], object]) -> NoReturn:
     """Run one of ldsc's scripts, whose messages must not name the native commands' options."""
+
+    def script() -> None:
+        from ldscope.api.provenance import command_line
+
+        with command_line(" ".join(sys.argv)):
+            program()
+
     in_ldsc_script.set()
-    run_program(program)
+    run_program(script)
 
 
 def _status_of(program: Callable[[], object]) -> int:
