@@ -52,6 +52,7 @@ class ScoreOptions(TypedDict, total=False):
         interaction_by: Annotations of the model. Each gives every window one more interaction
             score, whose partners are weighted by it.
         genetic_map: A map to take cM from, in place of the panel's.
+        trust_map: Use the map even if it seems to be cut short or in Morgans.
         derived: Which allele is the derived one, "alt" or "minor". Pair terms need this, or
             `ancestral`, or a panel with the AA field.
         ancestral: A FASTA or a table of ancestral alleles.
@@ -86,6 +87,7 @@ class ScoreOptions(TypedDict, total=False):
     interaction_window: int | str | Sequence[int | str]
     interaction_by: str | Sequence[str]
     genetic_map: PathLike | None
+    trust_map: bool
     derived: str | None
     ancestral: Table | None
     keep: Ids | None
@@ -105,7 +107,13 @@ class ScoreOptions(TypedDict, total=False):
     scheduler: "Scheduler | None"
 
 
-DEFAULTS = {"crowding": False, "skip_missing": False, "products": True, "device": "cpu"}
+DEFAULTS = {
+    "crowding": False,
+    "skip_missing": False,
+    "trust_map": False,
+    "products": True,
+    "device": "cpu",
+}
 
 
 def score_settings(options: ScoreOptions, stage: Stage) -> Settings:
@@ -143,6 +151,7 @@ def score_settings(options: ScoreOptions, stage: Stage) -> Settings:
         )
         + PRESETS["crowding" if given.crowding else "base"],
         genetic_map=_pattern(given.genetic_map, "map"),
+        trust_map=given.trust_map,
         keep=None if given.keep is None else _path(stage.people(given.keep, "keep")),
         covariates=None if given.covariates is None else _path(stage.covariates(given.covariates)),
         measure_structure=True,

@@ -119,6 +119,7 @@ from ldscope.cli.store import show_new_store
 @option(
     "--genetic-map", metavar="FILE", shell_complete=references("map"), help="Take cM from this map."
 )
+@option("--trust-map", is_flag=True, help="Use a map that seems to be cut short or in Morgans.")
 @section("LD files in place of genotypes")
 @option(
     "--frq",

@@ -6,14 +6,14 @@ from collections.abc import Collection
 import polars as pl
 
 _SAME_CHROMOSOME = {"23": "X", "X": "23", "24": "Y", "Y": "24", "M": "MT", "MT": "M"}
-_DECORATION = re.compile(r"^(chr(?!om)(?=.))?(0+(?=\d))?", re.IGNORECASE)
+_DECORATION = re.compile(r"^(chr(?!om)(?=.))?(0+(?=\d+(\.0)?$)|0(?=\d[a-z]$))?", re.IGNORECASE)
 
 
 def chromosome_name(name: str) -> str:
-    """Drop a leading "chr" or zero.
+    """The name without a leading "chr", and without the zeros that pad a chromosome's number.
 
-    >>> [chromosome_name(name) for name in ("chr1", "02", "Chrx", "0", "2L")]
-    ['1', '2', 'X', '0', '2L']
+    >>> [chromosome_name(name) for name in ("chr1", "02", "Chrx", "0", "2L", "000001F")]
+    ['1', '2', 'X', '0', '2L', '000001F']
     """
     name = _DECORATION.sub("", name)
     if name.removesuffix(".0").isdigit():  # the column was saved as floats

@@ -2,8 +2,11 @@
 
 import glob
 import hashlib
+import logging
 import os
 import re
+from collections.abc import Callable, Iterable
+from functools import cache
 from pathlib import Path
 
 import xxhash
@@ -13,7 +16,9 @@ from ldscope.formats.chromosomes import chromosome_name, find_chromosome
 from ldscope.formats.pipes import rereadable
 
 PathLike = str | os.PathLike[str]
-_CHROMOSOME = r"(?P<chromosome>\d+[A-Za-z]?|[IVX]+|XY|MT?|[YZW])"
+_USUAL_CHROMOSOME = re.compile(r"\d+[A-Za-z]?|[IVX]+|XY|MT?|[YZW]")
+
+log = logging.getLogger(__name__)
 
 
 def user_path(path: PathLike) -> Path:
@@ -40,7 +45,11 @@ def chromosome_order(name: str) -> tuple[float, str]:
 
 
 def expand(pattern: PathLike) -> dict[str | None, Path]:
-    """The files that a path names, by what `@` stands for in each; `None` keys a plain path."""
+    """The files that a path names, by what `@` stands for in each; `None` keys a plain path.
+
+    A contig may have any name, so some may be no chromosome's. To read them all, take
+    `chromosome_files`.
+    """
     path = user_path(pattern)
     if path.is_file() or path.is_fifo():
         return {None: rereadable(path)}
@@ -50,12 +59,76 @@ def expand(pattern: PathLike) -> dict[str | None, Path]:
     first, rest = "@".join(parts[: literal + 1]), parts[literal + 1 :]
     if not rest:
         raise not_a_file(path)
-    shape = re.escape(first) + _CHROMOSOME + "(?P=chromosome)".join(map(re.escape, rest))
+    shape = re.escape(first) + r"(?P<name>[^\W_][^/]*)" + "(?P=name)".join(map(re.escape, rest))
     candidates = glob.glob("*".join(map(glob.escape, [first, *rest])))  # noqa: PTH207
-    found = {m["chromosome"]: Path(name) for name in candidates if (m := re.fullmatch(shape, name))}
+    files = filter(os.path.isfile, candidates)
+    found = {m["name"]: Path(file) for file in files if (m := re.fullmatch(shape, file))}
     if not found:
         raise InputError(f"No file matches {path}, where @ is the chromosome. Check the path.")
     return {name: found[name] for name in sorted(found, key=chromosome_order)}
+
+
+def chromosome_files(
+    pattern: PathLike, held_by: Callable[[str, Path], str | None]
+) -> dict[str | None, Path]:
+    """Those files of `expand` that make up one genome, with no chromosome twice."""
+    if not (files := one_genome(expand(pattern), held_by)):
+        raise InputError(
+            f"No file that matches {pattern} is named for the chromosome that it holds. Check the "
+            "path: @ stands for the chromosome's name alone."
+        )
+    return files
+
+
+def one_genome(
+    files: dict[str | None, Path], held_by: Callable[[str, Path], str | None]
+) -> dict[str | None, Path]:
+    """The files that are named for a chromosome, without such others as `6_old` and `all`.
+
+    A name such as 7 or X is trusted. For any other, `held_by(name, path)` gives the file's first
+    chromosome, which the name must be, or None for a file of another kind.
+    """
+    taken: dict[str, str] = {}
+    others = []
+    for name in plainest_first(files):
+        path, own = files[name], chromosome_name(name)
+        held = own if is_usual(name) else held_by(name, path)
+        if held is None or name.endswith(f".{held}"):  # a file of a set with a longer prefix
+            continue
+        if chromosome_name(held) == own and own not in taken:
+            taken[own] = name
+        else:
+            others.append((path, chromosome_name(held)))
+    for path, held in others if taken else ():
+        _note_skipped(path, held, repeats=held in taken)
+    kept = {None, *taken.values()}
+    return {name: path for name, path in files.items() if name in kept}
+
+
+def plainest_first(names: Iterable[str | None]) -> list[str]:
+    """The names in the order in which they claim a chromosome: 6 before chr6, and both before all.
+
+    >>> plainest_first(["all", "chr6", "6"])
+    ['6', 'chr6', 'all']
+    """
+    return sorted(filter(None, names), key=lambda name: (not is_usual(name), len(name)))
+
+
+def is_usual(name: str) -> bool:
+    """Whether a name, such as 7, chrX or 2L, can only be a chromosome's."""
+    return bool(_USUAL_CHROMOSOME.fullmatch(chromosome_name(name)))
+
+
+@cache  # a command looks for its files several times
+def _note_skipped(path: Path, chromosome: str, repeats: bool) -> None:
+    if repeats:
+        log.info("%s is skipped: it repeats chromosome %s.", path, chromosome)
+    else:
+        log.warning(
+            "%s is skipped: it starts with chromosome %s, and is not named for it. To use it, "
+            "rename it.",
+            *(path, chromosome),
+        )
 
 
 def for_chromosome(pattern: PathLike, chromosome: str) -> Path:
@@ -63,7 +136,7 @@ def for_chromosome(pattern: PathLike, chromosome: str) -> Path:
     files = expand(pattern)
     if None in files:
         return files[None]
-    by_name = {chromosome_name(str(name)): path for name, path in files.items()}
+    by_name = {chromosome_name(name): files[name] for name in reversed(plainest_first(files))}
     if (name := find_chromosome(chromosome, by_name)) is None:
         raise InputError(f"{pattern} has no file for chromosome {chromosome}. Add one.")
     return by_name[name]

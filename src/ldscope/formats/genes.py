@@ -13,6 +13,7 @@ from ldscope.formats.column_names import (
 )
 from ldscope.formats.files import PathLike, user_path
 from ldscope.formats.intervals import PLACE_NAMES, check_places
+from ldscope.formats.layout import name_key
 from ldscope.formats.lines import line_chunks
 from ldscope.formats.text import BATCH_BYTES, Column, open_table
 
@@ -20,6 +21,16 @@ _GENE_NAMES = (
     *("GENE_ID", "ENSEMBL_GENE_ID", "ENSGID", "GENE", "GENES", "GENE_NAME", "GENE_SYMBOL"),
     *("HGNC_SYMBOL", "SYMBOL"),
 )
+_KEYS = {
+    *_GENE_NAMES,
+    *every_name(PLACE_NAMES),
+    "ENTREZ",
+    "ENTREZID",
+    "ENTREZ_ID",
+    "HGNC_ID",
+    "STRAND",
+}
+_P_VALUE = re.compile(r"(ADJ.?)?[PQ](.?VAL(UE)?)?(.?ADJ)?|FDR")
 _FEATURE_LINE = re.compile(rb"^[^#\t\n][^\t\n]*(\t[^\t\n]*){2}(\t\d+){2}\t[^\t\n]*\t[-+.?]\t", re.M)
 _FIELDS = ["CHR", "source", "kind", "START", "END", "score", "strand", "phase", "attributes"]
 IS_GENE = pl.col("kind").str.to_lowercase().str.ends_with("gene")  # also pseudogene, ncRNA_gene
@@ -28,7 +39,7 @@ _LABELS = (("gene_id", "ID"), ("gene_name", "gene", "Name"))  # the first of eac
 
 def read_gene_list(path: PathLike) -> list[str]:
     """The distinct genes of a file with one a line, or of a table with a gene column."""
-    table = open_table(path, _GENE_NAMES, headerless=True)
+    table = open_table(path, _GENE_NAMES, headerless=True, ids=_GENE_NAMES).as_list()
     bare = table.layout.header is None
     indices = range(len(table.names)) if bare else [table.require(*_GENE_NAMES)]
     rows = table.read({str(index): Column(index) for index in indices})
@@ -41,6 +52,38 @@ def read_gene_list(path: PathLike) -> list[str]:
     if not (distinct := genes.filter(genes != "").unique(maintain_order=True).to_list()):
         raise table.error("lists no genes. Check the file.")
     return distinct
+
+
+def read_gene_values(path: PathLike, column: str) -> pl.DataFrame:
+    """`GENE VALUE`, for the genes of a table that have a value in a column."""
+    table = open_table(path, [*_GENE_NAMES, column], ids=_GENE_NAMES)
+    gene, value = table.require(*_GENE_NAMES), table.require(column)
+    rows = table.read({"GENE": Column(gene), "VALUE": Column(value, table.value_type(value))})
+    rows = rows.select(pl.col("GENE").str.strip_chars(), pl.col("VALUE").cast(pl.Float64))
+    if (rows := rows.drop_nulls()).is_empty() or rows["VALUE"].is_infinite().any():
+        raise table.error(f"has no value, or an infinite one, in {column}. Correct that column.")
+    return rows
+
+
+def value_columns(path: PathLike) -> tuple[list[str], bool]:
+    """A gene table's columns of varying numbers, and whether they are plainly its point.
+
+    They are if one is 0 or 1 for each gene, or if the table has only a gene and a score. A P value
+    beside each gene may only be why it was listed.
+    """
+    table = open_table(path, _GENE_NAMES, headerless=True, ids=_GENE_NAMES)
+    others = {i: name for i, name in enumerate(table.names) if name and name_key(name) not in _KEYS}
+    if not others:
+        return [], False
+    names, has_flags = [], False
+    for index, cells in zip(others, table.read({str(i): Column(i) for i in others}), strict=True):
+        cells = cells.str.to_uppercase().replace({"TRUE": "1", "FALSE": "0", "NA": None})
+        numbers = cells.str.replace(",", ".").cast(pl.Float64, strict=False).drop_nulls()
+        if 2 * len(numbers) > cells.count() and numbers.n_unique() > 1:
+            names.append(others[index])
+            has_flags |= set(numbers.unique()) == {0, 1}
+    is_score = len(others) == len(names) == 1 and not _P_VALUE.fullmatch(name_key(names[0]))
+    return names, has_flags or is_score
 
 
 def read_gene_model(path: PathLike) -> pl.DataFrame:
@@ -62,7 +105,7 @@ def read_gene_model(path: PathLike) -> pl.DataFrame:
 
 
 def _from_table(path: Path) -> pl.DataFrame:
-    table = open_table(path, [*_GENE_NAMES, *every_name(PLACE_NAMES)])
+    table = open_table(path, [*_GENE_NAMES, *every_name(PLACE_NAMES)], ids=_GENE_NAMES)
     labels = {table.require("GENE", *_GENE_NAMES), *map(table.find, _GENE_NAMES)}
     columns = {str(index): Column(index) for index in labels if index is not None}
     for name, spellings in PLACE_NAMES.items():

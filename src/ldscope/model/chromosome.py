@@ -1,5 +1,6 @@
 """The SNP table on which a model is evaluated."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,7 +14,7 @@ from ldscope.errors import InputError, some
 from ldscope.formats.chromosomes import find_chromosome
 
 T = TypeVar("T")
-_USUAL_NAME = r"^(\d+|[XYZW]|XY|MT?)$"
+_SYSTEMS = {r"^(\d+|[XYZW]|XY|MT?)$": "0", r"^[IVX]+$": "I", r"^\d+[A-Za-z]$": "0A", r"\d+": "0"}
 
 
 @dataclass(frozen=True)
@@ -22,9 +23,10 @@ class Chromosome:
 
     name: str
     snps: pl.LazyFrame  # the SNPs in use, by position: SNP BP CM A1 A2 FREQ MAF, and `listed_row`
-    listed: pl.LazyFrame  # the ID (`SNP`) of all that the panel lists here, in use or not
+    listed: pl.LazyFrame  # `SNP BP` of all that the panel lists here, in use or not
     n_snps: int
     n_listed: int
+    map_doubt: str | None = None  # a sentence on why `CM` is not to be used
 
     def __len__(self) -> int:
         return self.n_snps
@@ -60,7 +62,7 @@ class Genome:
     def by_chromosome(self, rows: pl.DataFrame, source: object) -> list[pl.DataFrame]:
         """A file's rows for each chromosome, by their `CHR`."""
         parts = rows.partition_by("CHR", as_dict=True)
-        names = self.spellings(pl.Series([name for (name,) in parts], dtype=pl.String), source)
+        names = self.spellings(rows["CHR"], source)
         return [parts.get((name,), rows.clear()) for name in names]
 
     def spellings(self, found: pl.Series, source: object) -> list[str]:
@@ -68,14 +70,20 @@ class Genome:
 
         A file may lack the panel's chromosomes, but not name them in another system.
         """
-        found = found.drop_nulls().unique(maintain_order=True)
-        ours, theirs = [chromosome.name for chromosome in self.chromosomes], set(found)
+        runs = found.cast(pl.String).drop_nulls().rle().struct.unnest()
+        theirs = dict(runs.group_by("value", maintain_order=True).sum().rows())
+        ours = [chromosome.name for chromosome in self.chromosomes]
         ours = [find_chromosome(name, theirs, ours) or name for name in ours]
-        usual = all(names.str.contains(_USUAL_NAME).any() for names in (found, pl.Series(ours)))
-        if theirs and theirs.isdisjoint(ours) and not usual:
+        others = {name: theirs[name] for name in theirs.keys() - ours}
+        systems = set(map(_system, others))
+        sizes = zip(ours, map(len, self.chromosomes), strict=True)
+        lost = {name: n for name, n in sizes if name not in theirs and _system(name) not in systems}
+        n_rows, n_other = sum(theirs.values()), sum(others.values())
+        if 2 * n_other > n_rows and 2 * sum(lost.values()) > sum(map(len, self.chromosomes)):
             raise InputError(
-                f"{source} touches no SNP, because it has chromosome names such as "
-                f"{some(found.head(3))} and the panel has {some(ours[:3])}. Rename one of them."
+                f"{source} has chromosome names such as "
+                f"{some([name for name in theirs if name in others][:3])} in {n_other:,} of its "
+                f"{n_rows:,} rows, and the panel has {some(list(lost)[:3])}. Rename one of them."
             )
         return ours
 
@@ -89,6 +97,17 @@ class Genome:
         return (
             chromosome.kept + self.first_rows[chromosome.name] if n_rows == self.n_listed else None
         )
+
+
+def _system(name: str) -> str:
+    """What the names of one system have in common.
+
+    >>> [_system(name) for name in ("7", "X", "IV", "2L", "LG3", "NC_000001.10")]
+    ['0', '0', 'I', '0A', 'LG0', 'NC_0.0']
+    """
+    for pattern, mark in _SYSTEMS.items():
+        name = re.sub(pattern, mark, name)
+    return name
 
 
 def unordered_alleles() -> list[pl.Expr]:

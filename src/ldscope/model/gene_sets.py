@@ -8,12 +8,14 @@ from pathlib import Path
 import polars as pl
 
 from ldscope.errors import InputError, remedy, some
-from ldscope.formats.files import expand
-from ldscope.formats.genes import read_gene_list, read_gene_model
+from ldscope.formats.chromosomes import chromosome_name
+from ldscope.formats.files import chromosome_files, expand
+from ldscope.formats.genes import read_gene_list, read_gene_model, read_gene_values, value_columns
 from ldscope.model.chromosome import Genome
 
 log = logging.getLogger(__name__)
 MOST_UNMATCHED = 0.5
+_MOST_CHOSEN = 5000  # genes in a table with numbers, above which it is not taken for a set
 # Only accessions lose a version: AC000068.5 and AC000068.9 are the symbols of different genes.
 _VERSIONED = r"^(ENS[A-Z]*\d+|[NX][MR]_\d+)\.\d+(_\d+)?$"
 _MONTH = "(feb|mar|apr|sept?|oct|nov|dec)"
@@ -28,6 +30,7 @@ class GeneSet:
     genes: str
     gene_model: str
     most_unmatched: float = MOST_UNMATCHED
+    value: str | None = None  # the column that gives each gene's SNPs their value
 
     @property
     def paths(self) -> list[Path]:
@@ -35,16 +38,36 @@ class GeneSet:
 
     def read(self, genome: Genome) -> list[pl.DataFrame]:
         model = genome.once(_keyed_model, self.gene_model)
-        listed = [gene for path in expand(self.genes).values() for gene in read_gene_list(path)]
-        genes = pl.DataFrame({"GENE": listed}).unique(maintain_order=True).with_columns(_key())
-        as_written = pl.col("GENE").is_in(genes["GENE"].implode())
+        contigs = set(model["CHR"].unique())
+        files = chromosome_files(
+            self.genes, lambda n, _: n if chromosome_name(n) in contigs else None
+        )
+        listed = pl.concat(self._listed(path, model) for path in files.values()).with_columns(
+            _key()
+        )
+        genes = listed.unique("GENE", maintain_order=True)
         near = model.filter(pl.col("KEY").is_in(genes["KEY"].implode()))
         # Where two genes differ in letter case alone, as in flies, the exact spelling decides.
         loose = genes.filter(~pl.col("GENE").is_in(near["GENE"].implode()))
         unmatched = loose.filter(~pl.col("KEY").is_in(near["KEY"].implode()))["GENE"].to_list()
         self._report(unmatched, genes["GENE"].to_list(), model)
-        found = near.filter(as_written | pl.col("KEY").is_in(loose["KEY"].implode()))
+        loosely = listed.join(loose, "GENE", "semi").drop("GENE")
+        found = pl.concat([near.join(listed.drop("KEY"), "GENE"), near.join(loosely, "KEY")])
         return genome.by_chromosome(found, self.gene_model)
+
+    def _listed(self, path: Path, model: pl.DataFrame) -> pl.DataFrame:
+        """`GENE`, and `VALUE` if a column is named for it."""
+        if self.value is not None:
+            return read_gene_values(path, self.value)
+        genes, (columns, are_values) = read_gene_list(path), value_columns(path)
+        most = min(_MOST_CHOSEN, model.select("CHR", "START", "END").n_unique() / 2)
+        if are_values or (columns and len(genes) > most):
+            raise InputError(
+                f"{path} has values ({some(columns)}) for {len(genes):,} genes, and as a gene list "
+                "it would count them all alike. List only the genes of the set, one a line. Or, "
+                f'in a model file, use the values with value = "{columns[0]}".'
+            )
+        return pl.DataFrame({"GENE": genes})
 
     def _report(self, unmatched: list[str], genes: list[str], model: pl.DataFrame) -> None:
         symbols = 2 * sum(map(str.isdigit, genes)) < len(genes)
@@ -70,7 +93,8 @@ class GeneSet:
 
 
 def _keyed_model(pattern: str) -> pl.DataFrame:
-    return pl.concat(map(read_gene_model, expand(pattern).values())).with_columns(_key())
+    files = chromosome_files(pattern, lambda _, path: read_gene_model(path)["CHR"][0])
+    return pl.concat(map(read_gene_model, files.values())).with_columns(_key())
 
 
 def _key() -> pl.Expr:

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ldscope.formats.files import expand
+from ldscope.formats.files import chromosome_files, expand
 from ldscope.formats.gene_parts import read_gene_parts
 from ldscope.model.chromosome import Genome
 from ldscope.model.labels import LabelTable
@@ -89,7 +89,8 @@ class SharedGroups:
 
 
 def _gene_parts(pattern: str) -> pl.DataFrame:
-    return pl.concat(map(read_gene_parts, expand(pattern).values()))
+    files = chromosome_files(pattern, lambda _, path: read_gene_parts(path)["CHR"][0])
+    return pl.concat(map(read_gene_parts, files.values()))
 
 
 def _intersections(first: pl.DataFrame, second: pl.DataFrame) -> pl.DataFrame:

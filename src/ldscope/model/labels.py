@@ -13,6 +13,7 @@ from ldscope.formats.chromosomes import chromosome_names
 from ldscope.formats.files import expand, for_chromosome
 from ldscope.formats.snp_labels import read_snp_labels
 from ldscope.model.chromosome import Chromosome, Genome, unordered_alleles
+from ldscope.model.overlap import require_overlap
 
 # IDs such as cS2G's 1:10177_A_AC, and VEP's 1_10177_A/C
 _PLACE = r"^(?<CHR>[^:_]+)[:_](?<BP>\d{1,12})[:_](?<A1>[ACGTacgt]+)[:_/](?<A2>[ACGTacgt]+)$"
@@ -34,12 +35,15 @@ class LabelTable:
     def labels(self, genome: Genome) -> Iterator[pl.DataFrame]:
         """For each chromosome, `snp LABEL`. An ID matches itself, or the place that it spells."""
         read, n_found = lru_cache(maxsize=1)(self._read), 0
+        n_snps, ids = sum(map(len, genome.chromosomes)), dict[Path, pl.DataFrame]()
         for index, chromosome in enumerate(genome.chromosomes):
             path = for_chromosome(self.pattern, chromosome.name)
             rows, placed = read(path)
             here = placed.filter(CHR=genome.spellings(placed["CHR"], path)[index])
             found = _matched(rows, here, chromosome)
-            n_found += len(found)
+            n_found += found["snp"].n_unique()
+            # Once half of the panel's SNPs are found, the table is known to be for it.
+            ids = {} if 2 * n_found >= n_snps else ids | {path: rows.select("SNP")}
             if not n_found and index == len(genome.chromosomes) - 1:
                 raise InputError(
                     f"{self.pattern} and the panel have no SNPs in common: it has "
@@ -47,6 +51,9 @@ class LabelTable:
                     f"{some(chromosome['SNP'].head(2))}. Use the panel's IDs, or IDs such as "
                     "1:10177_A_C in its genome build."
                 )
+            if ids and index == len(genome.chromosomes) - 1:
+                listed = pl.concat(ids.values())
+                require_overlap(self.pattern, listed, genome.chromosomes, by_place=_PLACE)
             yield found.drop_nulls("LABEL").unique().sort("snp", "LABEL")
 
     def _read(self, path: Path) -> tuple[pl.DataFrame, pl.DataFrame]:

@@ -22,7 +22,7 @@ from ldscope.model.window import interaction_windows
 
 _SOURCE_KEYS = {
     "bed": ("value", "window", "flank"),
-    "genes": ("gtf", "window", "flank", "most_unmatched"),
+    "genes": ("gtf", "window", "flank", "most_unmatched", "value"),
     "table": ("columns", "absent", "by", "any_of"),
     "annot": ("columns",),
     "panel": ("window",),
@@ -136,7 +136,8 @@ def _regions(section: Section) -> Regions:
         most_unmatched = section.number("most_unmatched", MOST_UNMATCHED)
         if not 0 <= most_unmatched <= 1:
             raise section.wrong("most_unmatched", "a share between 0 and 1")
-        return GeneSet(section.path("genes"), section.path("gtf"), most_unmatched)
+        column = section.optional_text("value")
+        return GeneSet(section.path("genes"), section.path("gtf"), most_unmatched, column)
     value = section.values.get("value")
     if not (value is None or isinstance(value, str) or (type(value) is int and value > 3)):
         raise section.wrong("value", "a column's number, from 4 up, or its name")

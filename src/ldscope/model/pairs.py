@@ -11,12 +11,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ldscope.errors import InputError
+from ldscope.errors import InputError, some
 from ldscope.formats.files import expand, for_chromosome
 from ldscope.formats.pair_matrix import pair_term_name, read_weighted_matrix
 from ldscope.formats.pair_table import read_pair_table
 from ldscope.model.chromosome import Chromosome, Genome
 from ldscope.model.groups import Groups
+from ldscope.model.overlap import require_overlap
 from ldscope.model.pair_weights import Crowding, Factor, Product, Similarity, Spline
 from ldscope.model.pairset import PairSet
 from ldscope.model.terms import BASE, MAF_CLASSES, PairTerm
@@ -102,13 +103,28 @@ class PairFile:
 
     def pairs(self, genome: Genome) -> Iterator[PairSet]:
         """Each chromosome's pairs, as term 0. A table for all of them is read once."""
-        read_table = lru_cache(maxsize=1)(read_pair_table)
+        read_table, named, n_paired = lru_cache(maxsize=1)(read_pair_table), {}, 0
         for chromosome in genome.chromosomes:
             path = for_chromosome(self.pattern, chromosome.name)
             if path.suffix.lower() == ".npz":
                 yield _packed(path, *_from_matrix(path, chromosome))
-            else:
-                yield _packed(path, *_from_table(path, read_table(path), chromosome))
+                continue
+            rows = read_table(path)
+            if path not in named:
+                named[path] = pl.concat([rows["first"], rows["second"]]).unique(maintain_order=True)
+            first, second, weight = _from_table(path, rows, chromosome)
+            n_paired += int(np.count_nonzero((first >= 0) & (second >= 0)))
+            yield _packed(path, first, second, weight)
+        if named:
+            ids = pl.concat(named.values())
+            require_overlap(self.pattern, ids.to_frame("SNP"), genome.chromosomes)
+            if len(ids) and not n_paired:
+                raise InputError(
+                    f"No pair of {self.pattern} has both its SNPs in use on one chromosome: it "
+                    f"names {len(ids):,} SNPs, such as {some(ids.gather([0, len(ids) - 1]))}, and "
+                    f"the panel has {some(genome.chromosomes[0]['SNP'].head(2))}. Give both "
+                    "columns the panel's IDs, or leave this term out."
+                )
 
 
 _Listed = tuple[NDArray, NDArray, NDArray | None]  # two SNPs, -1 if not in use, and the weights

@@ -51,6 +51,11 @@ class RecombinationRate:
         flaw = next(filter(None, (_map_flaw(c.name, c["CM"]) for c in genome.chromosomes)), None)
         if flaw and not self.optional:
             raise InputError(f"{self.name} needs a genetic map, and {flaw}. Give --genetic-map.")
+        if not flaw and (doubts := [c.map_doubt for c in genome.chromosomes if c.map_doubt]):
+            raise InputError(
+                f"{doubts[0]}. For {self.name}, give a whole map in cM with --genetic-map. If the "
+                "map is right, add --trust-map."
+            )
         if flaw:
             log.warning("%s is left out: it needs a genetic map, and %s.", self.name, flaw)
         for chromosome, bp in zip(genome.chromosomes, genome.positions, strict=True):

@@ -14,6 +14,7 @@ from ldscope.formats.files import expand, for_chromosome
 from ldscope.formats.snp_table import read_snp_table
 from ldscope.model.annotations import rows_by_id
 from ldscope.model.chromosome import Chromosome, Genome, unordered_alleles
+from ldscope.model.overlap import require_overlap
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +35,7 @@ class SnpTable:
 
     def evaluate(self, genome: Genome) -> Iterator[pl.DataFrame]:
         read, n_found = lru_cache(maxsize=1)(self._read), 0
+        n_snps, keys = sum(map(len, genome.chromosomes)), dict[Path, pl.DataFrame]()
         for index, chromosome in enumerate(genome.chromosomes):
             path = for_chromosome(self.pattern, chromosome.name)
             table = read(path)
@@ -46,8 +48,13 @@ class SnpTable:
             match = rows_by_id if "SNP" in snps.columns else _rows_by_position
             rows = match(path, snps, values, chromosome)
             n_found += rows.count()
+            # Once half of the panel's SNPs are found, the table is known to be for it.
+            keys = {} if 2 * n_found >= n_snps else keys | {path: _key_columns(table.snps)}
             if index == len(genome.chromosomes) - 1:
                 self._report(n_found, genome, table.snps)
+                if keys:
+                    listed = pl.concat(keys.values(), how="diagonal")
+                    require_overlap(self.pattern, listed, genome.chromosomes)
             yield pl.DataFrame([column.gather(rows).fill_null(self.absent) for column in values])
 
     def _read(self, path: Path) -> Annotations:
@@ -71,6 +78,10 @@ class SnpTable:
         if n_found < n_snps:
             counts = f"{n_found:,} of the panel's {n_snps:,}"
             log.info("%s has %s SNPs. The others get %g.", self.pattern, counts, self.absent)
+
+
+def _key_columns(snps: pl.DataFrame) -> pl.DataFrame:
+    return snps.select(pl.col("^(SNP|CHR|BP)$"))
 
 
 def _rows_by_position(

@@ -106,6 +106,12 @@ def _check_map(chromosome: Chromosome) -> None:
             f"The genetic map is not sorted: on chromosome {chromosome.name}, cM falls at "
             f"{chromosome['SNP'][int(falls[0]) + 1]}. {advice}"
         )
+    if chromosome.map_doubt:
+        anyway = remedy("--trust-map", "--yes-really")
+        raise InputError(
+            f"{chromosome.map_doubt}. A window in cM needs a whole map in cM. {advice} If the map "
+            f"is right, add {anyway}."
+        )
 
 
 def interaction_windows(given: Iterable[object]) -> tuple[int | str, ...]:

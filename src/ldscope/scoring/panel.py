@@ -82,13 +82,16 @@ def read_panel(
             spool.add(listed, _describe(name, snps, source.n_samples, selection, derived))
         digests |= source.digests()
 
+    if spools:
+        selection.check_extract([spool.chromosome() for spool in spools])
     in_use = [spool for spool in spools if spool.n_snps]
     if not in_use:
         losses = "".join(f"; {count:,} are {reason}" for reason, count in (+removed).items())
         raise InputError(f"{inputs[0].path} has no SNPs to score{losses}. Check the panel.")
     starts = np.cumsum([0, *(spool.n_listed for spool in spools)]).tolist()
     first_rows = {spool.name: start for spool, start in zip(spools, starts, strict=False)}
-    genome = Genome(tuple(spool.chromosome() for spool in in_use), first_rows, starts[-1])
+    chromosomes = tuple(selection.with_map_doubt(spool.chromosome()) for spool in in_use)
+    genome = Genome(chromosomes, first_rows, starts[-1])
     return Panel(genome, tuple(spool.origin for spool in in_use), digests, dict(+removed))
 
 
@@ -144,7 +147,7 @@ class _Spool:
 
     def add(self, listed: pl.DataFrame, snps: pl.DataFrame) -> None:
         self._require_sorted(snps.select("SNP", "BP"))
-        for kind, table in (("snps", snps), ("listed", listed.select("SNP"))):
+        for kind, table in (("snps", snps), ("listed", listed.select("SNP", "BP"))):
             self.files[kind].append(Path(f"{self.stem}-{kind}-{self.n_listed}"))
             table.write_ipc(self.files[kind][-1])
         self.n_listed, self.n_snps = self.n_listed + len(listed), self.n_snps + len(snps)

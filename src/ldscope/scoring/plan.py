@@ -18,6 +18,7 @@ from ldscope.formats.files import digest
 from ldscope.ld.source import TILE
 from ldscope.model.chromosome import Chromosome, Genome
 from ldscope.model.model import PRESETS, Model
+from ldscope.model.overlap import require_overlap
 from ldscope.model.pairset import WORD, PairSet
 from ldscope.model.spelling import nearest
 from ldscope.model.terms import BASE, MAF_CLASSES, SnpTerm
@@ -74,6 +75,7 @@ class Settings:
     derived: str | None = None
     ancestral: str | None = None
     genetic_map: str | None = None
+    trust_map: bool = False
     keep: Path | None = None
     covariates: Path | None = None
     measure_structure: bool = False
@@ -285,6 +287,7 @@ def _scored(panel: Panel, wanted: SnpList | None) -> list[NDArray[np.bool_]]:
     chromosomes = panel.genome.chromosomes
     if wanted is None:
         return [np.ones(len(chromosome), np.bool_) for chromosome in chromosomes]
+    require_overlap(wanted.source, wanted.ids.to_frame("SNP"), chromosomes)
     scored = [c["SNP"].is_in(wanted.ids.implode()).to_numpy() for c in chromosomes]
     if not (found := sum(int(flags.sum()) for flags in scored)):
         raise InputError(

@@ -1,7 +1,8 @@
 """Which of a panel's variants are used, and where they lie on the genetic map."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -14,6 +15,9 @@ from ldscope.formats.files import expand
 from ldscope.formats.genetic_map import read_genetic_map
 from ldscope.formats.id_list import read_snp_list
 from ldscope.ld.moments import Moments
+from ldscope.model.chromosome import Chromosome
+from ldscope.model.map_checks import Points, map_doubt, own_map
+from ldscope.model.overlap import require_overlap
 
 
 @dataclass
@@ -22,7 +26,9 @@ class Selection:
     maf: float | None = None  # SNPs must be above it
     keep_constant: bool = False
     genetic_map: str | None = None
-    _maps: dict[str, tuple[NDArray, NDArray]] = field(default_factory=dict)  # the latest one
+    trust_map: bool = False
+    _maps: dict[str, Points] = field(default_factory=dict)  # the latest one
+    _map_ends: dict[str, Points] = field(default_factory=dict)
 
     @property
     def paths(self) -> list[Path]:
@@ -64,8 +70,23 @@ class Selection:
                     "before. Add a chromosome column, or give a file for each with @ in the path."
                 )
             self._maps = {chromosome: points}
+            self._map_ends[chromosome] = points[0][[0, -1]], points[1][[0, -1]]
         bp, cm = self._maps[chromosome]
         return snps.with_columns(CM=np.interp(snps["BP"].to_numpy(), bp, cm))
+
+    def with_map_doubt(self, chromosome: Chromosome) -> Chromosome:
+        """The chromosome, marked if its map seems wrong. Whatever needs cM then refuses it."""
+        bp = chromosome["BP"].to_numpy()
+        points = self._map_ends.get(chromosome.name) or own_map(bp, chromosome["CM"].to_numpy())
+        if self.trust_map or points is None or not (doubt := map_doubt(bp, points)):
+            return chromosome
+        source = self.genetic_map or "the panel's cM column"
+        sentence = f"The map of chromosome {chromosome.name} in {source} {doubt}"
+        return replace(chromosome, map_doubt=sentence)
+
+    def check_extract(self, panel: Sequence[Chromosome]) -> None:
+        if self.extract is not None:
+            require_overlap(self.extract, self._extracted.explode().to_frame("SNP"), panel)
 
     @cached_property
     def _extracted(self) -> pl.Series:

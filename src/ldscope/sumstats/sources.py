@@ -12,11 +12,12 @@ import polars as pl
 from ldscope.errors import InputError
 from ldscope.formats import gwas_vcf
 from ldscope.formats.cells import DType, convert
-from ldscope.formats.files import PathLike, expand
+from ldscope.formats.files import PathLike, chromosome_files, expand
 from ldscope.formats.frames import Frame, to_polars
 from ldscope.formats.layout import SEPARATORS
-from ldscope.formats.text import Column, open_table
-from ldscope.sumstats.dialects import KNOWN_NAMES, USUAL_NAMES
+from ldscope.formats.text import Column, find_column, open_table
+from ldscope.sumstats.dialects import DIALECTS, KNOWN_NAMES, USUAL_NAMES
+from ldscope.sumstats.split_files import SplitFiles
 
 Source = PathLike | pl.DataFrame
 Gwas = PathLike | Frame
@@ -36,6 +37,8 @@ class Part:
     note: str = ""
     decimal_mark: str | None = "."
     mixed_marks: bool = False
+    counts: tuple[float, float] | None = None
+    """The cases and controls that the file states above its header."""
 
     def typed(self, cells: pl.Series, dtype: DType, name: str) -> pl.Series:
         if cells.dtype == dtype:
@@ -67,10 +70,25 @@ def parts(source: Source, trait: str | None) -> Iterator[Part]:
     if isinstance(source, pl.DataFrame):
         yield Part(FRAME, source.columns, lambda columns: [_picked(source, columns)])
         return
-    for path in expand(source).values():
-        with path.open("rb") as file:
-            is_parquet = file.read(4) == b"PAR1"
-        yield _parquet(path) if is_parquet else _text(path, trait)
+    matching = {str(name): path for name, path in expand(source).items()}
+    split = SplitFiles(matching, partial(_cells, trait=trait))
+    for path in chromosome_files(source, split.held_by).values():
+        yield _file(path, trait)
+
+
+def _file(path: Path, trait: str | None) -> Part:
+    with path.open("rb") as file:
+        is_parquet = file.read(4) == b"PAR1"
+    return _parquet(path) if is_parquet else _text(path, trait)
+
+
+def _cells(path: Path, field: str, trait: str | None) -> Iterator[pl.Series]:
+    """Batches of a field as text, if the file has it."""
+    part = _file(path, trait)
+    names = " ".join([USUAL_NAMES[field], *(d.names.get(field, "") for d in DIALECTS)]).split()
+    if (index := find_column(part.header, names, path)) is not None:
+        for batch in part.batches({field: Column(index)}):
+            yield batch[field].cast(pl.String)
 
 
 def _picked(frame: pl.DataFrame, columns: Mapping[str, Column]) -> pl.DataFrame:
@@ -80,13 +98,14 @@ def _picked(frame: pl.DataFrame, columns: Mapping[str, Column]) -> pl.DataFrame:
 def _text(path: Path, trait: str | None) -> Part:
     table = open_table(path, KNOWN_NAMES)
     if gwas_vcf.is_vcf(table):
+        vcf = gwas_vcf.GwasVcf(table, trait)
 
         def batches(columns: Mapping[str, Column]) -> Iterator[pl.DataFrame]:
-            keys = {name: gwas_vcf.NAMES[column.index] for name, column in columns.items()}
-            for rows in gwas_vcf.result_batches(table, keys.values(), trait):
+            keys = {name: vcf.names[column.index] for name, column in columns.items()}
+            for rows in vcf.batches(keys.values()):
                 yield rows.select(**keys)
 
-        return Part(str(path), gwas_vcf.NAMES, batches)
+        return Part(str(path), vcf.names, batches, counts=vcf.counts)
     mark = table.layout.decimal_mark
     commas = ", with decimal commas" if mark == "," else ""
     note = f"Fields are separated by {SEPARATORS[table.layout.separator]}{commas}."

@@ -9,7 +9,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ldscope.errors import InputError
-from ldscope.formats.files import PathLike, expand
+from ldscope.formats import drafts
+from ldscope.formats.files import PathLike, chromosome_files, expand
 from ldscope.formats.plink_text import variant_batches
 
 _MODULES = {
@@ -49,16 +50,29 @@ class GenotypeFile(Protocol):
 def find_genotypes(panel: PathLike) -> list[Path]:
     """The files of a panel, in chromosome order. The ending may be left off."""
     if str(panel).lower().endswith(tuple(_MODULES)):
-        return list(expand(panel).values())
+        return list(chromosome_files(panel, _first_chromosome).values())
     for ending in _MODULES:
         try:
-            return list(expand(f"{panel}{ending}").values())
+            expand(f"{panel}{ending}")
         except InputError:
             continue
+        return find_genotypes(f"{panel}{ending}")
     raise InputError(
         f"{panel} is not a genotype file. Give a .bed, .pgen, .vcf, .vcf.gz, .bcf or .bgen file, "
         "with @ for the chromosome if there is one for each."
     )
+
+
+def _first_chromosome(name: str, path: Path) -> str | None:
+    if path.suffix.lower() == ".bed":
+        from ldscope.formats.genotypes.bed import MAGIC
+
+        with path.open("rb") as file:
+            if not MAGIC.startswith(file.read(2)):  # it lists intervals
+                return None
+    with drafts.scratch() as scratch:
+        batches = open_genotypes(path, scratch).variants()
+        return next((batch["CHR"][0] for batch in batches if len(batch)), None)
 
 
 def open_genotypes(path: Path, scratch: Path) -> GenotypeFile:
