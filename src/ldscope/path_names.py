@@ -32,7 +32,9 @@ def explaining_names(arguments: object) -> Iterator[None]:
         raise
     except Exception as error:
         refused = error.object if isinstance(error, UnicodeEncodeError) else None
-        names = _names([arguments, refused, os.curdir, os.getenv("TMPDIR")])
+        names = [*_names([arguments, refused, os.getenv("TMPDIR")])]
+        with suppress(OSError, ValueError):  # the working folder, then where links lead
+            names += [*map(os.path.realpath, [os.curdir, *names])]
         name = next(filter(_UNDECODED.search, names), None)
         if name is None or (isinstance(error, OSError) and error.errno):
             raise
@@ -43,11 +45,9 @@ def explaining_names(arguments: object) -> Iterator[None]:
 
 
 def _names(value: object) -> Iterator[str]:
-    """All the text among some arguments, as given and as the path that it would lead to."""
+    """All the text among some arguments."""
     if isinstance(value, str | os.PathLike):
-        yield (name := os.fsdecode(value))
-        with suppress(OSError, ValueError):
-            yield os.path.realpath(name)
+        yield os.fsdecode(value)
     elif isinstance(value, Mapping):
         yield from _names([*value, *value.values()])
     elif isinstance(value, list | tuple):

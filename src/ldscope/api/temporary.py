@@ -17,5 +17,10 @@ def temporary_path(name: str) -> Path:
 def _folder(owner: int) -> str:
     """A forked child inherits this cache and the call at exit, but not the folder."""
     folder = mkdtemp(prefix="ldscope-")
-    atexit.register(lambda: os.getpid() == owner and shutil.rmtree(folder, ignore_errors=True))
+
+    @atexit.register
+    def remove() -> None:
+        if os.getpid() == owner:
+            shutil.rmtree(folder, ignore_errors=True)
+
     return folder

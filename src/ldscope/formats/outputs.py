@@ -82,6 +82,8 @@ class OutputFolder:
         self.earlier_files(out, ())
         real = Path(os.path.realpath(out))
         is_new = not real.exists()
+        if not is_new:
+            drafts.sweep(real.parent)  # where a run worked that found no folder
         with working_folder(real.parent if is_new else real, out) as folder:
             yield folder
             if is_new and drafts.rename_if_first(folder, real):

@@ -7,6 +7,8 @@ from io import BytesIO
 import polars as pl
 from xopen import xopen
 
+from ldscope.formats.drafts import turn
+from ldscope.formats.files import user_path
 from ldscope.formats.outputs import whole
 
 _ROWS_AT_ONCE = 100_000
@@ -14,12 +16,14 @@ _ROWS_AT_ONCE = 100_000
 
 def write_files(contents: Mapping[str, str | pl.DataFrame]) -> None:
     """Write all the files or none. A table is tab-separated, with floats to three decimals."""
-    with ExitStack() as stack:
+    with ExitStack() as renaming, ExitStack() as stack:
         for name, content in contents.items():
             draft = stack.enter_context(whole(name))
             with xopen(draft, "wb", compresslevel=1, threads=0) as file:
                 for chunk in [content.encode()] if isinstance(content, str) else _text(content):
                     file.write(chunk)
+        for folder in sorted({user_path(name).resolve().parent for name in contents}):
+            renaming.enter_context(turn(folder))  # so that two runs' files cannot mix
 
 
 def _text(table: pl.DataFrame) -> Iterable[bytes]:
