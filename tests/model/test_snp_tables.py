@@ -15,7 +15,9 @@ def genome(*id_lists):
     chromosomes = []
     for number, ids in enumerate(id_lists, 1):
         snps = pl.LazyFrame({"SNP": ids, "BP": range(1, len(ids) + 1)})
-        chromosomes.append(Chromosome(str(number), snps, snps.select("SNP", "BP"), len(ids), len(ids)))
+        chromosomes.append(
+            Chromosome(str(number), snps, snps.select("SNP", "BP"), len(ids), len(ids))
+        )
     return Genome(tuple(chromosomes), {}, sum(map(len, id_lists)))
 
 
