@@ -1,4 +1,4 @@
-"""The files of LDSC and i-LDSC: .l2.ldscore, .l2.M and .frq."""
+"""The files of LDSC, PolyFun and i-LDSC: .l2.ldscore, .l2.M and .frq."""
 
 from pathlib import Path
 
@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from ldscope.errors import InputError
 from ldscope.formats.annot import allele_columns
+from ldscope.formats.column_names import ALLELE_NAMES, every_name
 from ldscope.formats.lines import line_chunks
 from ldscope.formats.score_files import read_scores
 from ldscope.formats.text import open_table
@@ -19,13 +20,15 @@ _LEADING = ("CHR", "SNP", "BP", "CM", "MAF")
 
 def read_ldscore(path: Path) -> tuple[list[str], dict[str, pl.DataFrame]]:
     """The scores' names, and by chromosome `SNP BP` and the scores, named "0", "1" and so on."""
-    table = open_table(path, _LEADING)
-    leading = {table.find(name) for name in _LEADING} | allele_columns(table)
+    table = open_table(path, [*_LEADING, *every_name(ALLELE_NAMES)])
+    alleles = allele_columns(table)
+    leading = {table.find(name) for name in _LEADING} | alleles
     indices = [i for i, name in enumerate(table.names) if name and i not in leading]
     if not indices:
         raise table.error("has no column of scores, such as L2. Check that it is the right file.")
     scores = {str(number): index for number, index in enumerate(indices)}
-    return [table.names[i] for i in indices], read_scores(table, scores, pl.Float64)
+    rows = read_scores(table, scores, pl.Float64, sorted(alleles))
+    return [table.names[i] for i in indices], rows
 
 
 def read_m(path: Path, n_scores: int) -> NDArray[np.float64]:

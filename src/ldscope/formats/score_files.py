@@ -10,12 +10,13 @@ import polars as pl
 
 from ldscope.errors import InputError, some
 from ldscope.formats.chromosomes import chromosome_name, chromosome_names
-from ldscope.formats.files import PathLike, expand
-from ldscope.formats.text import Column, TextTable
+from ldscope.formats.column_names import CHR_NAMES
+from ldscope.formats.files import PathLike, expand, is_usual, one_genome
+from ldscope.formats.text import Column, TextTable, open_table
 
 Files = dict[str | None, Path]  # by chromosome; None keys a file that is not named for one
 NO_ROWS = ""  # stands for the chromosome of a file that has only its header
-_COMPRESSIONS = (".gz", ".bz2", "")
+_COMPRESSIONS = (".gz", ".bz2", "", ".parquet")
 _NUMBERING = ("", "@", ".@", ".c@", "c@")  # what may stand between a prefix and its suffix
 _CHROMOSOME_IN_NAME = re.compile(r"(?:^|[._-])(?:chr|c)?(\d+|X|Y)$")
 
@@ -33,13 +34,30 @@ def find_files(spec: PathLike, *suffixes: str) -> Files:
         return {}
     names = [file.name for file in Path(text).iterdir() if not file.name.startswith(".")]
     stems = {name.removesuffix(end) for name in names for end in endings if name.endswith(end)}
-    patterns = {_numbered(stem) for stem in stems}
-    patterns -= {pattern.replace("@", "weights.@") for pattern in patterns if "@" in pattern}
+    patterns = _without_weights({_numbered(stem) for stem in stems})
+    if len(patterns) > 1:  # some may be contigs of one set, or repeats such as 6_old
+        ends = {name: end for name in names for end in endings if name.endswith(end)}
+        patterns = _without_weights({_named(Path(text, n), end) for n, end in ends.items()})
+        starts = [pattern.removesuffix("@") for pattern in patterns if pattern.endswith("@")]
+        repeats = (p for p in patterns for s in starts if re.match(re.escape(s) + r"\d+\D", p))
+        patterns -= {pattern for pattern in repeats if "@" not in pattern}
     if len(patterns) > 1:
         raise InputError(
             f"{text} holds several sets of files ({some(sorted(patterns))}). Give one's prefix."
         )
     return _with_endings(str(Path(text, patterns.pop())), endings) if patterns else {}
+
+
+def _without_weights(patterns: set[str]) -> set[str]:
+    return patterns - {pattern.replace("@", "weights.@") for pattern in patterns if "@" in pattern}
+
+
+def _named(file: Path, ending: str) -> str:
+    """A file's stem, with `@` for the chromosome that it holds if the stem ends in that."""
+    stem, held = file.name.removesuffix(ending), _first_chromosome(file)
+    if held and not is_usual(held) and stem.endswith(held):
+        return stem.removesuffix(held) + "@"
+    return _numbered(stem)
 
 
 def _numbered(stem: str) -> str:
@@ -66,9 +84,19 @@ def _with_endings(pattern: str, endings: Sequence[str]) -> Files:
 
 def _existing(pattern: str) -> Files:
     try:
-        return {name and chromosome_name(name): file for name, file in expand(pattern).items()}
+        files = expand(pattern)
     except InputError:
         return {}
+    files = one_genome(files, lambda _, file: _first_chromosome(file))
+    return {name and chromosome_name(name): file for name, file in files.items()}
+
+
+def _first_chromosome(file: Path) -> str | None:
+    """The chromosome of a table's first row, as written. An M file has none."""
+    table = open_table(file, CHR_NAMES, headerless=True)
+    if (index := table.find(*CHR_NAMES)) is None:
+        return None
+    return next(iter(next(table.batches({"CHR": Column(index)}))["CHR"]), None)
 
 
 def stem_of(file: Path, suffix: str) -> str:
@@ -83,14 +111,19 @@ def beside(stem: str, *suffixes: str) -> Path | None:
 
 
 def read_scores(
-    table: TextTable, scores: Mapping[str, int], dtype: type[pl.DataType]
+    table: TextTable,
+    scores: Mapping[str, int],
+    dtype: type[pl.DataType],
+    alleles: Sequence[int] = (),
 ) -> dict[str, pl.DataFrame]:
-    """`SNP BP` and `scores` by chromosome, in the file's order."""
+    """`SNP BP` and `scores` by chromosome, in the file's order, and a hash of any `alleles`."""
     columns = {
         "CHR": Column(table.require("CHR"), required=True, likely=pl.UInt8),
         "SNP": Column(table.require("SNP"), required=True),
         "BP": Column(table.require("BP"), pl.Int64, required=True),
     }
+    letters = {f"allele{index}": Column(index) for index in alleles}
+    columns |= letters
     batches = list(table.number_batches(columns, [Column(i, pl.Float64) for i in scores.values()]))
     if not any(len(frame) for frame, _ in batches):
         return {
@@ -99,6 +132,8 @@ def read_scores(
             )
         }
     rows = pl.concat((frame for frame, _ in batches), how="vertical_relaxed", rechunk=True)
+    if letters:
+        rows = rows.drop(letters).with_columns(alleles=rows.select(*letters).hash_rows())
     values = np.concatenate(
         [values for _, values in batches], axis=1, dtype=pl.Series(dtype=dtype).to_numpy().dtype
     )

@@ -68,7 +68,8 @@ class AnnotFolder:
             folders[:] = sorted(name for name in folders if not name.startswith("."))
             for file in sorted(name for name in files if not name.startswith(".")):
                 name = _with_at(file)
-                names[str(Path(root, name))] = without_compression(name.lower())
+                plain = without_compression(name.lower()).removesuffix(".parquet")
+                names[str(Path(root, name))] = plain
         return names
 
 

@@ -163,6 +163,17 @@ def rows_by_id(
         listed = listed.filter(pl.col("SNP") != NO_ID)
     distinct = listed.unique([*key, "values"])
     clashes = distinct.filter(distinct.select(key).is_duplicated())
+    if not clashes.is_empty() and "allele1" in snps.columns:  # PolyFun's multi-allelic sites
+        clashing = pl.col("SNP").is_in(clashes["SNP"].implode())
+
+        def alleles(*names: str) -> pl.Expr:
+            pair = pl.concat_list(names).list.sort().list.join(" ")
+            return pl.when(clashing).then(pair).otherwise(pl.lit("")).alias("alleles")
+
+        panel = panel.hstack(chromosome.snps.select("A1", "A2").collect())
+        panel, key = panel.with_columns(alleles("A1", "A2")), [*key, "alleles"]
+        distinct = listed.with_columns(alleles("allele1", "allele2")).unique([*key, "values"])
+        clashes = distinct.filter(distinct.select(key).is_duplicated())
     if clashes.is_empty():
         return panel.join(distinct, on=key, how="left", maintain_order="left")["row"]
     raise InputError(

@@ -118,7 +118,7 @@ def _locate(spec: PathLike, option: str) -> "Located":
     if located := locate(str(spec)):
         return located
     wanted = {
-        "--scores": "a store, or the prefix of .l2.ldscore.gz or _score.tsv.gz files",
+        "--scores": "a store, or the prefix of .l2.ldscore (.gz, .parquet) or _score.tsv.gz files",
         "--weights": "a store, or the prefix of .l2.ldscore.gz files",
         "--frq": "the prefix of PLINK's .frq files",
     }

@@ -78,6 +78,13 @@ class ScoreRows:
         """Complete rows by position, the first of each ID, and the count of the rest by reason."""
         tables, lost = {}, Counter[str]()
         for chromosome, table in self.tables.items():
+            if "alleles" in table:  # a GWAS is matched by ID, so it could meet the wrong variant
+                sole = table.filter(
+                    pl.col("alleles").min().over("SNP") == pl.max("alleles").over("SNP")
+                )
+                if len(sole) < len(table):
+                    lost["sharing an ID with other alleles"] += len(table) - len(sole)
+                table = sole
             scores = [column for column in table if column.dtype.is_float()]
             if any(s.has_nulls() or not np.isfinite(float(s.sum())) for s in scores):
                 complete = np.logical_and.reduce([np.isfinite(s.to_numpy()) for s in scores])

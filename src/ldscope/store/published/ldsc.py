@@ -216,7 +216,9 @@ class _Annotations:
             raise InputError(f"{file} has no CHR column. Give a file for each chromosome.")
         if snps is not None and "CHR" in snps and not (here := snps["CHR"] == chromosome).all():
             snps, values = snps.filter(here), values.filter(here)
-        names = self.names
+        # PolyFun adds no L2 to a name, so the end of one such as FOXL2 is the annotation's own.
+        pairs = zip(self.rows.names, self.names, strict=True)
+        names = [whole if whole in values and name not in values else name for whole, name in pairs]
         if values.width == len(names) and not set(names) & set(values.columns) - {BASE}:
             names = values.columns  # by position, as in ldsc; the M files check it
         if absent := [name or "L2" for name in names if name not in values.columns]:
