@@ -22,14 +22,15 @@ INDEXES = {
 
 
 def write_study(folder, indexed=INDEXES["range"]):
-    """Scores, weights and a GWAS whose chi-squared is exactly 1 + N sum(tau x score)."""
+    """Scores, weights and a GWAS whose twin SNPs' mean chi-squared is 1 + N sum(tau x score)."""
     rng, gwas = np.random.default_rng(3), []
     for c in (1, 2):
         ids = [f"rs{c}{i:04}" for i in range(N_SNPS)]
         snps = pd.DataFrame({"CHR": c, "SNP": ids, "BP": np.arange(N_SNPS) * 100 + 1})
         snps = snps.assign(A1="A", A2="G")
         snps.loc[1, ["SNP", "BP", "A1"]] = ids[0], 1, "C"  # a site with three alleles
-        scores = snps.assign(FOXL2=rng.uniform(0, 9, N_SNPS), base=rng.uniform(10, 50, N_SNPS))
+        part, whole = rng.uniform([0, 10], [9, 50], (N_SNPS // 2, 2)).repeat(2, axis=0).T
+        scores = snps.assign(FOXL2=part, base=whole)
         tables = {
             f"a.{c}.l2.ldscore": scores,
             f"a.{c}.annot": snps.assign(FOXL2=np.arange(N_SNPS) % 4 == 0, base=1),
@@ -39,6 +40,7 @@ def write_study(folder, indexed=INDEXES["range"]):
             indexed(table).to_parquet(folder / f"{name}.parquet")
         (folder / f"a.{c}.l2.M").write_text(f"{N_SNPS // 4} {N_SNPS}\n")
         z = np.sqrt(1 + N_PEOPLE * sum(tau * scores[name] for name, tau in TAU.items()))
+        z *= np.sqrt(1 + np.outer(rng.uniform(0, 1, N_SNPS // 2), [1, -1]).ravel())
         gwas.append(snps.assign(Z=z * rng.choice([1, -1], N_SNPS), N=N_PEOPLE)[1:])
     pd.concat(gwas).to_csv(folder / "trait.sumstats", sep="\t", index=False)
     return folder / "trait.sumstats"
