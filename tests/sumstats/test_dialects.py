@@ -24,6 +24,11 @@ VALUES = {
     **{"p": np.exp(LN_P), "lp": -LN_P / np.log(10), "sign": np.sign(Z), "var": SE**2},
     **{"low": np.exp((Z - 1.959964) * SE), "high": np.exp((Z + 1.959964) * SE)},
     **{"b4": (Z * SE).round(4), "se4": SE.round(4), "p2": np.exp(LN_P).round(2), "-b": -Z * SE},
+    **{"-z": -Z, "u": Z / SE, "v": SE**-2, "l": (Z - 1.959964) * SE, "h": (Z + 1.959964) * SE},
+    "epacts": [f"1:{i}_G/A_Intron:GENE" for i in BP],
+    "locus": [f"chr1:{i}" for i in BP],
+    "list": ['["G","A"]'] * COUNT,
+    "info": [f"REGENIE_BETA={b};INFO=0.9" for b in Z * SE],
 }
 PANEL = pl.DataFrame({"SNP": VALUES["id"], "CHR": "1", "BP": BP, "A1": "A", "A2": "G"})
 
@@ -72,6 +77,22 @@ def saved(tmp_path):
         "rs_number=id reference_allele=A other_allele=G eaf=-9 OR=or z=z n_samples=900 effects=+-",
         "SNP=id EA=A NEA=G BETA=b neg_log10_pvalue=lp Cases=100 Controls=800",
         "SNP=id EA=A NEA=G OR=or LCI=low UCI=high N=900",
+        "CHR=1 SNP=id cM=0 POS=bp A1=G A2=A N=900 AF=0.2 BETA=b SE=se PVAL=p converged=TRUE",
+        "SNP=id RSID=id CHR=1 POS=bp A1=G A2=A N=900 AF=0.2 SCORE=u VAR=v PVAL=p",
+        "SNP=id CHR=1 POS=bp REF=G ALT=A N=900 MISSRATE=0 AF=0.2 SCORE=u VAR=v PVAL=p",
+        "SNP=id CHR=1 BP=bp A1=G A2=A FRQ=0.2 BETA=b SE=se P=p N=900 IMPUTATION_SNP=NA",
+        "#CHROM=1 BEGIN=bp END=bp MARKER_ID=epacts NS=900 MAF=0.2 PVALUE=p BETA=b SEBETA=se R2=0",
+        "#CHROM=1 BEG=bp END=bp MARKER_ID=epacts NS=900 PVALUE=p SCORE=z NS.CASE=100 NS.CTRL=800",
+        "locus=locus alleles=list AF_Allele2=0.2 BETA=b SE=se Pvalue=p Pvalue_log10=lp N=900",
+        "Name=id Chr=1 Pos=bp Ref=G Alt=A Trait=Y Model=ADD-WGR-LR Effect=b LCI_Effect=l "
+        "UCI_Effect=h Pval=p AAF=0.2 Num_Cases=900 Num_Controls=NA Info=MAC",
+        "Name=id Chr=1 Pos=bp Ref=G Alt=A Trait=Y Model=ADD-WGR-FIRTH Effect=or LCI_Effect=low "
+        "UCI_Effect=high Pval=p AAF=0.2 Num_Cases=100 Num_Controls=800 Info=info",
+        "CHROM=1 GENPOS=bp ID=id ALLELE0=G ALLELE1=A N=900 TEST=ADD BETA.Y1=b SE.Y1=se EXTRA=NA",
+        "MarkerID=id Allele1=G Allele2=A AF_Allele2=0.2 BETA=b SE=se N_event=100 N_censor=800",
+        "MarkerName=id Allele1=a Allele2=g Effect=b StdErr=se Direction=++ TotalN=900",
+        "rsid=id effect_allele=A other_allele=G beta=b z=-z n=900 hm_code=11",
+        "SNP=id EFFECT_ALLELE=1 NON_EFFECT_ALLELE=3 BETA=b SE=se N=900",
     ],
 )
 def test_layouts_give_the_truth(saved, layout):
@@ -90,6 +111,8 @@ def test_layouts_give_the_truth(saved, layout):
         ("A1=A A2=G BETA=b P=lp", "does not hold P", {"LOG10P": "P"}),
         ("A1=A A2=G BETA=b SE=var P=p", "mislabelled", {"SE": ""}),
         ("A1=A A2=G Z=chi BETA=b SE=se", "mislabelled", {"Z": ""}),
+        ("A1=A A2=G BETA.Y1=-b SE.Y1=se BETA.Y2=b SE.Y2=se", "Y1, Y2", {"TRAIT": "Y2"}),
+        ("CHR=1 BP=bp A1=G A2=A BETA=b SE=se flipped=NA", "MungeSumstats", {"A1": "A2"}),
         ("A1=A A2=G slope=b P=p", "no signed effect", {"BETA": "slope"}),
     ],
 )

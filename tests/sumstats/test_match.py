@@ -149,9 +149,9 @@ def test_frequency_settles_strands_where_it_is_clear():
     np.testing.assert_array_equal(match(rows, snps, signed=True).z, [1, -2, NAN, NAN])
 
 
-def test_frequencies_of_the_wrong_allele_settle_nothing():
-    snps = placed(A2=pl.Series(["T"] + ["G"] * 99))
-    matched = match(gwas(snps.with_columns(FREQ=0.8)), snps, signed=True)
+def test_frequencies_of_the_minor_allele_settle_nothing():
+    snps = placed(A2=pl.Series(["T"] + ["G"] * 99), FREQ=pl.Series([0.2, 0.8] * 50))
+    matched = match(gwas(snps.with_columns(FREQ=0.2)), snps, signed=True)
     assert np.isnan(matched.z).tolist() == [True] + [False] * 99
 
 

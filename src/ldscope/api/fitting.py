@@ -37,7 +37,7 @@ class FitArguments(TypedDict, total=False):
         weights: Files with the LD score over regression SNPs, as for ldsc's --w-ld.
         frq: The allele frequencies of published scores' panel, as for ldsc's --frqfile.
         columns: The GWAS files' own names for fields that are not recognised.
-        n: One sample size for every SNP, in place of any column of N.
+        n: One sample size for every SNP. With several traits, only for those without their own.
         info_min: The least imputation quality, where the GWAS gives it.
         maf_min: The least minor allele frequency, where the GWAS gives it.
         n_min: The least sample size.
@@ -80,6 +80,7 @@ def run_fit(
 ) -> Result:
     """Call `method` with the named traits, the scores and the options. It makes these `tables`."""
     options, traits, out = _options(arguments), named(sumstats), arguments.get("out")
+    options = replace(options, n_replaces=len(traits) == 1)
     report = arguments.get("report", True)
     if out is not None:
         check_place(user_path(out), analysis, tables, report)

@@ -22,6 +22,7 @@ from ldscope.formats.plink_text import read_variants
 from ldscope.formats.text import Column, open_table
 from ldscope.sumstats.munged import MUNGED_HEADER, write_munged
 from ldscope.sumstats.reader import Filters, Reader
+from ldscope.sumstats.sizes import SizeOptions
 from ldscope.sumstats.sources import Gwas, gwas_source
 from ldscope.sumstats.trait import trait_names
 
@@ -98,7 +99,9 @@ def munge(
         drop_ambiguous: Leave out A/T and C/G SNPs and indels.
     """
     source = gwas_source(sumstats, "`sumstats`")
-    reader = Reader(source, n, columns or {}, Filters(info_min, maf_min, n_min), need_signs=True)
+    reader = Reader(
+        source, SizeOptions(n), columns or {}, Filters(info_min, maf_min, n_min), need_signs=True
+    )
     path = temporary_path(f"{trait_names([source])[0]}.sumstats") if out is None else Path(out)
     path = user_path(path)
     refuse_inputs(path, [sumstats, panel])

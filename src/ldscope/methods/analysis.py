@@ -229,8 +229,9 @@ def tabulate_fits(fits: Sequence[Regression], job: Job) -> list[TraitTables]:
 
 def _observe(name: str, source: Source, job: Job) -> Observed:
     """Read a trait, and settle its sample prevalence."""
-    trait = observe(name, source, job.scores, job.options, signs=job.products)
     chosen = job.choices[name]
+    sizes = job.options.sizes(chosen.sample_prevalence, chosen.population_prevalence)
+    trait = observe(name, source, job.scores, job.options, job.products, sizes)
     sample, notes = liability_scale(
         chosen.sample_prevalence, chosen.population_prevalence, trait.case_share, trait.effective_n
     )

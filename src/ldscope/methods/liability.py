@@ -73,7 +73,7 @@ def liability_scale(
         return sample, []
     if case_share is None:
         raise InputError(
-            "The file has no counts of cases and controls. Give the share of cases with "
-            "--sample-prevalence, or 0.5 if N is an effective sample size."
+            "The file has no counts of cases and controls that add up to its N. Give the share of "
+            "cases with --sample-prevalence, or --column N_EFF=N if N is an effective sample size."
         )
     return case_share, [f"The sample prevalence is {case_share:.4g}, from the file's case counts."]

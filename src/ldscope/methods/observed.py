@@ -12,6 +12,7 @@ from ldscope.methods.options import FitOptions
 from ldscope.methods.scores import ScoreSet
 from ldscope.sumstats.match import match_batches
 from ldscope.sumstats.reader import Reader
+from ldscope.sumstats.sizes import SizeOptions
 from ldscope.sumstats.sources import Source
 
 LARGEST_Z = 1e30  # an outlier must not overflow: infinity times a weight of 0 is not 0
@@ -78,10 +79,15 @@ class Observed:
 
 
 def observe(
-    name: str, source: Source, scores: ScoreSet, options: FitOptions, signs: bool = False
+    name: str,
+    source: Source,
+    scores: ScoreSet,
+    options: FitOptions,
+    signs: bool = False,
+    size_options: SizeOptions | None = None,
 ) -> Observed:
     """Read a trait and match it to the scores."""
-    reader = Reader(source, options.n, options.columns or {}, options.filters)
+    reader = Reader(source, size_options or options.sizes(), options.columns or {}, options.filters)
     sizes, unshared = [], []
 
     def batches() -> Iterator[pl.DataFrame]:
@@ -110,7 +116,7 @@ def observe(
         n_scored=n_matched + pl.concat(unshared).n_unique(),
         n_matched=n_matched,
         effective_n=reader.effective_n,
-        case_share=reader.case_share,
+        case_share=reader.cases.case_share,
         diagnoses=frequency_misfit(*matched.frequencies),
-        signs=matched.signs if reader.signed else None,
+        signs=matched.signs if reader.signed and not reader.sign_doubt else None,
     )

@@ -9,6 +9,7 @@ from ldscope.errors import InputError, remedy
 from ldscope.methods.liability import check_prevalence
 from ldscope.methods.mhc import MhcRule
 from ldscope.sumstats.reader import Filters
+from ldscope.sumstats.sizes import SizeOptions
 
 LdKind = Literal["in-sample", "external"]
 Submodel = Literal["baseline", "proximity", "gene", "functional", "all"]
@@ -20,6 +21,7 @@ class FitOptions:
     """As `ldscope.api.fitting.FitArguments` describes them."""
 
     n: float | None = None
+    n_replaces: bool = True  # in a batch, `n` serves only the files that have no N
     blocks: int | None = None
     terms: tuple[str, ...] = ()
     ld: LdKind | None = None
@@ -42,6 +44,10 @@ class FitOptions:
             if (value := getattr(self, name)) not in (None, *get_args(kind)):
                 choices = ", ".join(get_args(kind))
                 raise InputError(f"--{name} cannot be {value!r}. Choose from: {choices}.")
+
+    def sizes(self, sample: float | None = None, population: float | None = None) -> SizeOptions:
+        """How to choose N for a trait with these prevalences. An effective N goes with 0.5."""
+        return SizeOptions(self.n, self.n_replaces, bool(population) and sample in (None, 0.5))
 
 
 @dataclass(frozen=True)

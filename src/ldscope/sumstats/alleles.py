@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from ldscope.formats.layout import MISSING
 
 _COMPLEMENT = {"A": "T", "C": "G", "G": "C", "T": "A"}
+_BASES_BY_DIGIT = {"1": "A", "2": "C", "3": "G", "4": "T"}
 _UNKNOWN = ["0", *(spelling for spelling in MISSING if spelling != "-")]  # - is a deletion
 
 
@@ -19,6 +20,17 @@ class Fit(IntEnum):
     A2 = 1
     UNKNOWN = 2
     NEITHER = 3
+
+
+def as_bases(rows: pl.DataFrame) -> pl.DataFrame:
+    """`rows`, with the alleles 1 to 4 in `A1` and `A2` as A, C, G and T.
+
+    Alleles 1 and 2 alone stay as they are: PLINK also numbers a SNP's two alleles so.
+    """
+    names = [name for name in ("A1", "A2") if rows.schema.get(name) == pl.String]
+    if not any(rows[name].head(200).is_in(["3", "4"]).any() for name in names):
+        return rows
+    return rows.with_columns(pl.col(names).replace(_BASES_BY_DIGIT))
 
 
 def fit_alleles(pairs: pl.DataFrame) -> NDArray[np.int8]:

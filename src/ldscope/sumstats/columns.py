@@ -1,32 +1,26 @@
 """Which column of a header serves for each field, and the refusal of headers that lack one."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from ldscope.errors import InputError, some
+from ldscope.errors import InputError, remedy, some
 from ldscope.formats.layout import name_key
 from ldscope.formats.text import find_column
 from ldscope.sumstats.dialects import (
     ALLELE_PAIRS,
+    COUNTED_GROUP,
     STATED_EFFECT_ALLELE,
+    TRAIT_SUFFIX,
     USUAL_NAMES,
     Dialect,
     recognise,
 )
+from ldscope.sumstats.sizes import SIZE_FIELDS, Counts, SizeOptions, Sizes
 from ldscope.sumstats.zscores import SIGN_FIELDS, routes_among
 
 MAX_COLUMNS = 5_000
-SIZE_RULES = {  # by the fields to add up: a factor, and the words for it
-    ("N",): (1, "from {}, by SNP"),
-    ("N_CASES", "N_CONTROLS"): (1, "the total of cases and controls, {} + {}"),
-    ("N_EFF",): (1, "the effective sample size, {}"),
-    ("N_EFF_HALF",): (2, "the effective sample size, 2 x {}"),
-}
-SIZE_FIELDS = tuple(name for rule in SIZE_RULES for name in rule)
-COUNT_FIELDS = ("N_CASES", "N_CONTROLS")
-_COUNTED_GROUP = re.compile(r"FRQ_([AU])_(\d+)")  # daner's frequencies in cases and controls
-_UNSIGNED = "For fits that use only Z squared, --column A1= reads the file without signs."
+_MUNGE = "Munge the file first, with munge_sumstats.py or `ldscope munge`."
+UNSIGNED_READING = "For fits that use only Z squared, --column A1= reads the file without signs."
 
 
 @dataclass(frozen=True)
@@ -37,43 +31,45 @@ class Plan:
     """Beside those of the dialects: `ALIAS`, a second ID, and `REF` and `ALT`, a site's alleles."""
     written: dict[str, str]
     """Each field's column name."""
-    size: tuple[str, ...] | float
-    """A key of `SIZE_RULES`, or the one N of all rows."""
+    sizes: Sizes
     signed: bool
     notes: list[str]
-    counts: tuple[int, int] | None = None
-    """The cases and controls that the header states."""
+    dialect: Dialect
 
 
 def plan_reading(
     header: Sequence[str],
     source: object,
     *,
-    n: float | None,
+    size_options: SizeOptions,
     given: Mapping[str, str],
     need_signs: bool,
+    counts: Counts | None = None,
 ) -> Plan:
-    """Locate the fields. The user's `given` names beat the dialect's; an empty one means none."""
+    """Locate the fields. The user's `given` names beat the dialect's; an empty one means none.
+
+    `counts` are the cases and controls that the file states above its header.
+    """
     if len(header) > MAX_COLUMNS:
         raise InputError(f"{source} has over {MAX_COLUMNS:,} columns. Give one trait's results.")
     dialect = recognise(header)
-    fields = _locate(dialect, header, source)
+    fields = _locate(dialect, _of_one_trait(header, given, source), source)
     usual_effect = fields.get("A1")
     _override(fields, given, header, source)
     if fields.get("A1") != usual_effect and "FREQ" in fields and "FREQ" not in given:
         fields["MAF"] = fields.pop("FREQ")  # it may be of either allele
     _settle_alleles(fields, header, usual_effect, given)
 
-    found = f"(found: {some(header, 25)})"
+    found, advice = f"(found: {some(header, 25)})", dialect.advice and f"{dialect.advice} "
     if not ("SNP" in fields or {"CHR", "BP"} <= fields.keys()):
         raise InputError(
             f"{source} has no column of SNP IDs, nor chromosomes and positions {found}. "
-            "Name one with --column SNP=NAME."
+            + remedy("Name one with --column SNP=NAME.", _MUNGE)
         )
     if not routes_among(fields):
         raise InputError(
             f"{source} has no Z column, no effect with its SE, and no P {found}. "
-            "Name them, as in --column BETA=NAME --column SE=NAME."
+            + remedy("Name them, as in --column BETA=NAME --column SE=NAME.", _MUNGE)
         )
     doubt = _doubt_about_signs(fields, header)
     unoriented = not fields.keys() & {"A1", "REF"} and fields.keys() & {"BETA", "OR"}
@@ -82,29 +78,47 @@ def plan_reading(
         and (need_signs or (unoriented and not dialect.omits_alleles))
         and given.get("A1") != ""
     ):
-        raise InputError(f"{source} {doubt[0]} {found}. {doubt[1]} {_UNSIGNED}")
-    size, size_note = _sample_size(fields, header, n, given)
-    if size is None:
         raise InputError(
-            f"{source} has no sample-size column {found}. "
-            "Give one value with --n, or name the column with --column N=NAME."
+            f"{source} {doubt[0]} {found}. {advice}"
+            + remedy(f"{doubt[1]} {UNSIGNED_READING}", _MUNGE)
         )
-
     written = {name: header[index] for name, index in fields.items()}
+    halves = dialect.halves_neff and name_key(written.get("N_EFF", "")) == "NEFF"
+    sizes = Sizes.choose(written, given, size_options, counts or _header_counts(header), halves)
+    if sizes is None:
+        raise InputError(
+            f"{source} has no sample-size column for its statistics {found}. {advice}"
+            + remedy("Give one value with --n, or name the column with --column N=NAME.", _MUNGE)
+        )
+    for name in set(SIZE_FIELDS) - set(sizes.fields):
+        fields.pop(name, None)
     ids = f"IDs from {written['SNP']}" if "SNP" in fields else "positions and no IDs"
-    effect = written.get("A1") or f"the last part of {written.get('VARIANT')}"
+    effect = written.get("A1") or f"the last allele of {written.get('VARIANT')}"
     notes = [
         f"Read as {dialect.name}, with {ids}.",
         f"Z has no sign, as the file {doubt[0]}." if doubt else f"The effect allele is {effect}.",
-        size_note,
     ]
-    return Plan(fields, written, size, not doubt, notes, _header_counts(header))
+    return Plan(fields, written, sizes, not doubt, notes, dialect)
+
+
+def _of_one_trait(header: Sequence[str], given: Mapping[str, str], source: object) -> list[str]:
+    """The header, with a name such as BETA.Y2 cut to BETA for the trait that is to be read."""
+    matches = [TRAIT_SUFFIX.fullmatch(name_key(name)) for name in header]
+    traits = list(dict.fromkeys(match[2] for match in matches if match))
+    named = [name_key(name).rpartition("_")[2] for name in given.values()]
+    chosen = [trait for trait in traits if trait in named or len(traits) == 1]
+    if traits and len(chosen) != 1:
+        raise InputError(
+            f"{source} holds the phenotypes {some(traits)}. "
+            + remedy("Choose one with --column TRAIT=NAME.", _MUNGE)
+        )
+    return [m[1] if m and m[2] in chosen else name for m, name in zip(matches, header, strict=True)]
 
 
 def _locate(dialect: Dialect, header: Sequence[str], source: object) -> dict[str, int]:
     names = {name: text.split() for name, text in {**USUAL_NAMES, **dialect.names}.items()}
     keys = list(map(name_key, header))
-    names["FREQ"] += [key for key in keys if re.fullmatch(r"FRQ_U_\d+", key)]
+    names["FREQ"] += [key for key in keys if key.startswith("FRQ_U_")]
     ids = [name for name in names["SNP"] if name in keys]
     names["ALIAS"] = ids[1:]
     stated = STATED_EFFECT_ALLELE.split()
@@ -139,11 +153,16 @@ def _override(
         for other in [f for f, i in fields.items() if i == index and f not in given]:
             del fields[other]
         fields[field] = index
-    if "A1" in given:
+    if "A1" in given or ("A1" in fields and "VARIANT" not in given):
         fields.pop("VARIANT", None)
     named = [field for field, name in given.items() if name]
     if chosen := [route for route in routes_among(fields) if set(route.fields) & set(named)]:
-        wanted = {name for route in chosen for name in route.fields} | {"BETA", "OR", "SIGN"}
+        wanted = {name for route in chosen for name in route.fields} | {
+            "BETA",
+            "OR",
+            "SIGN",
+            "SCORE",
+        }
         for route in routes_among(fields):  # a route that the user did not name must not win
             if route == chosen[0]:
                 break
@@ -188,30 +207,6 @@ def _doubt_about_signs(fields: Mapping[str, int], header: Sequence[str]) -> tupl
     return None
 
 
-def _sample_size(
-    fields: dict[str, int], header: Sequence[str], n: float | None, given: Mapping[str, str]
-) -> tuple[tuple[str, ...] | float | None, str]:
-    """The source of N and a note on it. Size fields of no use leave `fields`."""
-    columns = {name: fields.pop(name) for name in SIZE_FIELDS if name in fields}
-    if n:
-        return float(n), f"N is {n:,.10g} for every SNP, as given."
-    rules = [rule for rule in SIZE_RULES if set(rule) <= columns.keys()]
-    rules.sort(key=lambda rule: not given.keys() & set(rule))
-    if rules:
-        fields |= {name: columns[name] for name in rules[0]}
-        if rules[0] == ("N",) and COUNT_FIELDS in rules:  # for the share of cases
-            fields |= {name: columns[name] for name in COUNT_FIELDS}
-        note = f"N is {SIZE_RULES[rules[0]][1]}.".format(*(header[fields[f]] for f in rules[0]))
-        if (other := rules[-1][0]).startswith("N_EFF") and not rules[0][0].startswith("N_EFF"):
-            note += f" For the effective N, give --column {other}={header[columns[other]]}."
-        return rules[0], note
-    if counts := _header_counts(header):
-        return float(
-            sum(counts)
-        ), f"N is the header's {counts[0]:,} cases + {counts[1]:,} controls."
-    return None, ""
-
-
-def _header_counts(header: Sequence[str]) -> tuple[int, int] | None:
-    counts = {m[1]: int(m[2]) for name in header if (m := _COUNTED_GROUP.fullmatch(name_key(name)))}
+def _header_counts(header: Sequence[str]) -> Counts | None:
+    counts = {m[1]: int(m[2]) for name in header if (m := COUNTED_GROUP.fullmatch(name_key(name)))}
     return (counts["A"], counts["U"]) if len(counts) == 2 else None

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from ldscope.errors import InputError
 from ldscope.formats.chromosomes import chromosome_aliases, chromosome_names
-from ldscope.sumstats.alleles import Fit, fit_alleles, may_be_own_complement
+from ldscope.sumstats.alleles import Fit, as_bases, fit_alleles, may_be_own_complement
 from ldscope.sumstats.keys import Indices, KeyIndex
 
-_RSID = r"(?i)\brs\d+"
+_RSID = r"(?i)(?:\b|_)rs\d+"
 _PLACE_IN_ID = r"^(?<CHR>[0-9A-Za-z.]+)[:_-](?<BP>\d+)(?:$|[:_-])"
 _TYPES = {"SNP": pl.String, "A1": pl.String, "A2": pl.String, "CHR": pl.String, "BP": pl.Int64}
 _MIN_SNPS, _SAMPLE = 20, 2_000
@@ -61,8 +61,11 @@ class Lookup:
     def column(self, name: str) -> pl.Series:
         """`BP`, `FREQ` or an allele, which may be held as categories."""
         if name not in self._columns:
-            parts = (piece[name] for piece in self._pieces(name))
-            if name in ("A1", "A2") and not self._is_held:
+            is_allele = name in ("A1", "A2")  # both show how they are coded
+            parts = (
+                p[name] for p in (self._pieces("A1", "A2") if is_allele else self._pieces(name))
+            )
+            if is_allele and not self._is_held:
                 parts = (part.cast(pl.Categorical) for part in parts)
             self._columns[name] = pl.concat(parts, rechunk=not self._is_held)
         return self._columns[name]
@@ -74,10 +77,12 @@ class Lookup:
             if isinstance(schema.get("CHR"), pl.Enum):  # text only once positions are needed
                 types["CHR"] = schema["CHR"]
             if list(schema.items()) == [(name, types[name]) for name in names]:
-                yield piece
+                yield as_bases(piece)
                 continue
             blanks = (pl.lit(None).alias(name) for name in names if name not in piece)
-            yield piece.with_columns(blanks).select(pl.col(n).cast(types[n]) for n in names)
+            yield as_bases(
+                piece.with_columns(blanks).select(pl.col(n).cast(types[n]) for n in names)
+            )
 
     def candidates(
         self, table: pl.DataFrame, source: str, extent: pl.DataFrame | None = None
@@ -163,7 +168,7 @@ class Lookup:
             return rows, snps
         inner = pl.DataFrame({"row": rest, "id": ids.gather(rest).str.extract_all(_RSID)})
         inner = inner.explode("id").unique(maintain_order=True)
-        places, more = self.ids.find(inner["id"].str.to_lowercase())
+        places, more = self.ids.find(inner["id"].str.to_lowercase().str.strip_prefix("_"))
         return np.r_[rows, inner["row"].to_numpy()[places]], np.r_[snps, more]
 
     def by_place(self, table: pl.DataFrame) -> tuple[Indices, Indices]:

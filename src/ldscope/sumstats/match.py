@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from ldscope.errors import InputError, some
 from ldscope.sumstats.alleles import Fit, is_on_other_strand, is_strand_ambiguous
 from ldscope.sumstats.lookup import Candidates, Lookup, Search, joined
+from ldscope.sumstats.plausibility import check_along_genome, mirrored_frequencies, unsigned_effects
 from ldscope.sumstats.trait import Trait, describe_losses
 
 NOT_IN_PANEL = "not in the panel"
@@ -114,6 +115,51 @@ def link(
     return links
 
 
+@dataclass(frozen=True)
+class EffectAlleles:
+    """A trait's choice of A1 at a sample of the panel's SNPs, to compare with another trait's."""
+
+    source: str
+    turned: NDArray[np.float64]
+    """1 where A1 is not the allele that Z was turned to, 0 where it is, and NaN if unknown."""
+    frequency: NDArray[np.float64]
+    """Of the trait's A1."""
+    one_signed: bool
+
+    @classmethod
+    def of(cls, trait: Trait, links: "Links", turned: NDArray, height: int) -> "EffectAlleles":
+        """`turned` has a value for each link."""
+        step = height // _SAMPLE + 1
+        at = np.flatnonzero(links.snps % step == 0)
+        sample = np.full((2, height // step + 1), np.nan)
+        frequency = trait.table["FREQ"].gather(links.rows[at]).to_numpy()
+        sample[:, links.snps[at] // step] = turned[at], frequency
+        return cls(trait.source, sample[0], sample[1], trait.one_signed)
+
+    def check_against(self, other: "EffectAlleles") -> None:
+        """Where the scores have no alleles or frequencies, only the other trait can show these."""
+        shared = np.isfinite(self.turned + other.turned)
+        same = (self.turned == other.turned)[shared]
+        if self.one_signed != other.one_signed and (doubt := unsigned_effects([same])):
+            raise doubt.error(self.source if self.one_signed else other.source)
+        ours, theirs = self.frequency[shared], other.frequency[shared]
+        may_be_maf = not ((ours > 0.5).any() and (theirs > 0.5).any())
+        theirs = np.where(same, theirs, 1 - theirs)
+        if doubt := mirrored_frequencies(ours, theirs, may_be_maf, "each other"):
+            raise doubt.error(f"{self.source} with {other.source}")
+
+
+def check_raising_alleles(trait: Trait, panel: Lookup, links: "Links") -> None:
+    """Refuse effects of one sign whose A1 follows the panel's A1, or its minor allele."""
+    if not trait.one_signed:
+        return
+    known = panel.column("A1").is_not_null().to_numpy()[links.snps]
+    frequency = panel.column("FREQ").to_numpy()[links.snps]
+    is_minor = (frequency < 0.5) != links.turned
+    if doubt := unsigned_effects([links.turned[known], is_minor[known & np.isfinite(frequency)]]):
+        raise doubt.error(trait.source)
+
+
 def _settle_strands(
     trait: Trait, panel: Lookup, links: "Links", found: Candidates, palindromes: Palindromes
 ) -> NDArray[np.bool_]:
@@ -124,9 +170,12 @@ def _settle_strands(
     if n_flipped := np.count_nonzero(is_on_other_strand(alleles) & plain):
         links.notes.append(f"{n_flipped:,} SNPs are on the other strand from the panel's.")
 
-    ours = trait.table["FREQ"].to_numpy()[links.rows]
-    ours = np.where(links.turned, 1 - ours, ours)
+    listed = trait.table["FREQ"].to_numpy()[links.rows]
+    ours = np.where(links.turned, 1 - listed, listed)
     theirs = panel.column("FREQ").to_numpy()[links.snps]
+    may_be_maf = not (listed > 0.5).any()
+    if doubt := mirrored_frequencies(ours[plain], theirs[plain], may_be_maf, "the panel's"):
+        raise doubt.error(trait.source)
     clear, opposite = _compare_frequencies(ours, theirs, plain, links.notes)
     if palindromes == "keep on one strand" and n_flipped <= 0.01 * np.count_nonzero(plain):
         return np.ones(len(ambiguous), bool)
@@ -176,6 +225,10 @@ class Links:
         self.drop_repeats()
         if not len(self.rows):
             raise _nothing_shared(source, ids, panel, self.losses)
+        in_order = self.z if (self.snps[1:] > self.snps[:-1]).all() else self.by_snp(panel)[0]
+        check_along_genome(
+            in_order if in_order is self.z else in_order[~np.isnan(in_order)], source
+        )
 
     def by_snp(self, panel: Lookup) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """Z and N for each SNP of the panel, NaN where it has no link."""

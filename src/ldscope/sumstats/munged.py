@@ -15,7 +15,14 @@ from ldscope.errors import InputError
 from ldscope.formats.chromosomes import chromosome_names
 from ldscope.formats.text import Column, open_table
 from ldscope.sumstats.lookup import Lookup
-from ldscope.sumstats.match import CONTRADICTING, NOT_IN_PANEL, REPEATED, Palindromes, link
+from ldscope.sumstats.match import (
+    CONTRADICTING,
+    NOT_IN_PANEL,
+    REPEATED,
+    Palindromes,
+    check_raising_alleles,
+    link,
+)
 from ldscope.sumstats.reader import SCHEMA, Reader
 from ldscope.sumstats.trait import Trait, describe_losses
 
@@ -94,6 +101,7 @@ def _aligned(reader: Reader, snps: pl.DataFrame, written: Written) -> Iterator[p
     trait = Trait.of(pl.concat(near, rechunk=True), reader)
     rule: Palindromes = "keep on one strand" if reader.signed else "keep"
     links = link(trait, panel, rule, pl.concat(extents))
+    check_raising_alleles(trait, panel, links)
     written.losses += Counter({NOT_IN_PANEL: n_far}) + Counter(links.losses)
     written.notes += links.notes
 

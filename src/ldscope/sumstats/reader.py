@@ -1,6 +1,5 @@
 """A GWAS as a stream of usable rows."""
 
-import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -9,11 +8,15 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ldscope.errors import InputError
+from ldscope.errors import InputError, remedy
 from ldscope.formats.cells import DType
 from ldscope.formats.layout import GROUPED, MISSING
 from ldscope.formats.text import Column
-from ldscope.sumstats.columns import COUNT_FIELDS, SIZE_FIELDS, SIZE_RULES, Plan, plan_reading
+from ldscope.sumstats.alleles import as_bases
+from ldscope.sumstats.columns import UNSIGNED_READING, Plan, plan_reading
+from ldscope.sumstats.plausibility import SignDoubt, ZSample
+from ldscope.sumstats.results import Selection, passed
+from ldscope.sumstats.sizes import SIZE_FIELDS, CaseTally, SizeOptions
 from ldscope.sumstats.sources import FRAME, Part, Source, parts
 from ldscope.sumstats.zscores import ZReader
 
@@ -21,12 +24,18 @@ SCHEMA: Mapping[str, DType] = {
     **dict.fromkeys(("SNP", "A1", "A2"), pl.String),
     **{"Z": pl.Float64, "N": pl.Float64, "CHR": pl.String, "BP": pl.Int64, "FREQ": pl.Float64},
 }
-_TEXT = {"SNP", "ALIAS", "CHR", "A1", "A2", "REF", "ALT", "VARIANT", "TEST", "FLAG", "SIGN"}
+_TEXT = {
+    *("SNP", "ALIAS", "CHR", "A1", "A2", "REF", "ALT", "VARIANT"),
+    "TEST",
+    "PHENOTYPE",
+    "FLAG",
+    "SIGN",
+}
 _NO_ID = [spelling for word in MISSING for spelling in (word, word.lower(), word.title())] + ["NaN"]
 _LONGEST_NO_ID = max(map(len, _NO_ID))
-_FLAGGED = ["true", "True", "TRUE", "TEST_FAIL"]
-_MAIN_TESTS = ("ADD", "ADD-CONDTL", "DOM", "REC")
-_TOTAL_WITHIN = 0.01  # an N further than this share from cases + controls is not their total
+_ZERO_P = "P is 0, with no other route to Z"
+# As in 1:123_A/G_Intron:GENE, 1_123_A_G or ["A","G"].
+_ALLELES_IN_VARIANT = r"""(?:^\[|\d[:_])['"]*(?<A2>[A-Za-z]+)['" ]*[:/,_]['" ]*(?<A1>[A-Za-z]+)"""
 
 
 @dataclass(frozen=True)
@@ -49,13 +58,17 @@ class Filters:
 
 @dataclass
 class Reader:
-    """Yields batches in `SCHEMA`. Its counts and notes are whole once all have been taken."""
+    """Yields batches in `SCHEMA`. Its counts and notes are whole once all have been taken.
+
+    Only then are the z-scores judged, so a caller must take every batch before it uses any.
+    """
 
     source: Source
-    n: float | None = None
+    sizes: SizeOptions = field(default_factory=SizeOptions)
     columns: Mapping[str, str] = field(default_factory=dict)
     filters: Filters = Filters()
     need_signs: bool = False
+    """Whether to refuse a file whose signs are lacking or in doubt."""
     on_blank: Callable[[pl.Series], None] | None = None
     """Is given the IDs of rows that lack a Z or an N, as munging leaves them."""
 
@@ -63,113 +76,127 @@ class Reader:
     losses: Counter[str] = field(default_factory=Counter, init=False)
     notes: list[str] = field(default_factory=list, init=False)
     signed: bool = field(default=True, init=False)
+    """Whether the header names an effect allele and a signed effect."""
+    sign_doubt: SignDoubt | None = field(default=None, init=False)
+    """What the values say against those signs."""
+    one_signed: bool = field(default=False, init=False)
     effective_n: bool = field(default=False, init=False)
-    _cases: float = field(default=0, init=False)
-    _people: float = field(default=0, init=False)
-    _sizes: float = field(default=0, init=False)
-    _test: str | None = field(default=None, init=False)
+    cases: CaseTally = field(default_factory=CaseTally, init=False)
+    _signless_squares: float = field(default=0, init=False)
 
     def __post_init__(self) -> None:
-        if self.n is not None and not (math.isfinite(self.n) and self.n > 0):
-            raise InputError(f"The sample size (--n) must be above 0, not {self.n:g}.")
         self.columns = {name.upper(): column for name, column in self.columns.items()}
 
     @property
     def label(self) -> str:
         return FRAME if isinstance(self.source, pl.DataFrame) else str(self.source)
 
-    @property
-    def case_share(self) -> float | None:
-        """The share of cases, summed over rows, where N is the total of cases and controls."""
-        is_total = math.isclose(self._sizes, self._people, rel_tol=_TOTAL_WITHIN)
-        return self._cases / self._people if self._cases and is_total else None
-
     def __iter__(self) -> Iterator[pl.DataFrame]:
+        selection, sample = Selection(self.label, self.columns.get("TRAIT")), ZSample(self.label)
         for part in parts(self.source, self.columns.get("TRAIT")):
-            yield from self._read(part)
+            for rows in self._read(part, selection):
+                sample.add(rows)
+                yield rows
+        selection.finish()
         if self.n_read == self.losses.total():
             raise InputError(
                 f"{self.label} has no usable rows "
                 f"({describe_losses(self.losses) or 'it has a header only'}). Each needs an ID or "
-                "a position, a Z or the means to one, and a sample size, which --n can give."
+                "a position, a Z or the means to one, and a sample size"
+                + remedy(", which --n can give.", ".")
             )
+        sample.check(self.losses[_ZERO_P])
+        self.effective_n |= self.cases.n_is_effective
+        if self.signed:
+            self.one_signed = sample.one_signed
+            self.sign_doubt = self.sign_doubt or sample.sign_doubt(self._signless_squares)
+        if self.sign_doubt and self.need_signs:
+            error = self.sign_doubt.error(self.label)
+            raise InputError(f"{error} {UNSIGNED_READING}")
+        if self.one_signed and not self.sign_doubt:
+            self.notes.append("All effects have one sign, so A1 is taken to give the direction.")
 
-    def _read(self, part: Part) -> Iterator[pl.DataFrame]:
+    def _read(self, part: Part, selection: Selection) -> Iterator[pl.DataFrame]:
         plan = plan_reading(
-            part.header, part.label, n=self.n, given=self.columns, need_signs=self.need_signs
+            part.header,
+            part.label,
+            size_options=self.sizes,
+            given=self.columns,
+            need_signs=self.need_signs,
+            counts=part.counts,
         )
         self.signed &= plan.signed
-        self.effective_n |= any(name.startswith("N_EFF") for name in plan.fields)
         scores = ZReader(
-            plan.written,
+            dict(plan.written),
             part.label,
             lambda cells: part.typed(cells, pl.Float64, plan.written[cells.name]),
+            plan.dialect.unturned_z,
         )
+        for batch in self._typed_batches(part, plan):
+            self.n_read += batch.height
+            yield self._usable(self._passing(batch, selection.masks(batch)), plan, scores, part)
+        self.effective_n |= plan.sizes.effective
+        self.sign_doubt = self.sign_doubt or (scores.sign_doubt if plan.signed else None)
+        notes = [*plan.notes, plan.sizes.note(), scores.note() if scores.used else "", part.note]
+        self.notes += [note for note in notes if note and note not in self.notes]
+
+    def _typed_batches(self, part: Part, plan: Plan) -> Iterator[pl.DataFrame]:
         columns = {name: _column(name, index) for name, index in plan.fields.items()}
         doubtful = [name for name in SIZE_FIELDS if part.mixed_marks and name in columns]
-        for raw in part.batches(columns | {name: Column(plan.fields[name]) for name in doubtful}):
+        packed = {
+            name: pl.col(name).cast(pl.String).str.extract(f"(?:^|;){key}=([^;]*)")
+            for name, key in plan.dialect.packed.items()
+            if name in columns and name not in self.columns
+        }
+        as_text = {name: Column(plan.fields[name]) for name in (*doubtful, *packed)}
+        for raw in part.batches(columns | as_text):
             for name in doubtful:
                 _refuse_unclear_sizes(raw[name], part.label, plan.written[name])
-            self.n_read += raw.height
             batch = pl.DataFrame(
                 cells
                 if cells.name in ("P", "INFO") and cells.dtype.is_numeric()
                 else part.typed(cells, columns[cells.name].dtype, plan.written[cells.name])
-                for cells in raw
+                for cells in (raw.with_columns(**packed) if packed else raw)
             )
             if "FREQ" in batch:  # GWAMA's mark for a missing frequency
                 batch = batch.with_columns(pl.col("FREQ").replace(-9, None))
-            yield self._usable(self._main_test(batch), plan, scores, part)
-        notes = [*plan.notes, scores.note() if scores.used else "", part.note]
-        self.notes += [note for note in notes if note and note not in self.notes]
-
-    def _main_test(self, batch: pl.DataFrame) -> pl.DataFrame:
-        """PLINK also writes a row for each covariate, and REGENIE for each interaction."""
-        if "TEST" not in batch:
-            return batch
-        self._test = self._test or next((t for t in _MAIN_TESTS if t in batch["TEST"]), None)
-        if self._test is None:
-            return batch
-        kept = batch["TEST"].eq_missing(self._test).to_numpy()
-        return self._passing(batch, {f"TEST is not {self._test}": kept})
+            if blank := [name for name in plan.dialect.zero_if_blank if name in batch]:
+                batch = batch.with_columns(pl.col(blank).fill_null(0))
+            yield batch
 
     def _usable(self, batch: pl.DataFrame, plan: Plan, scores: ZReader, part: Part) -> pl.DataFrame:
-        z, n, limits = scores.z(batch), _sizes(batch, plan), self.filters
+        found, n, limits = scores.read(batch), plan.sizes.of(batch), self.filters
+        z = np.where(found.signless, 0, found.z) if self.need_signs and plan.signed else found.z
         made = {"Z": pl.Series(z), "N": pl.Series(n), **_identity(batch)}
         rows = pl.DataFrame(made | {c.name: c for c in batch if c.name in ("CHR", "BP", "FREQ")})
         rows = rows.with_columns(
             pl.lit(None, dtype).alias(name) for name, dtype in SCHEMA.items() if name not in rows
         ).select(list(SCHEMA))
-        tests = {"no usable Z": np.isfinite(z), "no usable sample size": np.isfinite(n) & (n > 0)}
+        tests = {
+            "no usable Z": np.isfinite(z) | found.zero_p,
+            "the test failed": ~found.failed,
+            "no usable sample size": np.isfinite(n) & (n > 0),
+        }
         if rows["SNP"].has_nulls():
             placed = rows["CHR"].is_not_null() & rows["BP"].is_not_null()
             tests["no SNP ID or position"] = (rows["SNP"].is_not_null() | placed).to_numpy()
-        if "FLAG" in batch:
-            flagged = batch["FLAG"].is_in(_FLAGGED).fill_null(False).to_numpy()
-            tests[f"marked as unreliable in {plan.written['FLAG']}"] = ~flagged
+        if column := plan.written.get("FLAG"):
+            tests[f"marked as unreliable in {column}"] = passed(batch["FLAG"], column)
         if "INFO" in batch:
             tests[f"INFO below {limits.info_min:g}"] = ~(_info(batch, part) < limits.info_min)
         if name := next((name for name in ("FREQ", "MAF") if name in batch), None):
             maf = _minor(batch[name].to_numpy(), part.label, name, plan.written[name])
             tests["allele frequency outside 0 to 1"] = ~(maf < 0)
             tests[f"MAF below {limits.maf_min:g}"] = ~(maf < limits.maf_min - 1e-12)
-        self._count_cases(batch, plan, n)
+        self.cases.add(plan.sizes, batch, n)
         if self.on_blank and (blank := ~np.isfinite(z + n)).any():
             self.on_blank(rows["SNP"].filter(blank))
         tests[f"N below {limits.n_min:g}"] = n >= limits.n_min
-        return self._passing(rows, tests)
-
-    def _count_cases(self, batch: pl.DataFrame, plan: Plan, n: NDArray[np.float64]) -> None:
-        if "N_CASES" in batch:
-            cases, controls = (batch[name].to_numpy() for name in COUNT_FIELDS)
-        elif plan.counts:
-            cases, controls = (np.full(len(n), count) for count in plan.counts)
-        else:
-            return
-        counted = np.isfinite(n + cases + controls) & (n > 0)
-        self._cases += float(cases.sum(where=counted))
-        self._people += float((cases + controls).sum(where=counted))
-        self._sizes += float(n.sum(where=counted))
+        tests[_ZERO_P] = ~found.zero_p  # last, so as to count only rows that would have been used
+        if found.signless.any():
+            signless = found.z[np.logical_and.reduce([found.signless, *tests.values()])]
+            self._signless_squares += float(signless @ signless)
+        return as_bases(self._passing(rows, tests))
 
     def _passing(self, rows: pl.DataFrame, tests: Mapping[str, NDArray[np.bool_]]) -> pl.DataFrame:
         """The rows that pass all tests. Each of the others counts under the first that it fails."""
@@ -199,14 +226,8 @@ def _refuse_unclear_sizes(cells: pl.Series, source: str, column: str) -> None:
         raise InputError(
             f"{source} mixes decimal commas and points, so {unclear[0]!r} for {column} is "
             "ambiguous: its mark may set off decimals or thousands. Save the file with decimal "
-            "points and no thousands marks, or give the sample size with --n."
+            "points and no thousands marks" + remedy(", or give the sample size with --n.", ".")
         )
-
-
-def _sizes(batch: pl.DataFrame, plan: Plan) -> NDArray[np.float64]:
-    if not isinstance(plan.size, tuple):
-        return np.full(batch.height, plan.size)
-    return SIZE_RULES[plan.size][0] * np.sum([batch[name].to_numpy() for name in plan.size], axis=0)
 
 
 def _identity(batch: pl.DataFrame) -> dict[str, pl.Series]:
@@ -218,7 +239,7 @@ def _identity(batch: pl.DataFrame) -> dict[str, pl.Series]:
             ids = ids.fill_null(_without_blanks(batch["ALIAS"]))
         found["SNP"] = ids
     if "VARIANT" in batch:
-        _, _, found["A2"], found["A1"] = batch["VARIANT"].str.split_exact(":", 3).struct.unnest()
+        found["A2"], found["A1"] = _alleles_in(batch["VARIANT"])
     elif "REF" in batch and "A1" in batch:
         is_ref = (batch["A1"].str.to_uppercase() == batch["REF"].str.to_uppercase()).fill_null(
             False
@@ -227,6 +248,13 @@ def _identity(batch: pl.DataFrame) -> dict[str, pl.Series]:
     elif "REF" in batch:
         found = found | {"A1": batch["ALT"], "A2": batch["REF"]}
     return found
+
+
+def _alleles_in(variants: pl.Series) -> list[pl.Series]:
+    """The other allele and the effect allele. Splitting 1:123:A:G is faster than any pattern."""
+    if variants.head(1).str.contains(r"^[^:]+:\d+:[^:/]+:[^:]+$").all():
+        return variants.str.split_exact(":", 3).struct.unnest().get_columns()[2:]
+    return variants.str.extract_groups(_ALLELES_IN_VARIANT).struct.unnest().get_columns()
 
 
 def _without_blanks(ids: pl.Series) -> pl.Series:
@@ -249,6 +277,7 @@ def _minor(freq: NDArray[np.float64], source: str, name: str, column: str) -> ND
     if np.count_nonzero(freq > 1) > max(1, len(freq) / 4):
         raise InputError(
             f"{source} has a mislabelled column: {column} goes up to {np.nanmax(freq):g}, so it "
-            f"does not hold allele frequencies. Leave it out with --column {name}="
+            "does not hold allele frequencies. "
+            + remedy(f"Leave it out with --column {name}=", "Remove or rename it.")
         )
     return np.minimum(freq, 1 - freq)

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -15,6 +14,7 @@ from ldscope.formats.cells import DType, convert
 from ldscope.formats.files import PathLike, chromosome_files, expand
 from ldscope.formats.frames import Frame, to_polars
 from ldscope.formats.layout import SEPARATORS
+from ldscope.formats.parquet_table import is_parquet, refusing_damage
 from ldscope.formats.text import Column, find_column, open_table
 from ldscope.sumstats.dialects import DIALECTS, KNOWN_NAMES, USUAL_NAMES
 from ldscope.sumstats.split_files import SplitFiles
@@ -77,9 +77,7 @@ def parts(source: Source, trait: str | None) -> Iterator[Part]:
 
 
 def _file(path: Path, trait: str | None) -> Part:
-    with path.open("rb") as file:
-        is_parquet = file.read(4) == b"PAR1"
-    return _parquet(path) if is_parquet else _text(path, trait)
+    return _parquet(path) if is_parquet(path) else _text(path, trait)
 
 
 def _cells(path: Path, field: str, trait: str | None) -> Iterator[pl.Series]:
@@ -114,23 +112,15 @@ def _text(path: Path, trait: str | None) -> Part:
 
 
 def _parquet(path: Path) -> Part:
-    with _refusing_damage(path):
+    with refusing_damage(path):
         scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
         header, height = scan.collect_schema().names(), scan.select(pl.len()).collect().item()
 
     def batches(columns: Mapping[str, Column]) -> Iterator[pl.DataFrame]:
         picked = scan.select(**{name: pl.nth(column.index) for name, column in columns.items()})
         for start in range(0, max(height, 1), _PARQUET_ROWS):
-            with _refusing_damage(path):
+            with refusing_damage(path):
                 rows = picked.slice(start, _PARQUET_ROWS).collect()
             yield rows
 
     return Part(str(path), header, batches)
-
-
-@contextmanager
-def _refusing_damage(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise InputError(f"{path} is truncated or damaged. Download or copy it again.") from error

@@ -6,7 +6,9 @@ from pathlib import Path
 
 import polars as pl
 
+from ldscope.sumstats.plausibility import SignDoubt
 from ldscope.sumstats.reader import Filters, Reader, describe_losses
+from ldscope.sumstats.sizes import SizeOptions
 from ldscope.sumstats.sources import FRAME, Source
 
 __all__ = ["Filters", "Source", "Trait", "describe_losses", "read_trait", "trait_names"]
@@ -30,13 +32,16 @@ class Trait:
     """Whether N is an effective sample size, that of a study with as many cases as controls."""
     case_share: float | None = None
     """The share of cases, where the file counts cases and controls."""
+    sign_doubt: SignDoubt | None = None
+    one_signed: bool = False
 
     @classmethod
     def of(cls, table: pl.DataFrame, reader: Reader) -> "Trait":
         """Rows from a reader that has reached its end."""
         losses = dict(reader.losses)
-        sizes = reader.effective_n, reader.case_share
-        return cls(table, losses, reader.notes, reader.label, reader.signed, *sizes)
+        sizes = reader.effective_n, reader.cases.case_share
+        signs = reader.sign_doubt, reader.one_signed
+        return cls(table, losses, reader.notes, reader.label, reader.signed, *sizes, *signs)
 
 
 def read_trait(
@@ -50,20 +55,17 @@ def read_trait(
 
     `n` replaces any column of N. `columns` maps a field to the name of its column, or to "".
     """
-    reader = Reader(source, n, columns or {}, filters or Filters())
+    reader = Reader(source, SizeOptions(n), columns or {}, filters or Filters())
     return Trait.of(pl.concat(list(reader)), reader)
 
 
 def trait_names(sources: Iterable[Source]) -> list[str]:
-    """Each file's name up to the first dot, or "trait" for a frame, with repeats numbered.
+    """A file's name up to the first dot, or "trait" for a frame or pipe, with repeats numbered.
 
     >>> trait_names(["a/height.sumstats.gz", "b/height.fastGWA", "bmi.gz"])
     ['height', 'height_2', 'bmi']
     """
-    stems = [
-        "trait" if isinstance(source, pl.DataFrame) else Path(source).name.split(".")[0] or "trait"
-        for source in sources
-    ]
+    stems = [_stem(source) or "trait" for source in sources]
     # Names become file names, and some file systems ignore letter case.
     reserved = {stem.casefold() for stem in stems}
     names: dict[str, str] = {}
@@ -74,3 +76,10 @@ def trait_names(sources: Iterable[Source]) -> list[str]:
             name = f"{stem}_{number}"
         names[name.casefold()] = name
     return list(names.values())
+
+
+def _stem(source: Source) -> str:
+    pipes = ("/dev/fd/", "/dev/stdin", "/proc/")
+    if isinstance(source, pl.DataFrame) or str(source).startswith(pipes):
+        return ""
+    return Path(source).name.split(".")[0]

@@ -187,7 +187,9 @@ class _Run:
 
     def _read(self, name: str) -> Signed | None:
         with self._failures.of(name):
-            return self._aligner.read(name, self._sources[name])
+            prevalences = self._settings.sample_prevalence, self._settings.population_prevalence
+            sizes = self._options.sizes(*(by_trait[name] for by_trait in prevalences))
+            return self._aligner.read(name, self._sources[name], sizes)
         return None
 
     def _fit_alone(self, trait: Signed) -> bool:
@@ -224,6 +226,8 @@ class _Run:
     def _fit_pair(self, first: Signed, second: Signed) -> None:
         names = first.name, second.name
         with self._pair_failures.of(_label(names)):
+            if first.alleles and second.alleles:
+                first.alleles.check_against(second.alleles)
             intercept = self._settings.cross_intercept(names)
             pair = self._fitter.pair(first, second, intercept)
             if self._cross:

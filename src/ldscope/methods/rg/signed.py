@@ -8,15 +8,16 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ldscope.errors import InputError
+from ldscope.errors import InputError, remedy
 from ldscope.methods.diagnoses import frequency_misfit
 from ldscope.methods.mhc import REGION
 from ldscope.methods.observed import LARGEST_Z, Observed
 from ldscope.methods.options import FitOptions
 from ldscope.sumstats.keys import KeyIndex
 from ldscope.sumstats.lookup import Lookup
-from ldscope.sumstats.match import Links, link
+from ldscope.sumstats.match import EffectAlleles, Links, check_raising_alleles, link
 from ldscope.sumstats.reader import Reader
+from ldscope.sumstats.sizes import SizeOptions
 from ldscope.sumstats.trait import Source, Trait
 
 # A row's kind of alleles. Two traits share a SNP where their kinds are equal and above UNSIGNED.
@@ -36,6 +37,7 @@ class Signed:
     z: NDArray[np.float64]
     root_n: NDArray[np.float32]
     kinds: NDArray[np.uint8]
+    alleles: EffectAlleles | None = None
     n_rows: int = 0  # in the source, usable or not
     facts: dict[str, Any] = field(default_factory=dict)  # the fields of `Observed` on reading
 
@@ -80,14 +82,17 @@ class Aligner:
         self._ids = KeyIndex(snps["SNP"])
         self._mhc, self._options, self._check_alleles = mhc, options, check_alleles
 
-    def read(self, name: str, source: Source) -> Signed:
+    def read(self, name: str, source: Source, sizes: SizeOptions) -> Signed:
         options, height = self._options, self._panel.snps.height
         blank_ids: list[pl.Series] = []  # ldsc counts these when it merges two traits
         reader = Reader(
-            source, options.n, options.columns or {}, options.filters, on_blank=blank_ids.append
+            source, sizes, options.columns or {}, options.filters, on_blank=blank_ids.append
         )
         trait = Trait.of(pl.concat(list(reader)), reader)
         links, kinds_of_links = self._link(trait)
+        check_raising_alleles(trait, self._panel, links)
+        turned = np.where(kinds_of_links > UNSIGNED, links.turned, np.nan)
+        alleles = EffectAlleles.of(trait, links, turned, height) if self._check_alleles else None
         kinds = np.zeros(height, np.uint8)
         z, root_n = np.zeros(height), np.zeros(height, np.float32)
         if blank_ids:
@@ -116,29 +121,37 @@ class Aligner:
             "case_share": trait.case_share,
             "diagnoses": frequency_misfit(*frequencies),
         }
-        return Signed(name, z, root_n, kinds, reader.n_read, facts)
+        return Signed(name, z, root_n, kinds, alleles, reader.n_read, facts)
 
     def _link(self, trait: Trait) -> tuple[Links, NDArray[np.uint8] | int]:
         """The trait's rows that have scores, with Z turned, and their kinds."""
         panel, table = self._panel, trait.table
+        if trait.sign_doubt:
+            raise trait.sign_doubt.error(trait.source)
         if not self._check_alleles and (trait.signed or (table["Z"] < 0).any()):
             return link(trait, panel, "keep"), AS_PANEL
         if not trait.signed or table["A1"].null_count() == len(table):
             raise InputError(
                 f"{trait.source} does not tell which allele raises the trait, and rg needs signs. "
-                "Name the alleles and the effect with --column A1=NAME, A2=NAME and BETA=NAME."
+                + remedy(
+                    "Name the alleles and the effect with --column A1=NAME, A2=NAME and BETA=NAME.",
+                    "Munge the GWAS again, with its alleles and a signed column.",
+                )
             )
         if panel.snps["A1"].null_count() < panel.snps.height:
             return self._link_to_alleles(trait), AS_PANEL
         kinds, signs = _by_own_alleles(table)
         turned = table.with_columns(Z=pl.Series(signs * table["Z"].to_numpy()))
         links = link(replace(trait, table=turned), panel, "keep")
-        kinds = kinds[links.rows]
+        kinds, links.turned = kinds[links.rows], signs[links.rows] < 0
         if (kinds == UNSIGNED).all():
             raise InputError(
                 f"{trait.source} has no SNP whose alleles give Z a sign. The scores have no "
                 "alleles, so the file needs both A1 and A2, as single bases other than A/T or C/G. "
-                "Name their columns with --column A1=NAME and A2=NAME."
+                + remedy(
+                    "Name their columns with --column A1=NAME and A2=NAME.",
+                    "Munge the GWAS again, and name their columns with --a1 and --a2.",
+                )
             )
         return links, kinds
 

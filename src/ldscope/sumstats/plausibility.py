@@ -1,0 +1,257 @@
+"""Whether a trait's z-scores can be those of one whole GWAS.
+
+Under any genetic architecture, z is a mixture of centred normals with variances of about 1 or
+more. So its density is highest at 0, has no spike there, and falls smoothly into both tails. A file
+that breaks this was filtered, rounded or merged, and would give a wrong h2 that looks right.
+
+`ZSample` judges a file as it is read, in any order of rows. `check_along_genome` needs genome
+order, to tell many loci from one large one. Signs are judged apart, as only some fits use them.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from ldscope.errors import InputError, remedy
+
+Floats = NDArray[np.float64]
+
+FEWEST_ROWS = 100  # fewer say nothing of a distribution
+MOST_LOST = 0.01  # the share of the signal that may be lost to rounding
+_SAMPLE_ROWS = 40_000
+_LEAST_GAP = 0.02  # a filter at P < 0.98 or laxer does no harm
+_CENTRE, _MOST_PEAKED = 0.35, 1.2  # P(|z| < c) / P(c < |z| < 2c) is 1.13 for a variance of 1
+_MOST_CONFLICTS, _FEWEST_CONFLICTS = 0.03, 20  # of the variants; real files have under 0.01
+_UNDERFLOW_CHI2 = 1_500  # P is below the smallest float
+_USUAL_CUTOFF = 79  # filters at chi-square 80 and above are standard practice, and are accepted
+_EDGE, _STRETCHES, _MANY_LOCI = 0.25, 100, 60
+_MOST_LOPSIDED = 0.7  # the raising allele is about as often one of the two as the other
+_NEAR = 0.1  # of two allele frequencies
+_WHOLE_FILE = "Give the study's full summary statistics."
+
+
+@dataclass(frozen=True)
+class SignDoubt:
+    """Why a trait's signs cannot be used, though its z² can."""
+
+    cause: str
+    remedy: str
+
+    def error(self, source: object) -> InputError:
+        return InputError(f"{source} {self.cause}. {self.remedy}")
+
+
+class ZSample:
+    """A random sample of a file's rows, chosen by ID so that rows for one variant stay together."""
+
+    def __init__(self, source: object) -> None:
+        self._source = source
+        self._parts: list[pl.DataFrame] = []
+        self._limit = 2**64 - 1
+        self._count, self._squares, self._largest = 0, 0.0, 0.0
+
+    def add(self, rows: pl.DataFrame) -> None:
+        """Take usable rows with `SNP` and `Z`, and any of `A1 A2 FREQ`, or `BP` for a null ID."""
+        if rows.is_empty():
+            return
+        z, keys = rows["Z"].to_numpy(), rows["SNP"].hash()
+        with np.errstate(over="ignore"):
+            self._count, self._squares = self._count + len(z), self._squares + float(z @ z)
+        self._largest = max(self._largest, float(z.max()), -float(z.min()))
+        if rows["SNP"].has_nulls():
+            keys = keys.zip_with(rows["SNP"].is_not_null(), rows.select("CHR", "BP").hash_rows())
+        self._limit = min(self._limit, 2**64 // self._count * _SAMPLE_ROWS)
+        chosen = np.flatnonzero(keys.to_numpy() <= self._limit)
+        kept = (rows[name].gather(chosen) for name in ("Z", "A1", "A2", "FREQ") if name in rows)
+        self._parts.append(pl.DataFrame([keys.gather(chosen).alias("key"), *kept]))
+
+    @property
+    def rows(self) -> pl.DataFrame:
+        self._parts = [pl.concat(self._parts).filter(pl.col("key") <= self._limit)]
+        return self._parts[0]
+
+    def check(self, n_zero_p: int = 0) -> None:
+        """Refuse what cannot be one whole GWAS. `n_zero_p` rows were left out for a P of 0."""
+        if self._count < FEWEST_ROWS:
+            return
+        self._check_top_hits(n_zero_p)
+        self._check_one_result()
+        size = np.sort(np.abs(self.rows["Z"].to_numpy()))
+        self._check_gap_at_zero(size)
+        self._check_spike_at_zero(size)
+
+    def _check_top_hits(self, count: int) -> None:
+        """Each lost row had at least the largest chi-square that the file can show."""
+        signal = max(self._squares - self._count, 0.02 * self._count)
+        if count * min(self._largest, _UNDERFLOW_CHI2**0.5) ** 2 > MOST_LOST * signal:
+            raise InputError(
+                f"{self._source} has {count:,} rows whose P is rounded to 0 or given as a bound, "
+                "and no other route to their Z. They are the strongest signals, and h2 is too low "
+                "without them. Give the file with Z, with effects and their SEs, or with P in full."
+            )
+
+    def _check_one_result(self) -> None:
+        rows = self.rows
+        repeats = rows.filter(pl.col("key").is_duplicated())
+        if repeats.height < _FEWEST_CONFLICTS:
+            return
+        alleles = [pl.col(name).str.to_uppercase().hash() for name in ("A1", "A2") if name in rows]
+        size, variant = pl.col("Z").abs(), pl.sum_horizontal(pl.col("key"), *alleles)
+        spreads = repeats.group_by(variant).agg(spread=size.max() - size.min())["spread"]
+        count = int((spreads > 0.01).sum())
+        share = count / rows["key"].n_unique()
+        if count >= _FEWEST_CONFLICTS and share > _MOST_CONFLICTS:
+            raise InputError(
+                f"{self._source} has duplicate rows that contradict each other for {share:.0%} of "
+                "its variants, so it holds several results, such as two phenotypes, tests or "
+                "groups. Give one file for each."
+            )
+
+    def _check_gap_at_zero(self, size: Floats) -> None:
+        least = size[len(size) // 200]  # a few rows may have escaped the filter
+        above = size[(size >= least) & (size <= 2 * least)]
+        crowded = len(above) >= max(FEWEST_ROWS / 2, 0.03 * len(size)) and len(set(above)) >= 5
+        if least > _LEAST_GAP and crowded:
+            raise InputError(
+                f"{self._source} has next to no SNP with |Z| below {least:.2g}, so it was filtered "
+                f"on P, and h2 from it would be wrong. {_WHOLE_FILE}"
+            )
+
+    def _check_spike_at_zero(self, size: Floats) -> None:
+        zeros, centre, both = np.searchsorted(size, [0, _CENTRE, 2 * _CENTRE + 1e-9], "right")
+        excess = centre - _MOST_PEAKED * (both - centre)
+        if min(zeros, excess) > 0.01 * len(size) + 3 * np.sqrt(both) and len(set(size)) > 1:
+            raise InputError(
+                f"{self._source} has a Z of exactly 0 on {zeros / len(size):.0%} of its rows. They "
+                "are failed tests or effects rounded to 0, and would bias h2. Remove the rows of "
+                "failed tests, or give the statistics with more digits."
+            )
+
+    @property
+    def one_signed(self) -> bool:
+        """Whether all effects have one sign, so that the choice of A1 carries the direction."""
+        z = self.rows["Z"].to_numpy() if self._parts else np.empty(0)
+        varies = len(z) >= FEWEST_ROWS and z.min() < z.max()
+        return bool(varies and min(np.mean(z < 0), np.mean(z > 0)) < 0.01)
+
+    def sign_doubt(self, signless_squares: float = 0) -> SignDoubt | None:
+        """`signless_squares` sums z² over the rows whose effect does not tell their sign."""
+        if signless_squares > MOST_LOST * max(self._squares, self._count):
+            return SignDoubt(
+                "has many effects that are rounded to no effect, such as an OR of 1.00, and so "
+                "give Z no sign",
+                "Give the effects with more digits, or a column of signed Z.",
+            )
+        if not self.one_signed:
+            return None
+        rows, choices = self.rows, []
+        if "A1" in rows and "A2" in rows:
+            a1, a2 = (pl.col(name).str.to_uppercase() for name in ("A1", "A2"))
+            pairs = rows.select(
+                pair=pl.concat_str(pl.min_horizontal(a1, a2), pl.max_horizontal(a1, a2)),
+                first=a1 < a2,
+            )
+            usual = pl.col("first") == (pl.col("first").mean().over("pair") > 0.5)
+            common = pairs.drop_nulls().filter(pl.len().over("pair") >= 20)
+            choices.append(common.select(usual).to_series().to_numpy())
+        if "FREQ" in rows:
+            choices.append((rows["FREQ"].drop_nulls() < 0.5).to_numpy())
+        return unsigned_effects(choices)
+
+
+def unsigned_effects(choices: Iterable[NDArray[np.bool_]]) -> SignDoubt | None:
+    """Judge a trait whose effects all have one sign: A1 must then be the raising allele.
+
+    Each of `choices` says, by SNP, whether A1 is the allele that some other rule would pick, such
+    as the minor one. The raising allele follows no such rule.
+    """
+    for picked in choices:
+        share = max(picked.mean(), 1 - picked.mean()) if len(picked) >= FEWEST_ROWS else 0
+        if share > max(_MOST_LOPSIDED, 0.5 + 2.5 / np.sqrt(len(picked) or 1)):
+            return SignDoubt(
+                "has effects of one sign only, which is right only if A1 was chosen as the raising "
+                f"allele. But A1 follows another rule at {share:.0%} of SNPs, so signs were lost",
+                remedy(
+                    "Name a signed column with --column BETA=NAME, or get the file with its signs.",
+                    "Munge the file with a signed column as --signed-sumstats.",
+                ),
+            )
+    return None
+
+
+def mirrored_frequencies(
+    ours: NDArray, theirs: NDArray, may_be_maf: bool, whose: str
+) -> SignDoubt | None:
+    """Judge the effect allele's frequencies, as a trait gives them, against another source's.
+
+    If they are the other allele's, the effects may be too. But that column alone may be wrong, so
+    no effect is turned. Another ancestry also changes the common allele at some SNPs, but not to
+    the mirror of its frequency. A column of MAFs mirrors wherever A1 is the major allele.
+    """
+    clear = np.minimum(np.abs(ours - 0.5), np.abs(theirs - 0.5)) > _NEAR
+    ours, theirs = ours[clear], theirs[clear]
+    if len(ours) < _FEWEST_CONFLICTS:
+        return None
+    opposite = np.mean((ours > 0.5) != (theirs > 0.5))
+    mirrored = np.mean(np.abs(1 - ours - theirs) < _NEAR)
+    in_part = opposite > 0.5 or mirrored > max(0.1, 0.8 * opposite)
+    if opposite < 0.9 and (may_be_maf or not in_part):
+        return None
+    return SignDoubt(
+        f"has allele frequencies that mirror {whose} at {opposite:.0%} of SNPs, so they are not "
+        "those of the effect allele, and the effects may not be either",
+        remedy(
+            "If the effects are for the other allele, as in MungeSumstats' output, name it, as in "
+            "--column A1=A2. If only the frequencies are, give --column MAF=NAME. `ldscope munge` "
+            "applies either to one file alone.",
+            "Munge the file with the right --a1 and --a2.",
+        ),
+    )
+
+
+def check_along_genome(z: Floats, source: object) -> None:
+    """Refuse z-scores, in genome order, whose density has an edge that many loci share."""
+    size = np.abs(z)
+    if len(size) < 30 * _STRETCHES:
+        return
+    top = size.max()
+    if 2 < top < _USUAL_CUTOFF**0.5 and _ends_abruptly(size, top):
+        raise InputError(
+            f"{source} has many loci just below |Z| = {top:.3g} and none above, so its strongest "
+            f"signals were removed or capped, and h2 from it would be too low. {_WHOLE_FILE}"
+        )
+    sample = size[:: len(size) // _SAMPLE_ROWS + 1]
+    edges = np.arange(0.5, 6, _EDGE / 5)
+    counts = np.array([np.searchsorted(np.sort(part), edges) for part in np.array_split(sample, 4)])
+    bins = counts[:, 5:] - counts[:, :-5]
+    below, above = bins[:, :-5], bins[:, 5:]
+    jumps = (above - 1.5 * below - 3 * np.sqrt(above + below + 1)).min(axis=0)
+    cut = edges[5 + jumps.argmax()]
+    if jumps.max() <= 0 or len(np.unique(sample[np.abs(sample - cut) < _EDGE])) < 5:
+        return
+    if _loci((size >= cut) & (size < cut + _EDGE)) >= _MANY_LOCI:
+        raise InputError(
+            f"{source} has far fewer SNPs just below |Z| = {cut:.2g} than just above, so it was "
+            f"thinned by P, and h2 from it would be wrong. {_WHOLE_FILE}"
+        )
+
+
+def _ends_abruptly(size: Floats, top: float) -> bool:
+    """Whether too many loci lie just below the largest |z|.
+
+    In a tail that falls by a factor r in each step, the chance of k values within a step of the
+    largest is (1 - 1 / r)^k. The rate r is taken from the steps below, and raised by a margin,
+    since a normal tail grows steeper.
+    """
+    steps = (top - size[size > top - 5 * _EDGE]) / _EDGE
+    near, far = np.histogram(steps, [1, 3, 5])[0]
+    rate = 1.3 * max(1, np.sqrt((far + 1) / (near + 1)))
+    return bool((1 - 1 / rate) ** _loci(size > top - _EDGE) < 1e-7)
+
+
+def _loci(hits: NDArray[np.bool_]) -> int:
+    """In how many of the genome's equal stretches there is a hit."""
+    return len(np.unique(np.flatnonzero(hits) * _STRETCHES // len(hits)))
