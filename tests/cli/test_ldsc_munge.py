@@ -170,3 +170,68 @@ def test_a_list_that_hardly_matches_is_refused(munged, tmp_path):
 )
 def test_flags_given_the_wrong_kind_of_value(munge, flags, status, advice):
     assert advice in munge("SNP A1 A2 BETA P size\n", *flags.split(), status=status)
+
+
+COUNTS = {"FRQ_A_10000": 0.3, "FRQ_U_40000": 0.3, "Nca": 10_000, "Nco": 40_000}
+SWAPPED = GWAS.with_columns(A1="A2", A2="A1")
+FAILED = GWAS.head(300).with_columns(pl.col("SNP") + "x", BETA=0.0, SE=0.0, P=1.0)
+AS_OR = GWAS.with_columns(odds=pl.col("BETA").exp()).drop("BETA")
+BOUNDED = pl.when(pl.col("P") < 0.01).then(pl.lit("<0.01")).otherwise(pl.col("P").cast(str))
+
+
+@pytest.mark.parametrize(
+    ("frame", "naming"),
+    [
+        (SWAPPED.rename({"P": "PVAL"}).with_columns(AF=0.3, converged=True), None),
+        (SWAPPED.rename({"A1": "Allele1", "A2": "Allele2"}).with_columns(AF_Allele2=0.3), None),
+        (GWAS.with_columns(A1=1, A2=3), None),
+        (
+            pl.concat(
+                GWAS.with_columns(TEST=pl.lit(t), P=p) for t, p in (("DOM", 0.5), ("ADD", "P"))
+            ),
+            None,
+        ),
+        (pl.concat([GWAS, FAILED]), None),
+        (
+            pl.concat([GWAS, FAILED.with_columns(SE=9.0)]).with_columns(
+                ERRCODE=pl.Series(["."] * 3000 + ["UNFINISHED"] * 300)
+            ),
+            None,
+        ),
+        (GWAS.with_columns(P=BOUNDED), None),
+        (AS_OR.with_columns(P=BOUNDED), Naming(signed=("odds", 1))),
+        (
+            GWAS.with_columns(Neff=25_000, N=1, **COUNTS | {"Nca": 25_000, "Nco": 25_000}),
+            Naming({"N": "Neff"}),
+        ),
+    ],
+    ids=["GMMAT", "SAIGE", "digits", "DOM", "failed", "ERRCODE", "bound", "bound-OR", "daner"],
+)
+def test_producers_quirks_give_the_true_z(munged, frame, naming):
+    rows = munged(frame, naming)
+    assert rows.select("A1", "A2", "N").unique().rows() == [("A", "G", 50_000)]
+    np.testing.assert_allclose(rows["Z"], Z, 0, 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("frame", "naming", "cause"),
+    [
+        (GWAS.filter(pl.col("P") < 0.5), None, "filtered on P"),
+        (GWAS.drop("SE").with_columns(P=BOUNDED), None, "rounded to 0"),
+        (pl.concat([GWAS, GWAS.with_columns(pl.col("P").reverse())]), None, "several results"),
+        (GWAS.with_columns(pl.col("BETA").exp().round(2)).rename({"BETA": "OR"}), None, "no sign"),
+        (
+            GWAS.rename({"BETA": "z", "A1": "effect_allele"}).with_columns(hm_code=11),
+            None,
+            "need not go",
+        ),
+        (
+            GWAS.rename({"BETA": "mtag_z", "P": "mtag_pval"}),
+            Naming({"P": "mtag_pval"}, ("mtag_z", 0)),
+            "GWAS-equivalent N",
+        ),
+    ],
+)
+def test_numbers_that_cannot_be_the_gwass_are_refused(munged, frame, naming, cause):
+    with pytest.raises(InputError, match=cause):
+        munged(frame, naming)

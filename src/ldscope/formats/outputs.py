@@ -9,7 +9,7 @@ from pathlib import Path
 
 from polars.exceptions import PolarsError
 
-from ldscope.errors import InputError, some
+from ldscope.errors import InputError, remedy, some
 from ldscope.formats import drafts
 from ldscope.formats.files import PathLike, user_path
 
@@ -43,7 +43,8 @@ def working_folder(place: Path, output: PathLike) -> Iterator[Path]:
             if not cause or (isinstance(error, drafts.NoRoom) and str(draft) not in str(error)):
                 raise  # it is no failure to write, or not to write here
             raise drafts.NoRoom(
-                f"Cannot write {output}: {cause}. Make room, or choose another place with --out."
+                f"Cannot write {output}: {cause}. Make room, or choose another place"
+                + remedy(" with --out.", ".")
             ) from error
 
 

@@ -1,11 +1,12 @@
 """Which column serves for each field, by the names and rules of `munge_sumstats.py`."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ldscope.errors import InputError, some
 from ldscope.formats.layout import name_key
+from ldscope.sumstats.dialects import COUNTED_GROUP
+from ldscope.sumstats.sizes import Counts
 
 _SPELLINGS = {
     "SNP": "SNP MARKERNAME SNPID RS RSID RS_NUMBER RS_NUMBERS",
@@ -26,6 +27,7 @@ _SPELLINGS = {
 ALIASES = {alias: name for name, aliases in _SPELLINGS.items() for alias in aliases.split()}
 NULL_VALUES = {"Z": 0.0, "BETA": 0.0, "LOG_ODDS": 0.0, "OR": 1.0}
 GIVEN_SIGN = "SIGNED_SUMSTATS"
+SIGNED = (GIVEN_SIGN, *NULL_VALUES)
 FLAGS = {
     **{"SNP": "--snp", "P": "--p", "A1": "--a1", "A2": "--a2", "N": "--N-col", "FRQ": "--frq"},
     **{"N_CAS": "--N-cas-col", "N_CON": "--N-con-col", "NSTUDY": "--nstudy", "INFO": "--info"},
@@ -44,6 +46,10 @@ class Naming:
     no_alleles: bool = False
     daner: bool = False
     daner_n: bool = False
+
+    def null_of(self, field: str) -> float:
+        """A signed field's value under no effect."""
+        return self.signed[1] if self.signed else NULL_VALUES[field]
 
 
 def locate(header: Sequence[str], naming: Naming, source: object) -> dict[str, int]:
@@ -80,7 +86,7 @@ def locate(header: Sequence[str], naming: Naming, source: object) -> dict[str, i
     for name in ("SNP", "P", *(() if naming.no_alleles else ("A1", "A2"))):
         if name not in fields:
             raise InputError(f"{source} has no {name} column {found}. Name it with {FLAGS[name]}.")
-    if not naming.a1_increases and not fields.keys() & {GIVEN_SIGN, *NULL_VALUES}:
+    if not naming.a1_increases and not fields.keys() & set(SIGNED):
         raise InputError(
             f"{source} has no signed statistic {found}. Give --signed-sumstats COLUMN,0, or "
             "--a1-inc if A1 always raises the trait."
@@ -100,9 +106,8 @@ def _given(keys: Sequence[str], naming: Naming) -> dict[str, str]:
     return given
 
 
-def daner_size(header: Sequence[str], source: object) -> float:
-    """The cases plus the controls, from the names FRQ_A_<cases> and FRQ_U_<controls>."""
-    matches = (re.fullmatch(r"FRQ_([AU])_(\d+)", name_key(name)) for name in header)
-    if len(counts := {found[1]: int(found[2]) for found in matches if found}) < 2:
-        raise InputError(f"{source} lacks FRQ_A_<n> or FRQ_U_<n>, which --daner needs. Give --N.")
-    return float(sum(counts.values()))
+def daner_counts(header: Sequence[str]) -> Counts | None:
+    """The cases and the controls, from the names FRQ_A_<cases> and FRQ_U_<controls>."""
+    matches = (COUNTED_GROUP.fullmatch(name_key(name)) for name in header)
+    counts = {found[1]: float(found[2]) for found in matches if found}
+    return (counts["A"], counts["U"]) if len(counts) == 2 else None

@@ -4,23 +4,20 @@ import logging
 from collections import Counter
 from dataclasses import dataclass, field
 
-import numpy as np
 import polars as pl
 
-from ldscope.api.ldsc.columns import ALIASES, GIVEN_SIGN, NULL_VALUES, Naming, daner_size, locate
-from ldscope.api.ldsc.signs import checked_median, refuse_both_signs
+from ldscope.api.ldsc.columns import ALIASES, SIGNED, Naming, daner_counts, locate
+from ldscope.api.ldsc.producers import Producer
+from ldscope.api.ldsc.rows import USABLE, Rows
+from ldscope.api.ldsc.signs import checked_median, refuse_both_signs, signs_of, warn_of_one_sign
 from ldscope.errors import InputError, some
-from ldscope.formats.cells import convert
-from ldscope.formats.layout import MISSING
-from ldscope.formats.text import Column, TextTable, open_table
-from ldscope.sumstats.alleles import Fit, fit_alleles
+from ldscope.formats.text import Column, open_table
+from ldscope.sumstats.alleles import Fit, as_bases, fit_alleles
 from ldscope.sumstats.munged import UNAMBIGUOUS
-from ldscope.sumstats.zscores import ln_of_p, z_of_ln_p
+from ldscope.sumstats.plausibility import ZSample
 
 logger = logging.getLogger(__name__)
 
-_TEXT = ("SNP", "A1", "A2", "P")  # P may be too small for a float
-_SIGNED = (GIVEN_SIGN, *NULL_VALUES)
 _NO_TEXT = [".", "NA"]
 _COUNTS = ("N_CAS", "N_CON")
 _LEAST_LISTED = 0.005  # of the shorter of the file and the list; sequencing one chromosome gives 1%
@@ -42,6 +39,7 @@ class Munging:
     table: pl.DataFrame = field(default_factory=pl.DataFrame)
     columns: dict[str, str] = field(default_factory=dict)  # each field's name in the file
     n_read: int = 0
+    n_zero_p: int = 0
     first_ids: list[str] = field(default_factory=list)
     n: float | None = None  # of every SNP, where no column gives it
     removed: Counter[str] = field(default_factory=Counter)  # by step, in order
@@ -58,7 +56,8 @@ class Munging:
             steps = "; ".join(f"{step}: {count:,}" for step, count in (+self.removed).items())
             raise InputError(
                 f"No SNPs of {source} remain ({steps or 'it has a header only'}). "
-                "Check the columns and the filters."
+                "Check the columns and the filters. Alleles must be single bases, and not A/T or "
+                "C/G, unless --no-alleles is given."
             )
 
 
@@ -74,14 +73,22 @@ def munge_as_ldsc(
 ) -> Munging:
     """`n` is the value of --N, and `counted` the sum of --N-cas and --N-con."""
     table = open_table(sumstats, [*ALIASES, *naming.given.values()])
-    fields = locate(table.names, naming, sumstats)
+    producer = Producer(table.names, naming, sumstats)
+    fields = producer.corrected(locate(table.names, naming, sumstats))
     if fields.keys() >= {*_COUNTS} and (n or "N" in naming.given):
         unused = _COUNTS if "N" in naming.given else (*_COUNTS, "N")
         fields = {name: index for name, index in fields.items() if name not in unused}
-    n = n or (daner_size(table.names, sumstats) if naming.daner else counted)
+    if naming.daner and not n:
+        if not (counts := daner_counts(table.names)):
+            raise table.error("lacks FRQ_A_<n> or FRQ_U_<n>, which --daner needs. Give --N.")
+        counted = sum(counts)
+    n = n or counted
     has_sizes = "N" in fields or fields.keys() >= {*_COUNTS}
     if not has_sizes and not n:
-        raise table.error("has no sample sizes. Give --N, --N-cas with --N-con, or --N-col.")
+        raise table.error(
+            "has no sample sizes for its statistics. Give --N, --N-cas with --N-con, or --N-col. "
+            f"{producer.dialect.advice}".rstrip()
+        )
     if has_sizes and n:
         logger.warning("N is taken from the file's columns, not %g. --ignore leaves them out.", n)
     wanted = _read_allele_list(merge_alleles) if merge_alleles else None
@@ -89,13 +96,14 @@ def munge_as_ldsc(
     columns = {name: table.names[index] for name, index in fields.items()}
     done = Munging(columns=columns, n=None if has_sizes else n)
     batches = [
-        _filtered(batch, table, done, limits, wanted, naming)
-        for batch in table.batches(_columns(table, fields))
+        _filtered(batch, done, limits, wanted, naming)
+        for batch in Rows(table, fields, naming, producer)
     ]
     rows = pl.concat(batches, how="vertical_relaxed")
     if wanted is not None:
         _require_overlap(done, wanted["SNP"], sumstats)
     done.require_rows(rows, sumstats)
+    _check_z_scores(rows, done, sumstats)
     rows = _sized(done.keep(rows, "duplicates", pl.col("SNP").is_first_distinct()), done, limits, n)
     done.require_rows(rows, sumstats)
     rows = _signed(rows, done, naming, sumstats)
@@ -105,34 +113,22 @@ def munge_as_ldsc(
     return done
 
 
-def _columns(table: TextTable, fields: dict[str, int]) -> dict[str, Column]:
-    columns = {n: Column(i, pl.String if n in _TEXT else pl.Float64) for n, i in fields.items()}
-    if "N" in fields:  # whole numbers are written back as they came
-        whole = "".join(table.layout.first_row[fields["N"] :][:1]).isdigit()
-        columns["N"] = Column(fields["N"], pl.Float64, likely=pl.Int64 if whole else None)
-    if (se := table.find("SE", "STDERR")) is not None and se not in fields.values():
-        columns["SE"] = Column(se)
-    return columns
-
-
 def _filtered(
     batch: pl.DataFrame,
-    table: TextTable,
     done: Munging,
     limits: Limits,
     wanted: pl.DataFrame | None,
     naming: Naming,
 ) -> pl.DataFrame:
-    """The steps that judge each row alone. P becomes |Z|."""
+    """The steps that judge each row alone."""
     done.n_read += len(batch)
     done.first_ids = done.first_ids or batch["SNP"].head(3).to_list()
     info = [name for name in batch.columns if name.startswith("INFO")]
     alleles = [name for name in ("A1", "A2") if name in batch]
-    rows = batch.with_columns(_absolute_z(batch, table)).drop("SE", strict=False)
-    optional = [*info, *(_SIGNED if naming.a1_increases else ())]
-    present = [pl.col(name).is_not_null() for name in rows.columns if name not in optional]
+    optional = [*info, *(SIGNED if naming.a1_increases else ())]
+    present = [pl.col(name).is_not_null() for name in batch.columns if name not in optional]
     present += [~pl.col(name).is_in(_NO_TEXT) for name in ("SNP", *alleles)]
-    rows = done.keep(rows, "missing", pl.all_horizontal(present))
+    rows = done.keep(batch, "missing", pl.all_horizontal(present))
     if wanted is not None:
         rows = done.keep(rows, "unlisted", pl.col("SNP").is_in(wanted["SNP"].implode()))
     if info:
@@ -140,6 +136,8 @@ def _filtered(
     if "FRQ" in rows:
         maf = pl.min_horizontal("FRQ", 1 - pl.col("FRQ"))
         rows = done.keep(rows, "MAF", (maf >= 0) & (maf > limits.maf_min))
+    rows = done.keep(rows, "unusable", pl.col(USABLE)).drop(USABLE)
+    done.n_zero_p += int(rows["P"].is_infinite().sum())
     rows = done.keep(rows, "P", pl.col("P").is_finite())
     if not naming.no_alleles:
         rows = rows.with_columns(pl.col(alleles).str.to_uppercase())
@@ -147,32 +145,12 @@ def _filtered(
     return rows
 
 
-@np.errstate(all="ignore")
-def _absolute_z(batch: pl.DataFrame, table: TextTable) -> pl.Series:
-    """Null where P is missing and NaN where it is out of bounds. Where P is written as 0, the
-    file's Z, or its effect over its SE, stands in."""
-    cells, mark = batch["P"], table.layout.decimal_mark
-    numbers, bad = convert(cells, pl.Float64, mark)
-    if bad is not None:
-        raise table.error(f"has {cells[bad]!r} for P, where a number is expected. Correct it.")
-    p = numbers.to_numpy()
-    z = z_of_ln_p(ln_of_p(p, cells))
-    if len(zeros := np.flatnonzero((p == 0) & ~np.isfinite(z))):
-        z[zeros] = np.abs(_z_without_p(batch[zeros], mark))
-        if lost := np.count_nonzero(~np.isfinite(z[zeros])):
-            logger.warning("%d SNPs with P = 0 are lost, as the file gives no other Z.", lost)
-    return pl.Series("P", z).set(numbers.is_null(), None)
-
-
-def _z_without_p(rows: pl.DataFrame, mark: str | None) -> np.ndarray:
-    if "Z" in rows:
-        return rows["Z"].to_numpy()
-    effect = next((name for name in _SIGNED if name in rows), None)
-    if effect is None or "SE" not in rows:
-        return np.full(len(rows), np.nan)
-    values = rows[effect].to_numpy()
-    se, _ = convert(rows["SE"].replace(list(MISSING), [None] * len(MISSING)), pl.Float64, mark)
-    return (np.log(values) if effect == "OR" else values) / se.to_numpy()
+def _check_z_scores(rows: pl.DataFrame, done: Munging, source: str) -> None:
+    sample = ZSample(source)
+    sample.add(rows.select(pl.col("^(SNP|A1|A2)$"), Z="P"))
+    sample.check(done.n_zero_p)
+    if done.n_zero_p:
+        logger.warning("%d SNPs with P = 0 are lost, as the file gives no other Z.", done.n_zero_p)
 
 
 def _sized(rows: pl.DataFrame, done: Munging, limits: Limits, n: float | None) -> pl.DataFrame:
@@ -194,17 +172,21 @@ def _sized(rows: pl.DataFrame, done: Munging, limits: Limits, n: float | None) -
 
 def _signed(rows: pl.DataFrame, done: Munging, naming: Naming, source: str) -> pl.DataFrame:
     """With Z in the place of P."""
-    if name := next((name for name in _SIGNED if name in rows), None):
-        null = naming.signed[1] if naming.signed else NULL_VALUES[name]
+    if name := next((name for name in SIGNED if name in rows), None):
+        null = naming.null_of(name)
         values, column = rows[name].to_numpy(), done.columns[name]
         if not naming.a1_increases:
-            done.median = name, checked_median(values, null, rows["P"].to_numpy(), column, source)
-            sign = pl.when(pl.col(name) < null).then(-1).otherwise(1)
-            rows = rows.with_columns(pl.col("P") * sign)
+            sizes = rows["P"].to_numpy()
+            done.median = name, checked_median(values, null, sizes, column, source)
+            signs = signs_of(values - null, sizes, column, source, needed=not naming.no_alleles)
+            rows = rows.with_columns(P=sizes * signs)
         elif not naming.no_alleles:
             refuse_both_signs(values, null, column, source)
         rows = rows.drop(name)
-    return rows.rename({"P": "Z"})
+    rows = rows.rename({"P": "Z"})
+    if not naming.no_alleles:
+        warn_of_one_sign(rows, source)
+    return rows
 
 
 def _require_overlap(done: Munging, listed: pl.Series, source: str) -> None:
@@ -221,7 +203,7 @@ def _require_overlap(done: Munging, listed: pl.Series, source: str) -> None:
 def _read_allele_list(path: str) -> pl.DataFrame:
     table = open_table(path, ("SNP", "A1", "A2"))
     rows = table.read({name: Column(table.require(name)) for name in ("SNP", "A1", "A2")})
-    return rows.with_columns(pl.col("A1", "A2").str.to_uppercase())
+    return as_bases(rows).with_columns(pl.col("A1", "A2").str.to_uppercase())
 
 
 def _merged(rows: pl.DataFrame, wanted: pl.DataFrame, done: Munging, source: str) -> pl.DataFrame:

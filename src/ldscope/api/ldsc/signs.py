@@ -1,9 +1,15 @@
 """Whether the signed column of a GWAS holds effects, in whatever units the trait has."""
 
+import logging
+
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from ldscope.errors import InputError
+from ldscope.sumstats.plausibility import FEWEST_ROWS, MOST_LOST, ZSample
+
+logger = logging.getLogger(__name__)
 
 _MEDIAN_TOLERANCE = 0.1  # ldsc's, which suits a z-score
 _FEWEST_ROWS = 20
@@ -38,7 +44,37 @@ def checked_median(
 def _rise_together(one: NDArray[np.float64], two: NDArray[np.float64]) -> bool:
     ranks = [np.searchsorted(np.sort(x), x).astype(float) for x in (one, two)]
     spread = ranks[0].std() * ranks[1].std()
-    return bool(np.cov(*ranks)[0, 1] > _LEAST_RANK_CORRELATION * spread)
+    return bool(np.cov(np.array(ranks))[0, 1] > _LEAST_RANK_CORRELATION * spread)
+
+
+def signs_of(
+    effects: NDArray[np.float64], sizes: NDArray[np.float64], column: str, source: str, needed: bool
+) -> NDArray[np.int64]:
+    """1 or -1. As in ldsc, an effect of 0 counts as positive, where that does no harm."""
+    signless = sizes[effects == 0]
+    if len(sizes) < FEWEST_ROWS or signless @ signless <= MOST_LOST * (sizes @ sizes):
+        return np.where(effects < 0, -1, 1)
+    if np.signbit(effects[effects == 0]).any():  # -0.00 tells the sign
+        return np.where(np.signbit(effects), -1, 1)
+    if needed:
+        raise InputError(
+            f"{source} has {len(signless):,} values of {column} that are rounded to no effect, "
+            "such as an OR of 1.00, and so give Z no sign. Name a column with more digits with "
+            "--signed-sumstats. For --h2 alone, which needs no signs, give --no-alleles."
+        )
+    return np.ones(len(sizes), np.int64)  # no signs at all, which --rg can tell
+
+
+def warn_of_one_sign(rows: pl.DataFrame, source: str) -> None:
+    """Such z-scores serve --h2, and --rg stops if the alleles show that the signs were lost."""
+    sample = ZSample(source)
+    sample.add(rows)
+    if sample.one_signed:
+        logger.warning(
+            "All the effects of %s have one sign. That serves --h2, but is right for --rg only "
+            "if A1 was chosen as the raising allele.",
+            source,
+        )
 
 
 def refuse_both_signs(values: NDArray[np.float64], null: float, column: str, source: str) -> None:

@@ -144,6 +144,8 @@ def _log_steps(done: "Munging", args: Namespace, log: Log) -> None:
         "P": "SNPs with out-of-bounds p-values",
         "alleles": "variants that were not SNPs or were strand-ambiguous",
     }
+    if done.removed["unusable"]:
+        by_row["unusable"] = "rows of tests that failed or are not the additive one"
     for step, what in by_row.items():
         log(f"Removed {done.removed[step]} {what}.")
     left = done.n_read - sum(done.removed[step] for step in by_row)

@@ -1,0 +1,114 @@
+"""The rows of a GWAS as `munge_sumstats.py` reads them, with |Z| in the place of P."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import suppress
+
+import numpy as np
+import polars as pl
+
+from ldscope.api.ldsc.columns import SIGNED, Naming
+from ldscope.api.ldsc.producers import Producer
+from ldscope.errors import InputError
+from ldscope.formats.cells import convert
+from ldscope.formats.text import Column, TextTable
+from ldscope.sumstats.alleles import as_bases
+from ldscope.sumstats.results import Selection, passed
+from ldscope.sumstats.sizes import COUNT_FIELDS
+from ldscope.sumstats.zscores import ZReader, ln_of_p, without_bounds, z_of_ln_p
+
+logger = logging.getLogger(__name__)
+
+USABLE = "usable"
+_TEXT = ("SNP", "A1", "A2", "P")  # P may be too small for a float
+
+
+class Rows:
+    """Yields batches of the `fields`, and `USABLE` for the additive tests that did not fail.
+
+    P is null where it is missing, NaN where it is out of bounds, and infinite where it is 0 and
+    nothing else gives Z.
+    """
+
+    def __init__(
+        self, table: TextTable, fields: dict[str, int], naming: Naming, producer: Producer
+    ) -> None:
+        self._table, self._fields, self._naming, self._producer = table, fields, naming, producer
+        self._sizes = producer.effective_sizes(fields["N"]) if "N" in fields else None
+        names = ("SE", "TEST", "PHENOTYPE", "FLAG", *(COUNT_FIELDS if self._sizes else ()))
+        self._more = {
+            name: index
+            for name in names
+            if (index := producer.find(name)) is not None and index not in fields.values()
+        }
+
+    def __iter__(self) -> Iterator[pl.DataFrame]:
+        selection = Selection(self._table.path)
+        for batch in self._table.batches(self._columns()):
+            sizes = self._absolute_z(batch)
+            masks = [*selection.masks(batch).values(), ~self._failed(batch, sizes)]
+            if "FLAG" in batch:
+                masks.append(passed(batch["FLAG"], self._table.names[self._more["FLAG"]]))
+            made = [sizes, pl.Series(USABLE, np.logical_and.reduce(masks))]
+            if self._sizes:
+                made.append(pl.Series("N", self._sizes.of(self._counts(batch)), nan_to_null=True))
+            yield as_bases(batch.with_columns(made).drop(list(self._more)))
+        selection.finish()
+        if self._sizes:
+            logger.warning("%s", self._sizes.note())
+
+    def _columns(self) -> dict[str, Column]:
+        fields = self._fields
+        columns = {n: Column(i, pl.String if n in _TEXT else pl.Float64) for n, i in fields.items()}
+        if "N" in fields:  # whole numbers are written back as they came
+            whole = "".join(self._table.layout.first_row[fields["N"] :][:1]).isdigit()
+            columns["N"] = Column(fields["N"], pl.Float64, likely=pl.Int64 if whole else None)
+        return columns | {name: Column(index) for name, index in self._more.items()}
+
+    def _numbers(self, cells: pl.Series) -> pl.Series:
+        """Null for whatever is not a number."""
+        if cells.dtype != pl.String:
+            return cells.cast(pl.Float64)
+        return convert(cells, pl.Float64, self._table.layout.decimal_mark)[0]
+
+    def _counts(self, batch: pl.DataFrame) -> pl.DataFrame:
+        assert self._sizes
+        counts = (self._numbers(batch[name]) for name in COUNT_FIELDS if name in batch)
+        return pl.DataFrame([self._numbers(batch["N"]).alias(self._sizes.source[0]), *counts])
+
+    def _failed(self, batch: pl.DataFrame, sizes: pl.Series) -> np.ndarray:
+        """A failed test may be written as no effect, with a P of 1 and no usable SE."""
+        zeros = sizes.to_numpy() == 0
+        if "SE" not in batch or not zeros.any():
+            return np.zeros(len(batch), bool)
+        se = self._numbers(batch["SE"]).to_numpy()
+        return zeros & ~((se > 0) & (se < np.inf)) & np.isfinite(se).any()
+
+    @np.errstate(all="ignore")
+    def _absolute_z(self, batch: pl.DataFrame) -> pl.Series:
+        cells = without_bounds(batch["P"])
+        numbers, bad = convert(cells, pl.Float64, self._table.layout.decimal_mark)
+        if bad is not None:
+            problem = f"has {cells[bad]!r} for P, where a number is expected. Correct it."
+            raise self._table.error(problem)
+        p = numbers.to_numpy()
+        z = z_of_ln_p(ln_of_p(p, cells))
+        if (zeros := (p == 0) & ~np.isfinite(z)).any():
+            z[zeros] = np.nan_to_num(
+                np.abs(self._z_without_p(batch)[zeros]), nan=np.inf, posinf=np.inf
+            )
+        return pl.Series("P", z).set(numbers.is_null(), None)
+
+    def _z_without_p(self, batch: pl.DataFrame) -> np.ndarray:
+        """The file's Z, or its effect over its SE, if that agrees with P on the other rows."""
+        if name := next((name for name in SIGNED if name in batch), None):
+            index, kind = self._fields[name], "BETA"
+            if self._naming.null_of(name) == 1:
+                kind = "OR"
+            elif self._producer.holds(index, "Z"):
+                kind = "Z"
+            statistics = batch.select(pl.col(name).alias(kind), pl.col("^(P|SE)$"))
+            written = {field: field for field in statistics.columns}
+            with suppress(InputError):  # they disagree
+                return ZReader(written, self._table.path, self._numbers).read(statistics).z
+        return np.full(len(batch), np.nan)
