@@ -17,6 +17,7 @@ from ldscope.formats.files import user_path
 from ldscope.formats.genotypes import find_genotypes
 from ldscope.formats.id_list import read_snp_list
 from ldscope.formats.text import Column, open_table
+from ldscope.model.overlap import require_overlap
 from ldscope.model.terms import COMMON_MAF
 from ldscope.model.window import Bounds, Window
 from ldscope.scoring.derived import DerivedAlleles
@@ -81,7 +82,8 @@ def ld_scores(
         raise InputError(f"--bfile {bfile} names several panels. Run one at a time.")
     with drafts.scratch() as folder, blas_threads(1):
         source = GenotypeInput(path, _path(keep), Path(folder))
-        selection, derived = AnyVariant(_path(extract), maf), DerivedAlleles(None, None)
+        selection = AnyVariant(_path(extract), maf, trust_map=whole_chromosome)
+        derived = DerivedAlleles(None, None)
         panel = read_panel([source], selection, derived, Path(folder), threads)
         bounds = _bounds(panel, Window(*window), chunk_size, whole_chromosome)
         tables = [
@@ -90,6 +92,8 @@ def ld_scores(
         snps = pl.concat(tables).select("CHR", "BP", "SNP", "CM", "MAF")
         to_print = read_snp_list(print_snps) if print_snps else None
         printed = _printed(snps["SNP"], to_print, print_snps)
+        if to_print is not None:
+            require_overlap(print_snps, to_print.to_frame("SNP"), panel.genome.chromosomes)
 
         named: dict[str, NDArray] = {}
         if annot or bins:
@@ -144,7 +148,8 @@ def _binned(bins: Sequence[Binning], listed: pl.Series) -> dict[str, NDArray]:
     """One annotation for each combination of a bin of every variable."""
     variables = []
     for binning in bins:
-        table = open_table(binning.path, ["SNP"], headerless=True)
+        table = open_table(binning.path, ["SNP"], headerless=True, ids=["SNP"])
+        table = table.past_labels(lambda rest: len(rest.names) == 2)
         if len(table.names) != 2:
             raise table.error("must have two columns for --cts-bin: the SNP and its value.")
         rows = table.read({"SNP": Column(0), "the variable": Column(1, pl.Float64, required=True)})
