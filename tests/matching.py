@@ -2,6 +2,8 @@
 
 from types import SimpleNamespace
 
+import polars as pl
+
 from ldscope.sumstats.lookup import Lookup
 from ldscope.sumstats.match import link, match_batches
 
@@ -13,3 +15,10 @@ def match(trait, snps, signed=False):
     links = link(trait, panel, "resolve")
     z, n = links.by_snp(panel)
     return SimpleNamespace(z=z, n=n, losses=trait.losses | links.losses, notes=links.notes)
+
+
+def with_raising_alleles(trait):
+    """Positive z-scores are sound only if A1 is either allele about as often."""
+    odd = pl.int_range(pl.len()) % 2 == 1
+    swap = {"A1": "A2", "A2": "A1"}
+    return trait.with_columns(**{a: pl.when(odd).then(b).otherwise(a) for a, b in swap.items()})

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from matching import with_raising_alleles
 from panels import Panel, random_panel, write_bed
 
 import ldscope
@@ -51,7 +52,9 @@ def study(root):
     ld, gwas = snps["ld:base"].to_numpy().astype(float), {}
     for name, slope in zip([*TRAITS, "null"], [0.3, 0.5, 0.7, 0.9, 1.1, -0.1], strict=True):
         chi2 = np.maximum(2 + slope * ld, 0.1) * rng.gamma(400, 1 / 400, len(ld))
-        gwas[name] = snps.drop("ld:base").with_columns(Z=np.sqrt(chi2), N=10_000)
+        gwas[name] = with_raising_alleles(
+            snps.drop("ld:base").with_columns(Z=np.sqrt(chi2), N=10_000)
+        )
     ldscope.pairs(
         {t: gwas[t] for t in TRAITS},
         scores=store.path,

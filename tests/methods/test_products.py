@@ -196,14 +196,17 @@ FAULTS = {
     ),
     "no alleles": (lambda t: t.drop("A1", "A2"), "no signs"),
     "no signs": (lambda t: t.with_columns(CHISQ=pl.col("Z") ** 2).drop("Z"), "no signs"),
-    "magnitudes": (lambda t: t.with_columns(pl.col("Z").abs()), "disagree with the panel's LD"),
+    "magnitudes": (lambda t: t.with_columns(pl.col("Z").abs()), "no signs"),
     "random signs": (lambda t: flipped(t, 0.5), "lost its sign"),
     "a few flipped": (lambda t: flipped(t, 0.02), "of SNPs had the wrong sign"),
     "other people": (
         lambda t: t.with_columns(pl.col("Z") + 0.2 * some_of(t, 0.02)),
         "in perfect LD in the panel",
     ),
-    "no peaks": (lambda t: t.filter(pl.col("Z") ** 2 < 40), "peaks had been removed"),
+    "no peaks": (  # with the very largest gone too, the file itself is refused
+        lambda t: t.filter((pl.col("Z") ** 2 < 40) | (pl.col("Z") == pl.max("Z"))),
+        "peaks had been removed",
+    ),
     "external": (lambda t: t.with_columns(N=5000), "LD is external"),
 }
 

@@ -282,7 +282,7 @@ def test_diagnoses_stand_in_for_missing_numbers(world):
     traits = {
         "a": a,
         "negative": a.with_columns(Z=noise * np.sqrt(1 + 20 / (1 + world.ld))),
-        "one_hit": a.with_columns(Z=flat * np.sqrt(1 - world.ld / 1e5)),
+        "one_hit": a.with_columns(Z=np.sign(noise) * flat * np.sqrt(1 - world.ld / 1e5)),
         "zero": a.with_columns(Z=0.0),
     }
     result = world.rg(traits, against="a")

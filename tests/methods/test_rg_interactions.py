@@ -3,6 +3,7 @@ import numpy as np
 import polars as pl
 import pytest
 from interaction_study import study
+from matching import with_raising_alleles
 
 import ldscope
 
@@ -74,7 +75,7 @@ def test_a_trait_against_itself_has_about_its_own_theta(data):
 def test_without_noise_it_has_exactly_its_own(data, unadjusted):
     """The two fits differ only in their weights, which then do not matter."""
     z = (1 + 0.3 * pl.col("ld:base") + 0.06 * pl.col("int:10")).sqrt()
-    trait = data.snps.select("SNP", "A1", "A2", Z=z, N=10_000)
+    trait = with_raising_alleles(data.snps.select("SNP", "A1", "A2", Z=z, N=10_000))
     both, own = both_ways(data, trait, unadjusted=unadjusted, terms="10")
     assert both["theta"].item() == pytest.approx(6e-6, rel=1e-4)
     assert both["tagged"].item() == pytest.approx(own["tagged"].item(), rel=1e-4)

@@ -28,7 +28,7 @@ from ldscope.shared_settings import blas_threads
 from ldscope.store.manifest import ALL
 
 _BATCH_BYTES = 1 << 29
-_MOST_BLOCKS = 20_000
+_MOST_BLOCKS, _MOST_SUM_BYTES = 20_000, 1 << 31
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Sink(Protocol):
 
 def most_blocks(n_regressors: int, sets: int = 1) -> int:
     """As many jackknife blocks as keep so many sets of one trait's block sums under 2 GiB."""
-    return min(_MOST_BLOCKS, 4 * _BATCH_BYTES // (sets * _block_bytes(n_regressors)))
+    return min(_MOST_BLOCKS, _MOST_SUM_BYTES // (sets * _block_bytes(n_regressors)))
 
 
 def _block_bytes(n_regressors: int) -> int:

@@ -23,6 +23,7 @@ FEWEST_ROWS = 100  # fewer say nothing of a distribution
 MOST_LOST = 0.01  # the share of the signal that may be lost to rounding
 _SAMPLE_ROWS = 40_000
 _LEAST_GAP = 0.02  # a filter at P < 0.98 or laxer does no harm
+_Z_OF_5_PERCENT = 1.95
 _CENTRE, _MOST_PEAKED = 0.35, 1.2  # P(|z| < c) / P(c < |z| < 2c) is 1.13 for a variance of 1
 _MOST_CONFLICTS, _FEWEST_CONFLICTS = 0.03, 20  # of the variants; real files have under 0.01
 _UNDERFLOW_CHI2 = 1_500  # P is below the smallest float
@@ -73,14 +74,19 @@ class ZSample:
         self._parts = [pl.concat(self._parts).filter(pl.col("key") <= self._limit)]
         return self._parts[0]
 
-    def check(self, n_zero_p: int = 0) -> None:
-        """Refuse what cannot be one whole GWAS. `n_zero_p` rows were left out for a P of 0."""
+    def check(self, n_zero_p: int = 0, bare_z: bool = False) -> None:
+        """Refuse what cannot be one whole GWAS. `n_zero_p` rows were left out for a P of 0.
+
+        A `bare_z`, with no other statistic and no negative value, may be the root of an expected
+        chi-square, as in a study of bias. That starts near 1, below any usual filter on P.
+        """
         if self._count < FEWEST_ROWS:
             return
         self._check_top_hits(n_zero_p)
         self._check_one_result()
         size = np.sort(np.abs(self.rows["Z"].to_numpy()))
-        self._check_gap_at_zero(size)
+        if not (bare_z and 0 < self.rows["Z"].to_numpy().min() < _Z_OF_5_PERCENT):
+            self._check_gap_at_zero(size)
         self._check_spike_at_zero(size)
 
     def _check_top_hits(self, count: int) -> None:
@@ -111,10 +117,12 @@ class ZSample:
             )
 
     def _check_gap_at_zero(self, size: Floats) -> None:
-        least = size[len(size) // 200]  # a few rows may have escaped the filter
+        """A filter leaves a sharp edge, where the density is highest. A few rows may escape it."""
+        least, low, middle, high = np.quantile(size, [0.005, 0.105, 0.4, 0.8])
+        is_edge = 4 * (low - least) < high - middle
         above = size[(size >= least) & (size <= 2 * least)]
         crowded = len(above) >= max(FEWEST_ROWS / 2, 0.03 * len(size)) and len(set(above)) >= 5
-        if least > _LEAST_GAP and crowded:
+        if least > _LEAST_GAP and is_edge and crowded:
             raise InputError(
                 f"{self._source} has next to no SNP with |Z| below {least:.2g}, so it was filtered "
                 f"on P, and h2 from it would be wrong. {_WHOLE_FILE}"
@@ -215,7 +223,9 @@ def mirrored_frequencies(
 def check_along_genome(z: Floats, source: object) -> None:
     """Refuse z-scores, in genome order, whose density has an edge that many loci share."""
     size = np.abs(z)
-    if len(size) < 30 * _STRETCHES:
+    sample = size[:: len(size) // _SAMPLE_ROWS + 1]
+    centre, beside = np.histogram(sample, [0, _CENTRE, 2 * _CENTRE])[0]
+    if len(size) < 30 * _STRETCHES or 2 * centre <= beside:  # `ZSample` has judged the centre
         return
     top = size.max()
     if 2 < top < _USUAL_CUTOFF**0.5 and _ends_abruptly(size, top):
@@ -223,7 +233,6 @@ def check_along_genome(z: Floats, source: object) -> None:
             f"{source} has many loci just below |Z| = {top:.3g} and none above, so its strongest "
             f"signals were removed or capped, and h2 from it would be too low. {_WHOLE_FILE}"
         )
-    sample = size[:: len(size) // _SAMPLE_ROWS + 1]
     edges = np.arange(0.5, 6, _EDGE / 5)
     counts = np.array([np.searchsorted(np.sort(part), edges) for part in np.array_split(sample, 4)])
     bins = counts[:, 5:] - counts[:, :-5]

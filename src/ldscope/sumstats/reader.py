@@ -82,6 +82,7 @@ class Reader:
     one_signed: bool = field(default=False, init=False)
     effective_n: bool = field(default=False, init=False)
     cases: CaseTally = field(default_factory=CaseTally, init=False)
+    _bare_z: bool = field(default=True, init=False)
     _signless_squares: float = field(default=0, init=False)
 
     def __post_init__(self) -> None:
@@ -105,7 +106,7 @@ class Reader:
                 "a position, a Z or the means to one, and a sample size"
                 + remedy(", which --n can give.", ".")
             )
-        sample.check(self.losses[_ZERO_P])
+        sample.check(self.losses[_ZERO_P], self._bare_z)
         self.effective_n |= self.cases.n_is_effective
         if self.signed:
             self.one_signed = sample.one_signed
@@ -135,6 +136,7 @@ class Reader:
         for batch in self._typed_batches(part, plan):
             self.n_read += batch.height
             yield self._usable(self._passing(batch, selection.masks(batch)), plan, scores, part)
+        self._bare_z &= [route.fields for route in scores.routes] == [("Z",)]
         self.effective_n |= plan.sizes.effective
         self.sign_doubt = self.sign_doubt or (scores.sign_doubt if plan.signed else None)
         notes = [*plan.notes, plan.sizes.note(), scores.note() if scores.used else "", part.note]
