@@ -13,7 +13,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ldscope.errors import InputError, some
-from ldscope.formats.annot import read_annot
+from ldscope.formats.annot import allele_columns, read_annot
 from ldscope.formats.ldsc_scores import ANNOT, FREQUENCIES, M_ALL, M_COMMON, SCORES, read_m
 from ldscope.formats.score_files import Files, beside, find_files, stem_of
 from ldscope.formats.text import open_table
@@ -82,7 +82,8 @@ class ScoreFiles:
                 some(others),
             )
             files = {name: file for name, file in files.items() if name in _AUTOSOMES}
-        header = open_table(next(iter(files.values())), _LEADING).names
+        table = open_table(next(iter(files.values())), _LEADING)
+        header = [name for i, name in enumerate(table.names) if i not in allele_columns(table)]
         return cls(prefix, files, [name for name in header if name.upper() not in ("", *_LEADING)])
 
     def m(self, common: bool) -> Vector:
