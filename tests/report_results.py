@@ -8,7 +8,7 @@ from dense_model import DenseModel
 from interaction_study import study
 
 import ldscope
-from ldscope.methods.result import FitResult
+from ldscope.results.result import FitResult
 
 HOSTILE = [
     "<script>window.hacked=1</script>",

@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 import ldscope
-from ldscope.methods.result import FitResult
+from ldscope.results.result import FitResult
 from ldscope.store.reader import Store
 from validation.cohorts import THREADS, Tables
 

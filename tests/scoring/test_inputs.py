@@ -24,7 +24,7 @@ from panels import (
 
 import ldscope
 from ldscope import InputError
-from ldscope.methods.scores import ScoreSet
+from ldscope.engine.scores import ScoreSet
 from ldscope.model.model import PRESETS
 from ldscope.model.window import Window
 from ldscope.scoring.conventions import CONVENTIONS

@@ -9,8 +9,8 @@ from naive_scores import Naive
 from panels import all_scores, assert_scores_close, random_panel, write_annot, write_bed
 
 import ldscope
+from ldscope.engine.scores import ScoreSet
 from ldscope.errors import InputError
-from ldscope.methods.scores import ScoreSet
 from ldscope.model.annotations import AnnotFile
 from ldscope.model.model import Model
 from ldscope.model.window import Window

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from ldscope.api.fitting import run_fit
-from ldscope.methods.analysis import analyse
-from ldscope.methods.options import Estimator, FitOptions
-from ldscope.methods.result import TABLES, FitResult
-from ldscope.methods.scores import ScoreSet
+from ldscope.engine.analysis import analyse
+from ldscope.engine.options import Estimator, FitOptions
+from ldscope.engine.scores import ScoreSet
+from ldscope.results.result import TABLES, FitResult
 from ldscope.simulate.panel import Population
 from validation.ancestry import first_component
 from validation.cohorts import THREADS, Cohort, Route, replicate, text_file

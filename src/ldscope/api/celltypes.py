@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Unpack
 
+from ldscope.analyses.celltypes import analysis
 from ldscope.api.arguments import listed
 from ldscope.api.fitting import DEFAULTS, FitArguments, Sumstats, run_fit
 from ldscope.api.result import Result
@@ -11,7 +12,6 @@ from ldscope.api.verb import verb
 from ldscope.errors import InputError
 from ldscope.formats.files import PathLike
 from ldscope.formats.ldcts import is_ldcts
-from ldscope.methods.celltypes import analysis
 
 
 @verb(FitArguments, DEFAULTS)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
+from ldscope.analyses.interactions.tables import AVERAGE
 from ldscope.api.display import Tabular
 from ldscope.api.fit import interactions, pairs
 from ldscope.api.result import Result
@@ -19,8 +20,7 @@ from ldscope.api.verb import verb
 from ldscope.errors import InputError, some
 from ldscope.formats import drafts
 from ldscope.formats.files import PathLike, user_path
-from ldscope.methods.interactions.tables import AVERAGE
-from ldscope.methods.result import PAGE
+from ldscope.results.result import PAGE
 from ldscope.simulate import example
 
 if TYPE_CHECKING:

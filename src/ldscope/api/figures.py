@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 
 import polars as pl
 
+from ldscope.analyses.meta.analysis import meta_analyse
+from ldscope.analyses.meta.classes import pair_classes
 from ldscope.api.arguments import listed
 from ldscope.api.display import displayable
 from ldscope.api.given_results import Fitted, by_folder_name, load_all
@@ -12,11 +14,9 @@ from ldscope.api.threads import thread_count
 from ldscope.api.verb import verb
 from ldscope.errors import InputError
 from ldscope.formats.files import PathLike
-from ldscope.methods.meta.analysis import meta_analyse
-from ldscope.methods.meta.classes import pair_classes
-from ldscope.methods.result import FitResult
 from ldscope.report.gallery import Gallery, draw, image_formats
 from ldscope.report.style import FORMATS
+from ldscope.results.result import FitResult
 from ldscope.shared_settings import blas_threads
 from ldscope.store.describe import pair_sizes, score_correlations
 from ldscope.store.reader import Store

@@ -8,18 +8,18 @@ from typing import Literal, Unpack
 
 import numpy as np
 
+from ldscope.analyses.interactions.analysis import analyse_interactions
+from ldscope.analyses.interactions.model import InteractionOptions
+from ldscope.analyses.ldspec_tables import ldspec_tables, table_names
 from ldscope.api.fitting import DEFAULTS, FitArguments, Sumstats, named, run_fit
 from ldscope.api.result import Result
 from ldscope.api.verb import verb
+from ldscope.engine.analysis import analyse
+from ldscope.engine.liability import PerTrait, per_trait
+from ldscope.engine.options import Estimator, FitOptions, H2Options, Submodel
+from ldscope.engine.scores import ScoreSet
 from ldscope.errors import InputError
-from ldscope.methods.analysis import analyse
-from ldscope.methods.interactions.analysis import analyse_interactions
-from ldscope.methods.interactions.model import InteractionOptions
-from ldscope.methods.ldspec_tables import ldspec_tables, table_names
-from ldscope.methods.liability import PerTrait, per_trait
-from ldscope.methods.options import Estimator, FitOptions, H2Options, Submodel
-from ldscope.methods.result import INTERACTION_TABLES, TABLES, FitResult
-from ldscope.methods.scores import ScoreSet
+from ldscope.results.result import INTERACTION_TABLES, TABLES, FitResult
 from ldscope.sumstats.sources import Source
 
 

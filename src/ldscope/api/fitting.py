@@ -9,14 +9,14 @@ from ldscope.api.arguments import listed
 from ldscope.api.result import Result, delivered
 from ldscope.api.threads import thread_count
 from ldscope.cluster.client import Scheduler, connect
+from ldscope.engine.mhc import MhcRule
+from ldscope.engine.options import FitOptions, LdKind
+from ldscope.engine.scores import ScoreSet
 from ldscope.errors import InputError
 from ldscope.formats.files import PathLike, user_path
 from ldscope.formats.frames import is_frame
-from ldscope.methods.mhc import MhcRule
-from ldscope.methods.options import FitOptions, LdKind
-from ldscope.methods.result import TABLES, FitResult, check_place
-from ldscope.methods.scores import ScoreSet
 from ldscope.path_names import spelled_out
+from ldscope.results.result import TABLES, FitResult, check_place
 from ldscope.shared_settings import blas_threads
 from ldscope.store.sources import Spec, open_scores
 from ldscope.sumstats.reader import Filters

@@ -7,8 +7,8 @@ from pathlib import Path
 from ldscope.api.arguments import listed
 from ldscope.errors import InputError
 from ldscope.formats.files import PathLike
-from ldscope.methods.result import FitResult
 from ldscope.path_names import spelled_out
+from ldscope.results.result import FitResult
 
 Fitted = FitResult | PathLike
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 
+from ldscope.analyses.meta.analysis import MAX_RG2, meta_analyse
 from ldscope.api.given_results import Fitted, load_all, load_one
 from ldscope.api.result import Result, delivered
 from ldscope.api.verb import verb
 from ldscope.errors import InputError
 from ldscope.formats.files import PathLike, user_path
-from ldscope.methods.meta.analysis import MAX_RG2, meta_analyse
-from ldscope.methods.result import check_place
+from ldscope.results.result import check_place
 
 
 @verb()

@@ -13,9 +13,9 @@ from ldscope.api.verb import verb
 from ldscope.errors import InputError, some
 from ldscope.formats.files import PathLike, user_path
 from ldscope.formats.outputs import whole
-from ldscope.methods.result import PAGE, PAGE_MARK, RECORD, FitResult, add_page
 from ldscope.report.page import render_page
 from ldscope.report.parts import is_pooled, of_traits
+from ldscope.results.result import PAGE, PAGE_MARK, RECORD, FitResult, add_page
 
 _SUFFIXES = (".html", ".htm")
 _MOST_RESULTS = 200

@@ -12,8 +12,8 @@ from ldscope.api.provenance import current_command
 from ldscope.errors import InputError, counted, some
 from ldscope.forks import refuse_if_forked
 from ldscope.formats.files import PathLike, user_path
-from ldscope.methods.result import FitResult
 from ldscope.path_names import spelled_out
+from ldscope.results.result import FitResult
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

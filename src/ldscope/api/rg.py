@@ -7,13 +7,13 @@ from typing import Unpack, cast
 
 import polars as pl
 
+from ldscope.analyses.rg import analysis
+from ldscope.analyses.rg.options import RgOptions, by_trait
 from ldscope.api.fitting import DEFAULTS, FitArguments, Sumstats, named, run_fit
 from ldscope.api.result import Result
 from ldscope.api.verb import verb
+from ldscope.engine.liability import PerTrait
 from ldscope.formats.files import PathLike
-from ldscope.methods.liability import PerTrait
-from ldscope.methods.rg import analysis
-from ldscope.methods.rg.options import RgOptions, by_trait
 from ldscope.sumstats.sources import Source
 
 

@@ -12,11 +12,11 @@ import polars as pl
 from ldscope.cluster.client import workers_of
 from ldscope.cluster.dispatch import Dispatcher, Task
 from ldscope.cluster.worker import Worker
+from ldscope.engine.analysis import stacked
+from ldscope.engine.record import Failures, NothingFitted
 from ldscope.errors import InputError, some
 from ldscope.formats.files import expand, user_path
-from ldscope.methods.analysis import stacked
-from ldscope.methods.record import Failures, NothingFitted
-from ldscope.methods.result import FitResult
+from ldscope.results.result import FitResult
 from ldscope.store.reader import Store
 from ldscope.store.sources import Spec
 from ldscope.sumstats.sources import Source

@@ -7,10 +7,10 @@ from ldscope.api.arguments import listed
 from ldscope.api.opened_store import Store, StoreSummary, new_folder
 from ldscope.api.outputs import refuse_other_files
 from ldscope.api.verb import verb
+from ldscope.engine.mhc import mhc_exclusion
+from ldscope.engine.scores import ScoreSet
 from ldscope.errors import InputError
 from ldscope.formats.files import PathLike, user_path
-from ldscope.methods.mhc import mhc_exclusion
-from ldscope.methods.scores import ScoreSet
 from ldscope.store.export import TABLE_HEADER, export_table
 from ldscope.store.published.common import Companions
 from ldscope.store.published.export import export_ldsc, export_ldspec

@@ -21,7 +21,7 @@ def grouping(traits: dict[str, Any]) -> Iterator[None]:
     held: list[logging.LogRecord] = []
 
     def passes(record: logging.LogRecord) -> bool:
-        of_a_fit = record.name.startswith(("ldscope.methods", "ldscope.cluster"))
+        of_a_fit = record.name.startswith(("ldscope.engine", "ldscope.analyses", "ldscope.cluster"))
         if holds := of_a_fit and bool(re.match("  |.*: ", record.getMessage(), re.DOTALL)):
             held.append(record)
         return not holds

@@ -7,11 +7,10 @@ from functools import partial
 import polars as pl
 from matplotlib.figure import Figure
 
-from ldscope.methods.diagnoses import LEVEL
-from ldscope.methods.interactions.tables import AVERAGE
-from ldscope.methods.meta.classes import pair_classes
-from ldscope.methods.meta.traits import pair_terms
-from ldscope.methods.result import FitResult
+from ldscope.analyses.interactions.tables import AVERAGE
+from ldscope.analyses.meta.classes import pair_classes
+from ldscope.analyses.meta.traits import pair_terms
+from ldscope.engine.diagnoses import LEVEL
 from ldscope.model.terms import BASE
 from ldscope.report import forests, scatters
 from ldscope.report.chi_square import chi_square
@@ -28,6 +27,7 @@ from ldscope.report.parts import (
 )
 from ldscope.report.style import styled, subject
 from ldscope.report.text import short
+from ldscope.results.result import FitResult
 
 _MOST_CLASSES = {"xi": 16, "xi_excess": 40}  # of pairs, in the layout of the LDSPEC paper
 _MOST_CURVES = 3

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from ldscope.methods.chi2_bins import Bins
+from ldscope.engine.chi2_bins import Bins
 from ldscope.report.dots import MOST_TRAITS
 from ldscope.report.style import BLUE, GREY, ORANGE, Sheet
 from ldscope.report.text import short

@@ -4,7 +4,7 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ldscope.methods.meta.classes import length_name
+from ldscope.analyses.meta.classes import length_name
 from ldscope.model.pairs import LD_SIGNS
 from ldscope.report.style import GREY, SIGNS, STRATA, WIDTH, NothingToDraw, canvas
 from ldscope.report.text import short

@@ -7,7 +7,7 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ldscope.methods.meta.classes import distance_name
+from ldscope.analyses.meta.classes import distance_name
 from ldscope.report.style import FORMATS, GREY, SIGNS, STRATA, UNDATED, WIDTH, canvas, styled
 from ldscope.report.text import Z95
 

@@ -11,10 +11,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from ldscope.methods.meta.classes import distance_name, length_name, pair_classes
-from ldscope.methods.meta.pooling import marks
-from ldscope.methods.meta.traits import pair_terms
-from ldscope.methods.result import FitResult
+from ldscope.analyses.meta.classes import distance_name, length_name, pair_classes
+from ldscope.analyses.meta.pooling import marks
+from ldscope.analyses.meta.traits import pair_terms
 from ldscope.model.terms import PairTerm
 from ldscope.report.parts import pair_table
 from ldscope.report.style import (
@@ -28,6 +27,7 @@ from ldscope.report.style import (
     subject,
 )
 from ldscope.report.text import Z95, short
+from ldscope.results.result import FitResult
 
 _BIN = "pairs_from_"  # then the lower edge in bp: the columns of Table 1 that count by distance
 _WIDEST = 1.5  # a correlation's axis stops here, so that one wild estimate hides no other

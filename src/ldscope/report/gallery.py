@@ -8,16 +8,16 @@ from functools import partial
 import polars as pl
 from matplotlib.figure import Figure
 
+from ldscope.analyses.meta.traits import pair_terms
 from ldscope.errors import InputError
 from ldscope.formats.files import PathLike, user_path
 from ldscope.formats.outputs import OutputFolder
 from ldscope.formats.tsv import write_tsv
-from ldscope.methods.meta.traits import pair_terms
-from ldscope.methods.result import FitResult
 from ldscope.report import forests, interactions, scatters
 from ldscope.report.curves import distance_curves
 from ldscope.report.heat_map import correlation_map
 from ldscope.report.style import FORMATS, UNDATED, NothingToDraw, styled
+from ldscope.results.result import FitResult
 
 _FOLDER = OutputFolder("figures.json", "ldscope-figures")
 

@@ -10,11 +10,11 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ldscope.methods.interactions.tables import AVERAGE
-from ldscope.methods.result import FitResult
+from ldscope.analyses.interactions.tables import AVERAGE
 from ldscope.report.parts import overall_windows
 from ldscope.report.style import BLUE, GREY, ORANGE, WIDTH, NothingToDraw, canvas
 from ldscope.report.text import Z95, short
+from ldscope.results.result import FitResult
 
 _LOOKS = (("#009E73", "o"), ("#CC79A7", "s"), ("#E69F00", "^"), ("#56B4E9", "D"), ("#333333", "v"))
 _MOST_NAMED = 6

@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from ldscope.analyses.interactions.tables import AVERAGE
 from ldscope.errors import counted, span
-from ldscope.methods.interactions.tables import AVERAGE
-from ldscope.methods.result import FitResult
 from ldscope.report.parts import continuous_terms, described, is_pooled
 from ldscope.report.text import names
+from ldscope.results.result import FitResult
 
 
 class Reference(NamedTuple):

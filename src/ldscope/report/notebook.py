@@ -1,10 +1,10 @@
 """A result in brief, for a notebook's cell: no script, no style sheet and no figure."""
 
-from ldscope.methods.result import FitResult
 from ldscope.report import remarks
 from ldscope.report.reading import findings
 from ldscope.report.tables import lead_name, result_table
 from ldscope.report.templating import environment, title_of
+from ldscope.results.result import FitResult
 
 _MOST_ROWS = 10
 

@@ -13,7 +13,6 @@ from typing import NamedTuple
 import polars as pl
 from matplotlib.figure import Figure
 
-from ldscope.methods.result import PAGE_MARK, FitResult
 from ldscope.report import remarks
 from ldscope.report.charts import ABOUT, across_results, chart_names, draw_chart
 from ldscope.report.methods_text import methods_paragraph, references
@@ -31,6 +30,7 @@ from ldscope.report.tables import (
 )
 from ldscope.report.templating import environment, source, title_of
 from ldscope.report.text import printable
+from ldscope.results.result import PAGE_MARK, FitResult
 
 logger = logging.getLogger(__name__)
 

@@ -4,10 +4,10 @@ from collections.abc import Collection
 
 import polars as pl
 
-from ldscope.methods.diagnoses import LEVEL
-from ldscope.methods.interactions.tables import AVERAGE
-from ldscope.methods.meta.traits import pair_terms
-from ldscope.methods.result import FitResult
+from ldscope.analyses.interactions.tables import AVERAGE
+from ldscope.analyses.meta.traits import pair_terms
+from ldscope.engine.diagnoses import LEVEL
+from ldscope.results.result import FitResult
 
 _TRAIT_COLUMNS = ("trait", "trait1", "trait2")
 

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from ldscope.methods.result import FitResult
 from ldscope.report import reading_terms as terms
 from ldscope.report import reading_totals as totals
+from ldscope.results.result import FitResult
 
 _TOPICS = (
     ("Precision", totals.precision),

@@ -5,10 +5,9 @@ from typing import Any
 
 import polars as pl
 
+from ldscope.analyses.interactions.tables import AVERAGE
+from ldscope.engine.diagnoses import LEVEL, NOISY_XI
 from ldscope.errors import counted
-from ldscope.methods.diagnoses import LEVEL, NOISY_XI
-from ldscope.methods.interactions.tables import AVERAGE
-from ldscope.methods.result import FitResult
 from ldscope.model.terms import BASE
 from ldscope.report.parts import (
     continuous_terms,
@@ -23,6 +22,7 @@ from ldscope.report.parts import (
 )
 from ldscope.report.remarks import diagnosed
 from ldscope.report.text import Z95, estimate, names, p_value, short, sides
+from ldscope.results.result import FitResult
 
 _WEAK = {"weak_signal", "negative_h2"}
 

@@ -5,12 +5,12 @@ from typing import Any
 
 import polars as pl
 
+from ldscope.engine.diagnoses import FEW_SNPS, WEAK_Z
 from ldscope.errors import counted
-from ldscope.methods.diagnoses import FEW_SNPS, WEAK_Z
-from ldscope.methods.result import FitResult
 from ldscope.report.parts import is_batch, is_external, is_pooled, tested
 from ldscope.report.remarks import diagnosed
 from ldscope.report.text import Z95, estimate, names, number, p_value, short, sides
+from ldscope.results.result import FitResult
 
 _REACH = "which stand for all of the genome that the scores cover, and for no more."
 _CAUSES = (

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from ldscope.methods.result import FitResult
+from ldscope.results.result import FitResult
 
 Remarks = dict[str, list[str]]  # each message, and the traits of which it was said
 _MOST_REASONS = 7

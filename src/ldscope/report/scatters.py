@@ -7,12 +7,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ldscope.methods.meta.classes import distance_name
-from ldscope.methods.meta.comparisons import ON_ENRICHMENT, ON_SCV, enrichment_terms
-from ldscope.methods.meta.traits import pair_terms
-from ldscope.methods.result import FitResult
+from ldscope.analyses.meta.classes import distance_name
+from ldscope.analyses.meta.comparisons import ON_ENRICHMENT, ON_SCV, enrichment_terms
+from ldscope.analyses.meta.traits import pair_terms
 from ldscope.report.style import GREY, SIGNS, STRATA, WIDTH, NothingToDraw, canvas, subject
 from ldscope.report.text import Z95, short
+from ldscope.results.result import FitResult
 
 _MOST_NAMED = 10  # more traits' names than this would cover the points
 

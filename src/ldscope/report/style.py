@@ -13,8 +13,8 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 from matplotlib.transforms import offset_copy
 
-from ldscope.methods.result import FitResult
 from ldscope.report.text import short, width
+from ldscope.results.result import FitResult
 from ldscope.shared_settings import settings_lock
 
 GREY, BLUE, ORANGE = "#6b6b6b", "#0072B2", "#D55E00"

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import polars as pl
 
 from ldscope.errors import counted
-from ldscope.methods.result import FitResult
 from ldscope.report.parts import is_matrix, overall_windows, pair_table, trait_columns
 from ldscope.report.text import interval, number, printable
+from ldscope.results.result import FitResult
 
 MOST_CELLS = 250_000  # of one table, in a page of one result
 _BLANK, _WITHHELD = "NA", "withheld"

@@ -7,8 +7,8 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ldscope.errors import counted
-from ldscope.methods.result import FitResult
 from ldscope.report.text import names, printable, short
+from ldscope.results.result import FitResult
 
 _TITLES = {
     "h2": "SNP heritability",

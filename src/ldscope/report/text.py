@@ -5,8 +5,8 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
+from ldscope.engine.diagnoses import Z95
 from ldscope.errors import some
-from ldscope.methods.diagnoses import Z95
 
 # Controls, the marks that turn the direction of what follows, and what XML or UTF-8 cannot hold.
 _UNPRINTABLE = re.compile(

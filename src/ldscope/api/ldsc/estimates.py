@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from ldscope.api.ldsc.sources import Vector
+from ldscope.engine.liability import liability_factor
 from ldscope.errors import InputError, some
-from ldscope.methods.liability import liability_factor
 from ldscope.regression.jackknife import Jackknife
 from ldscope.regression.tails import two_sided_p
 

@@ -14,17 +14,17 @@ import ldscope
 from ldscope.api.fitting import FitArguments
 from ldscope.api.ldsc.estimates import Estimate
 from ldscope.api.ldsc.sources import Reference
+from ldscope.engine.ldsc import TWO_STEP_CUTOFF
+from ldscope.engine.scores import ScoreSet
 from ldscope.errors import InputError, some
 from ldscope.formats.ldcts import read_ldcts
 from ldscope.formats.pipes import keeping_copies
 from ldscope.formats.text import open_table
-from ldscope.methods.ldsc import TWO_STEP_CUTOFF
-from ldscope.methods.scores import ScoreSet
 from ldscope.sumstats.trait import Filters, read_trait, trait_names
 
 if TYPE_CHECKING:
-    from ldscope.methods.rg.pair import PairFit
-    from ldscope.methods.rg.regress import Fit
+    from ldscope.analyses.rg.pair import PairFit
+    from ldscope.analyses.rg.regress import Fit
 
 _UNSIGNED, _ALLELES = ("SNP", "Z", "N"), ("A1", "A2")
 _UNFILTERED = Filters(info_min=0, maf_min=0)

@@ -1,0 +1,290 @@
+"""From several traits' fits to the tables of docs/methods/meta.md."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import polars as pl
+
+from ldscope import __version__
+from ldscope.analyses.interactions.tables import AVERAGE
+from ldscope.analyses.meta import comparisons
+from ldscope.analyses.meta.independent import dependent_traits
+from ldscope.analyses.meta.pooling import Floats, Pooled, informative, marks, pool
+from ldscope.analyses.meta.traits import (
+    ROW_NAMES,
+    Trait,
+    compare_models,
+    estimates,
+    gather,
+    lacking_xi,
+    pair_terms,
+    row_names,
+    weak_scv,
+)
+from ldscope.engine.diagnoses import CLEAR_Z, WEAK_Z
+from ldscope.engine.record import json_number
+from ldscope.errors import InputError, some
+from ldscope.results.result import FORMAT, FORMAT_VERSION, FitResult
+
+logger = logging.getLogger(__name__)
+
+MAX_RG2 = 0.1
+_QUANTITIES = {
+    "summary": ("h2", "scv", "shrinkage"),
+    "snp_terms": ("tau", "h2", "scv", "enrichment", "scv_enrichment", "shrinkage", "tau_star"),
+    "pair_terms": ("omega", "cov", "xi", "cov_excess", "xi_excess"),
+    "interactions": ("theta", "tagged", "h2_additive", "h2_total", "h2_ldsc", "change"),
+}
+# In the tables of terms, these are divided by the trait's h2.
+_PER_H2 = {"tau", "h2", "scv", "omega", "cov", "cov_excess", "theta", "tagged", "change"}
+_TESTED_BY = {  # a ratio's test is of a linear contrast, which is nearer to normal
+    "enrichment": "enrichment_contrast",
+    "scv_enrichment": "scv_enrichment_contrast",
+    "shrinkage": "shrinkage_contrast",
+    "xi": "cov",
+    "xi_excess": "cov_excess",
+}
+
+
+def meta_analyse(
+    results: Mapping[str, FitResult],
+    rg: pl.DataFrame | None = None,
+    max_rg2: float = MAX_RG2,
+    keep_lone: bool = False,
+) -> FitResult:
+    """Pool the traits of `results`, whose keys say where each came from.
+
+    With `keep_lone`, an only trait stays whatever its h2: its ratios and tests need no scale.
+    """
+    notes = compare_models(results)
+    first, everyone = next(iter(results.values())), gather(results)
+    left_out = _left_out(everyone, rg, max_rg2)
+    if keep_lone and len(everyone) == 1 and left_out:
+        name, reason = left_out.popitem()
+        notes.append(f"{name} is drawn, but {reason}: its xi and enrichment may be mostly noise.")
+    traits = [trait for trait in everyone if trait.name not in left_out]
+    if not traits:
+        raise InputError(
+            f"No trait has h2 above 0 ({some(left_out)}), so there is nothing to scale by. "
+            "Give results of traits with a heritable signal."
+        )
+    notes += [f"Left out {name}: {reason}." for name, reason in left_out.items()]
+    weak = [trait.name for trait in traits if trait.h2 < WEAK_Z * (trait.summary["h2_se"] or 0)]
+    if weak and len(traits) > 1:
+        notes.append(
+            f"h2 is under {WEAK_Z} standard errors above 0 for {some(weak)}. Dividing by so noisy "
+            "an h2 can hide the other traits' signal. Pool again without such traits."
+        )
+    if rg is None and len(traits) > 1:
+        notes.append(
+            "The traits are taken to be independent. If some are correlated, the errors are too "
+            "small: give `ldscope meta` an --rg result to choose among them."
+        )
+
+    notes += _withheld_notes(traits)
+    if unpooled := [f"{name}.tsv" for name in first.tables if name not in _QUANTITIES]:
+        notes.append(f"Not pooled: {some(unpooled)}. Read each trait's own.")
+    pooler = _Pooler(traits, notes)
+    tables = {name: pooler.table(name, first) for name in _QUANTITIES if name in first.tables}
+    tables["heterogeneity"] = pl.concat(pooler.heterogeneity)
+    terms = pair_terms(first)
+    if terms:
+        partners = comparisons.enrichment_terms(terms, row_names(first, "snp_terms"))
+        tables["pair_terms"] = tables["pair_terms"].with_columns(
+            enrichment_term=pl.Series([partners.get(term.name) for term in terms], dtype=pl.String)
+        )
+        tables["differences"] = comparisons.differences(traits, terms)
+        tables["slopes"] = comparisons.slopes(traits, terms, partners)
+    tables["traits"] = _trait_table(everyone, left_out)
+
+    for note in notes:
+        logger.warning(note)
+    record = {
+        "format": FORMAT,
+        "format_version": FORMAT_VERSION,
+        "analysis": "meta",
+        "versions": {"ldscope": __version__, "numpy": np.__version__, "polars": pl.__version__},
+        "options": {"max_rg2": None if rg is None else json_number(max_rg2)},
+        "pooled_analysis": first.record["analysis"],
+        "results": list(results),
+        "scores": first.record["scores"],
+        "terms": first.record["terms"],
+        "notes": notes,
+        "traits": {
+            t.name: {"inputs": t.record["inputs"], "ld": t.record["ld"], "notes": []}
+            for t in everyone
+        },
+        "failures": {},
+    }
+    return FitResult(tables, first.delete_values.clear(), record)
+
+
+def _withheld_notes(traits: list[Trait]) -> list[str]:
+    names: dict[str, list[str]] = {}
+    for trait in traits:
+        for diagnosis in trait.record.get("diagnoses", ()):
+            if diagnosis["code"] == "withheld":
+                names.setdefault(diagnosis["message"], []).append(trait.name)
+    return [f"{some(names[reason])}: {reason}" for reason in names]
+
+
+def _left_out(traits: list[Trait], rg: pl.DataFrame | None, max_rg2: float) -> dict[str, str]:
+    reasons = {
+        trait.name: "its h2 is blank" if np.isnan(trait.h2) else f"its h2 is {trait.h2:.2g}"
+        for trait in traits
+        if not trait.h2 > 0
+    }
+    if rg is not None:
+        strength = {t.name: t.h2 / (t.summary["h2_se"] or np.inf) for t in traits if t.h2 > 0}
+        reasons |= dependent_traits(strength, rg, max_rg2)
+    return reasons
+
+
+def _trait_table(traits: list[Trait], left_out: dict[str, str]) -> pl.DataFrame:
+    names = [name + end for name in _QUANTITIES["summary"] for end in ("", "_se")]
+    schema = {"trait": pl.String, "pooled": pl.Boolean, "reason": pl.String}
+    rows = [
+        trait.summary | {"pooled": trait.name not in left_out, "reason": left_out.get(trait.name)}
+        for trait in traits
+    ]
+    return pl.DataFrame(rows, schema | {n: pl.Float64 for n in names if n in traits[0].summary})
+
+
+@dataclass
+class _Pooler:
+    traits: list[Trait]
+    notes: list[str]
+    heterogeneity: list[pl.DataFrame] = field(default_factory=list)
+
+    def table(self, table: str, first: FitResult) -> pl.DataFrame:
+        """A fit's table, with a row for all traits in place of each trait's."""
+        rows, fitted = row_names(first, table), first.tables[table]
+        if table == "summary":
+            pooled = pl.DataFrame({"n_traits": [len(self.traits)]})
+        else:
+            pooled = fitted.select(pl.col(ROW_NAMES[table])).head(len(rows))
+        labels = [name for name in ("n_pairs", "test") if name in fitted]
+        pooled = pooled.with_columns(fitted[name].head(len(rows)) for name in labels)
+        gaps = np.zeros((len(self.traits), len(rows)), bool)
+        for name in _QUANTITIES[table]:
+            if name in fitted:
+                columns, used = self._quantity(table, name, rows)
+                pooled = pooled.hstack(columns)
+                gaps |= ~used & used.any(axis=0)
+        self.notes += [
+            f"{trait.name} has blanks in {table} for {some(np.compress(gap, rows))}, and is left "
+            "out of those estimates."
+            for trait, gap in zip(self.traits, gaps, strict=True)
+            if gap.any()
+        ]
+        withheld = np.all([trait.withholds(table, rows) for trait in self.traits], axis=0)
+        return pooled.with_columns(withheld=withheld) if withheld.any() else pooled
+
+    def _quantity(self, table: str, name: str, rows: list[str]) -> tuple[pl.DataFrame, np.ndarray]:
+        """A quantity's columns, and which traits inform each row."""
+        x, se = estimates(self.traits, table, name, rows)
+        if table != "summary" and name in _PER_H2:
+            x, se = self._per_h2(x, se)
+        if name == "theta" and len({t.summary.get("alpha_fitted") for t in self.traits}) > 1:
+            self.notes.append("No theta: its scale follows alpha, which differs. Read tagged.")
+            x = np.full_like(x, np.nan)
+        pooled, used = pool(x, se), informative(x, se)
+        average = rows.index(AVERAGE) if table == "interactions" and AVERAGE in rows else None
+        if average is not None:
+            pooled = _with_windows_shares(pooled, x, se, average)
+        p = self._contrast(table, name, rows, used).p if name in _TESTED_BY else pooled.p
+        if average is not None and name in _PER_H2:
+            p = _with_any_window(p, average)
+        cells = {"": pooled.estimate, "_se": pooled.se, "_p": p, "_n": pooled.n_traits}
+        if name in ("xi", "xi_excess") and (lacking := lacking_xi(self.traits, rows)).any():
+            ratio = self._ratio_of_means(name, rows)
+            cells = {end: np.where(lacking, ratio[end], cells[end]) for end in cells}
+            used |= lacking
+        if name == "shrinkage" and (weak := weak_scv(self.traits, table, rows) & used.any(0)).any():
+            ratio = self._shrinkage_of_means(table, rows)
+            cells = {end: np.where(weak, ratio[end], cells[end]) for end in cells}
+        columns = pl.DataFrame({name + end: cells[end] for end in cells}, nan_to_null=True)
+        self.heterogeneity.append(_heterogeneity(table, name, rows, pooled))
+        return columns.with_columns(marks(f"{name}_p", f"{name}_")), used
+
+    def _ratio_of_means(self, name: str, rows: list[str]) -> dict[str, np.ndarray]:
+        """The pooled numerator over the denominators' mean with the same weights."""
+        top = pool(*self._per_h2(*estimates(self.traits, "pair_terms", _TESTED_BY[name], rows)))
+        x, se = self._per_h2(*estimates(self.traits, "pair_terms", "xi_denominator", rows))
+        mean = np.nansum(top.shares * x, axis=0)
+        clear = mean > CLEAR_Z * np.sqrt(np.nansum((top.shares * se) ** 2, axis=0))
+        bottom = np.where(clear, mean, np.nan)
+        return {"": top.estimate / bottom, "_se": top.se / bottom, "_p": top.p, "_n": top.n_traits}
+
+    def _shrinkage_of_means(self, table: str, rows: list[str]) -> dict[str, np.ndarray]:
+        """Mean h2 over mean SCV, with the weights of their pooled difference d.
+
+        The error of that ratio s is the error of pooled h2 - s SCV, over the mean SCV, where
+
+            var(h2 - s SCV) = (1 - s) var(h2) + s (s - 1) var(SCV) + s var(d)
+        """
+        (h2, h2_se), (scv, scv_se), (d, d_se) = (
+            self._per_h2(*estimates(self.traits, table, name, rows))
+            for name in ("h2", "scv", "shrinkage_contrast")
+        )
+        difference = pool(d, d_se)
+        mean = np.nansum(difference.shares * scv, axis=0)
+        clear = mean > CLEAR_Z * np.sqrt(np.nansum((difference.shares * scv_se) ** 2, axis=0))
+        bottom = np.where(clear, mean, np.nan)
+        s = 1 + difference.estimate / bottom
+        variance = (1 - s) * h2_se**2 + s * (s - 1) * scv_se**2 + s * d_se**2
+        se = pool(h2 - s * scv, np.sqrt(variance.clip(0))).se / bottom
+        return {"": s, "_se": se, "_p": difference.p, "_n": difference.n_traits}
+
+    def _contrast(self, table: str, name: str, rows: list[str], used: np.ndarray) -> Pooled:
+        x, se = estimates(self.traits, table, _TESTED_BY[name], rows)
+        return pool(*self._per_h2(np.where(used, x, np.nan), se))
+
+    def _per_h2(self, x: Floats, se: Floats) -> tuple[Floats, Floats]:
+        h2 = np.array([[trait.h2 if trait.h2 > 0 else 1.0] for trait in self.traits])
+        return x / h2, se / h2
+
+
+def _with_windows_shares(pooled: Pooled, x: Floats, se: Floats, average: int) -> Pooled:
+    """Pool the traits' averages with each trait's mean share in the windows.
+
+    A trait that favours a narrow window has both a small average and a small error, so weights
+    from the averages' own errors would pull the estimate to 0.
+    """
+    used = pooled.shares[:, average] > 0
+    shares = np.delete(pooled.shares, average, axis=1).sum(axis=1)[used]
+    if not shares.any():
+        return pooled
+    shares /= shares.sum()
+    variances = se[used, average] ** 2 + np.nan_to_num(pooled.between_variance[average])
+    estimate, error = pooled.estimate.copy(), pooled.se.copy()
+    estimate[average], error[average] = shares @ x[used, average], np.sqrt(shares**2 @ variances)
+    return replace(pooled, estimate=estimate, se=error)
+
+
+def _with_any_window(p: Floats, average: int) -> Floats:
+    """The average leans to each trait's best window, so it is not normal under the null.
+
+    Its test is the windows' smallest P times their number.
+    """
+    windows, p = np.delete(p, average), p.copy()
+    windows = windows[~np.isnan(windows)]
+    p[average] = min(1, windows.min() * len(windows)) if len(windows) else np.nan
+    return p
+
+
+def _heterogeneity(table: str, quantity: str, rows: Sequence[str], pooled: Pooled) -> pl.DataFrame:
+    columns = {
+        "table": table,
+        "quantity": quantity,
+        "term": rows,
+        "n_traits": pooled.n_traits,
+        "between_variance": pooled.between_variance,
+        "excess_variance": pooled.excess_variance,
+        "q": pooled.q,
+        "q_p": pooled.q_p,
+    }
+    frame = pl.DataFrame(columns, nan_to_null=True).filter(pl.col("n_traits") > 1)
+    return frame.with_columns(marks("q_p"))

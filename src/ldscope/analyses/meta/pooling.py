@@ -1,0 +1,85 @@
+"""Random-effects pooling (DerSimonian and Laird 1986), and marks for multiple testing."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from ldscope.engine.diagnoses import LEVEL
+from ldscope.regression.tails import two_sided_p
+
+_ROUNDING = 1e-12  # an error this small, relative to its estimate, is that of a constant
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Pooled:
+    """A value for each column of a (traits, columns) array. NaN where too few traits inform it."""
+
+    estimate: Floats
+    se: Floats
+    n_traits: NDArray[np.int64]
+    between_variance: Floats
+    q: Floats
+    excess_variance: Floats
+    shares: Floats  # (traits, columns): each trait's weight, 0 if it is left out
+
+    @property
+    def p(self) -> Floats:
+        return np.array([two_sided_p(z) for z in (self.estimate / self.se).tolist()])
+
+    @property
+    def q_p(self) -> Floats:
+        from scipy.special import chdtrc
+
+        return chdtrc(self.n_traits - 1, self.q)
+
+
+def informative(x: Floats, se: Floats) -> NDArray[np.bool_]:
+    """False for a blank, and for a value that holds by definition, such as base's enrichment."""
+    return np.isfinite(x) & np.isfinite(se) & (se > _ROUNDING * np.abs(x))
+
+
+@np.errstate(divide="ignore", invalid="ignore")  # columns with under two traits
+def pool(x: Floats, se: Floats) -> Pooled:
+    """Pool each column over its t informative traits. With w = 1 / se^2,
+
+        Q = sum w (x - weighted mean)^2
+        T = max(0, (Q - (t - 1)) / (sum w - sum w^2 / sum w))
+
+    The estimate is the mean with weights 1 / (se^2 + T), and its variance is 1 over their sum.
+    The relative excess variance is [var(x) - mean(se^2) (t - 1) / t] / mean(se^2), where var
+    divides by t and nothing is weighted.
+    """
+    used = informative(x, se)
+    t = used.sum(axis=0)
+    x, variance = np.where(used, x, 0), np.where(used, se**2, 0)
+    w = np.where(used, 1 / variance, 0)
+    total = w.sum(axis=0)
+    q = (w * (x - (w * x).sum(axis=0) / total) ** 2).sum(axis=0)
+    between = np.where(t > 1, np.maximum(0, (q - (t - 1)) / (total - (w**2).sum(0) / total)), 0)
+    weights = np.where(used, 1 / (variance + between), 0)
+    shares = np.where(used, weights / weights.sum(axis=0), 0)
+    spread = (used * (x - x.sum(axis=0) / t) ** 2).sum(axis=0) / t
+    excess = spread / (variance.sum(axis=0) / t) - (t - 1) / t
+    return Pooled(
+        estimate=np.where(t > 0, (shares * x).sum(axis=0), np.nan),
+        se=np.where(t > 0, weights.sum(axis=0) ** -0.5, np.nan),
+        n_traits=t,
+        between_variance=np.where(t > 1, between, np.nan),
+        q=np.where(t > 1, q, np.nan),
+        excess_variance=np.where(t > 1, excess, np.nan),
+        shares=shares,
+    )
+
+
+def marks(p: str, prefix: str = "", family: tuple[str, ...] = ()) -> list[pl.Expr]:
+    """Bonferroni's rule: the tests made in each `family` of rows, and whether P < 0.05 / tests."""
+    values = pl.col(p).fill_nan(None)
+    tests = values.count().over(family) if family else values.count()
+    return [
+        tests.cast(pl.Int64).alias(f"{prefix}tests"),
+        (values < LEVEL / tests).alias(f"{prefix}significant"),
+    ]

@@ -1,0 +1,173 @@
+"""The traits of several results, checked to be distinct and fitted with one model."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from ldscope.analyses.meta.pooling import Floats
+from ldscope.engine.diagnoses import CLEAR_Z
+from ldscope.errors import InputError, some
+from ldscope.model.terms import PairTerm
+from ldscope.regression.jackknife import Jackknife
+from ldscope.results.result import FitResult
+
+ROW_NAMES = {"snp_terms": "term", "pair_terms": "term", "interactions": "window"}
+_POOLABLE = ("h2", "pairs", "interactions", "fit")
+_NO_STRATA = pl.DataFrame({"partners": []})
+
+
+@dataclass(frozen=True)
+class Trait:
+    name: str
+    fit: FitResult  # with this trait's rows alone
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        return self.fit.summary.row(0, named=True)
+
+    @property
+    def h2(self) -> float:
+        """What the trait's estimates are divided by. A fit that withholds h2 still records it."""
+        h2 = self.record.get("h2_for_scaling", self.summary["h2"])
+        return np.nan if h2 is None else h2
+
+    def withholds(self, table: str, rows: Sequence[str]) -> NDArray[np.bool_]:
+        if "withheld" not in self.fit.tables[table]:
+            return np.zeros(len(rows), bool)
+        return self.cells(table, "withheld", rows) == 1
+
+    @property
+    def record(self) -> dict[str, Any]:
+        return self.fit.record["traits"][self.name]
+
+    @property
+    def jackknife(self) -> Jackknife:
+        return self.fit.jackknife(self.name)
+
+    def cells(self, table: str, column: str, rows: Sequence[str]) -> Floats:
+        """NaN for a blank."""
+        values = self.fit.tables[table][column].cast(pl.Float64).to_numpy()
+        places = {row: i for i, row in enumerate(row_names(self.fit, table))}
+        return values[[places[row] for row in rows]]
+
+    def replicates(self, table: str, quantity: str, rows: Sequence[str]) -> Floats:
+        """NaN where the fit reports no error."""
+        values = self.fit.replicates(self.name, table, quantity, rows)
+        return np.where(np.isnan(self.cells(table, f"{quantity}_se", rows)), np.nan, values)
+
+
+def estimates(
+    traits: Sequence[Trait], table: str, quantity: str, rows: Sequence[str]
+) -> tuple[Floats, Floats]:
+    """A quantity and its error, as (traits, rows)."""
+    x, se = (
+        np.array([trait.cells(table, column, rows) for trait in traits])
+        for column in (quantity, f"{quantity}_se")
+    )
+    return x, se
+
+
+def lacking_xi(traits: Sequence[Trait], terms: Sequence[str]) -> NDArray[np.bool_]:
+    """The pair terms for which some trait has an xi denominator too weak to divide by.
+
+    The other traits are then a biased sample, as a denominator's noise is tied to that of cov.
+    """
+    xi, denominator = (
+        np.array([trait.cells("pair_terms", name, terms) for trait in traits])
+        for name in ("xi", "xi_denominator")
+    )
+    return (np.isnan(xi) & ~np.isnan(denominator)).any(axis=0)
+
+
+def weak_scv(traits: Sequence[Trait], table: str, rows: Sequence[str]) -> NDArray[np.bool_]:
+    """The rows in which one of several traits has an SCV that cannot be told from 0.
+
+    Weights from the errors of h2 / SCV would then favour the traits whose SCV came out high.
+    """
+    scv, se = estimates(traits, table, "scv", rows)
+    return np.asarray((scv < CLEAR_Z * se).any(axis=0) & (len(traits) > 1))
+
+
+def row_names(result: FitResult, table: str) -> list[str]:
+    """The names of the rows that each trait has in a table."""
+    if table not in ROW_NAMES:
+        return ["total"]
+    return list(dict.fromkeys(map(str, result.tables[table][ROW_NAMES[table]])))
+
+
+def pair_terms(result: FitResult) -> list[PairTerm]:
+    described = result.record["terms"]["pair_terms"]
+    return [PairTerm(**{f.name: term[f.name] for f in fields(PairTerm)}) for term in described]
+
+
+def gather(results: Mapping[str, FitResult]) -> list[Trait]:
+    """Every trait. One that comes twice, under any name, is refused: it would count double."""
+    traits: list[Trait] = []
+    seen: dict[object, str] = {}
+    for source, result in results.items():
+        for name, own in result.by_trait().items():
+            traits.append(trait := Trait(name, own))
+            data = tuple(trait.record[key] for key in ("n_snps", "mean_n", "mean_chi2"))
+            for key, sameness in ((name, "name"), (data, "summary statistics")):
+                if key in seen:
+                    raise InputError(
+                        f"{name} in {source} has the same {sameness} as {seen[key]}. Give each "
+                        "trait once, and fit different traits from files of different names."
+                    )
+                seen[key] = f"{name} in {source}"
+    return traits
+
+
+def compare_models(results: Mapping[str, FitResult]) -> list[str]:
+    """Refuse results whose estimates mean different things, and return notes on the rest."""
+    for source, result in results.items():
+        if (analysis := result.record["analysis"]) not in _POOLABLE:
+            hint = " An rg result goes to --rg." * (analysis == "rg")
+            raise InputError(
+                f"{source} is a result of `{analysis}`. Give results of `h2`, `pairs`, "
+                f"`interactions` or `fit`.{hint}"
+            )
+    (first, reference), *others = results.items()
+    notes = []
+    for source, result in others:
+        ours, theirs = _model(reference), _model(result)
+        for what in ours:
+            if unshared := ours[what] ^ theirs[what]:
+                raise InputError(
+                    f"{first} and {source} differ in {what} ({some(sorted(unshared))}), so their "
+                    "estimates mean different things. Fit all the traits in one way."
+                )
+        if result.record["scores"]["digest"] != reference.record["scores"]["digest"]:
+            notes.append(
+                f"{first} and {source} have the same terms, from different scores. Pooling takes "
+                "the panels to be alike, and tau and omega scale with their numbers of SNPs."
+            )
+    for source, result in results.items():
+        if result.failures:
+            notes.append(f"{source} lacks {some(result.failures)}, which could not be fitted.")
+    return notes
+
+
+def _model(result: FitResult) -> dict[str, set[str]]:
+    record = result.record
+    names = [term["name"] for terms in record["terms"].values() for term in terms]
+    if (alpha := record["options"].get("alpha")) is None:
+        alpha = record["scores"]["alpha"]
+    return {
+        "their command": {record["analysis"]},
+        "the test of interactions": {record.get("test", "none")},
+        "their terms": set(names),
+        "the terms' definitions": set(map(str, pair_terms(result))),
+        "their crowding terms": {s for s in record.get("fitted_scores", ()) if ":crowding_" in s},
+        "their windows": set(map(str, record["windows"])),
+        "the partners' strata": set(result.tables.get("partner_terms", _NO_STRATA)["partners"]),
+        "the SNPs that h2 counts": {record["counted_snps"]},
+        "convention": {record["scores"]["convention"]},
+        "alpha": {f"{record['scores']['alpha']:g}"},
+        "the choice of --alpha": {alpha if alpha == "estimate" else f"{alpha:g}"},
+    }

@@ -1,0 +1,1 @@
+"""The fit engine: aligned traits, estimators, derived quantities and the one driver."""

@@ -1,1 +1,0 @@
-"""The analyses: their weights, filters and derived quantities."""

@@ -1,0 +1,1 @@
+"""A result: its tables, notices and folder."""
