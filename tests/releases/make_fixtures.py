@@ -16,7 +16,7 @@ import numpy as np
 import polars as pl
 
 import ldscope
-from ldscope.engine import result
+from ldscope.results import result
 from ldscope.simulate.panel import simulate_panel
 from ldscope.store import manifest
 

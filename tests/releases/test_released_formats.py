@@ -13,7 +13,7 @@ from polars.testing import assert_frame_equal
 
 import ldscope
 from ldscope import InputError
-from ldscope.engine import result as results
+from ldscope.results import result as results
 from ldscope.store import manifest
 from ldscope.store.reader import Store
 
