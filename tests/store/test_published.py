@@ -203,7 +203,8 @@ def test_ldspec_without_a_companion(toy, tmp_path, lost, blank):
         file.unlink()
     store = ldscope.import_scores(folder / "model", out=tmp_path / "store")
     assert estimates(store) == pytest.approx(whole | dict.fromkeys(blank))
-    assert any(lost[1:].removesuffix(".gz") in note for note in store.manifest.notes)
+    assert any(lost[1:].removesuffix(".gz") in note for note in store.manifest.notes_on_totals)
+    assert not set(store.manifest.notes) & set(store.manifest.notes_on_totals)
 
 
 @pytest.mark.parametrize(

@@ -101,6 +101,16 @@ def test_keys_that_a_later_release_adds_are_passed_over(original, copy):
     assert Store.open(copy).manifest == original.manifest
 
 
+def test_the_one_list_of_notes_of_release_0_1_0_is_split(copy):
+    on_totals = ("x has no .l2.M files, so h2_all is blank.", "Its terms are taken not to overlap.")
+    other = ("The name of x has no win_<SNPs>, so the window is left blank.",)
+    record = json.loads((copy / "manifest.json").read_text())
+    (copy / "manifest.json").write_bytes(sealed(record | {"notes": on_totals + other}))
+    manifest = Store.open(copy).manifest
+    assert (manifest.notes, manifest.notes_on_totals) == (other, on_totals)
+    assert manifest.to_json()["notes"] == other + on_totals
+
+
 @pytest.mark.parametrize("name", ["manifest.json", "plan.json"])
 def test_another_programs_record_does_not_make_a_store(original, tmp_path, name):
     (tmp_path / name).write_text('{"files": []}')

@@ -116,7 +116,8 @@ def plan(
 ) -> Job:
     """Settle what all traits share, and log what is to be said of the model."""
     mhc = mhc_exclusion(scores, options.mhc)
-    notes = [*scores.manifest.notes, *design.notes] + ([mhc.note] if mhc.note else [])
+    notes = [*scores.manifest.notes, *scores.manifest.notes_on_totals]
+    notes += design.notes + ([mhc.note] if mhc.note else [])
     log_notes(notes)
     return Job(
         scores,

@@ -19,6 +19,7 @@ def combine(parts: Sequence[Store], weights: Store | None) -> Store:
     if len(parts) == 1 and (weights is None or weights is parts[0]):
         return parts[0]
     notes = [note for part in parts for note in part.manifest.notes]
+    on_totals = [note for part in parts for note in part.manifest.notes_on_totals]
     _check_alike(parts, notes)
     model = JointModel(parts, notes)
     if len({part.manifest.convention for part in parts}) > 1:
@@ -33,7 +34,7 @@ def combine(parts: Sequence[Store], weights: Store | None) -> Store:
     origins = model.origins | {"weight_ld": (weigher or lead, "weight_ld")}
     described = next((part for part in parts if part.manifest.source is None), lead)
     origins |= {name: (described, name) for name in ("A1", "A2", "FREQ", "MAF")}
-    sums, panel = model.sums(notes)
+    sums, panel = model.sums(on_totals)
 
     def scores(chromosome: str, columns: Sequence[str]) -> pl.DataFrame:
         wanted = {name: origins.get(name, (lead, name)) for name in columns}
@@ -69,6 +70,7 @@ def combine(parts: Sequence[Store], weights: Store | None) -> Store:
         has_annotations=panel,
         has_pairs=panel and all(m.has_pairs for m in manifests),
         notes=tuple(dict.fromkeys(notes)),
+        notes_on_totals=tuple(dict.fromkeys(on_totals)),
     )
     sums = replace(sums, weighted=model.weighted_totals(manifest.weighted_columns))
     known = [

@@ -1,8 +1,10 @@
 """A store's record: how it was made, its terms and its shards. See docs/formats/store.md."""
 
+import re
 from dataclasses import asdict, dataclass, field, fields, replace
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -15,7 +17,7 @@ DISTANCE_EDGES = (0, 10, 100, 1_000, 10_000, 100_000, 1_000_000)  # bp; the last
 ALL, COMMON = 0, 1  # the first axis of the arrays in `Sums`
 
 ConventionName = Literal["standard", "ldspec", "ildsc"]
-Record = TypeVar("Record")
+_ON_TOTALS = re.compile(" (is|are) blank|taken not to overlap")  # as release 0.1.0 worded them
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,7 @@ class Manifest:
     has_annotations: bool = True  # whether the SNP tables are the whole panel's, annotated
     has_pairs: bool = True  # whether the pairs of the pair terms are known
     notes: tuple[str, ...] = ()  # what the source lacked, for every fit to repeat
+    notes_on_totals: tuple[str, ...] = ()  # likewise, but only for fits that give h2 or enrichment
     interaction_strata: tuple[str, ...] = ()  # single-SNP terms that weigh the partners
     has_local_ld: bool = False  # whether each interaction window has its `near:` score
     alpha_grid: AlphaGrid | None = None
@@ -66,7 +69,7 @@ class Manifest:
 
     @property
     def residual_samples(self) -> int:
-        """The people, less the degrees of freedom that covariates take."""
+        """The individuals, less the degrees of freedom that covariates take."""
         return self.n_samples - self.n_covariates
 
     @property
@@ -123,25 +126,21 @@ class Manifest:
         return self.interaction_columns + self.node_columns
 
     def to_json(self) -> dict[str, Any]:
-        return {"format": FORMAT, "format_version": FORMAT_VERSION, **asdict(self)}
+        """The record on disk, where `notes` lists both kinds, as format 1 has it."""
+        record = asdict(self) | {"notes": self.notes + self.notes_on_totals}
+        if not record["notes"]:
+            del record["notes_on_totals"]
+        return {"format": FORMAT, "format_version": FORMAT_VERSION, **record}
 
     @classmethod
     def from_json(cls, record: dict[str, Any]) -> "Manifest":
-        read = _from_json(cls, record)
-        return replace(
-            read,
-            snp_terms=tuple(_from_json(SnpTerm, term) for term in record["snp_terms"]),
-            pair_terms=tuple(_from_json(PairTerm, term) for term in record["pair_terms"]),
-            shards=tuple(_from_json(Shard, shard) for shard in record["shards"]),
-            alpha_grid=read.alpha_grid and _from_json(AlphaGrid, record["alpha_grid"]),
-        )
-
-
-def _from_json(kind: type[Record], record: dict[str, Any]) -> Record:
-    """Keys that a later release has added are passed over, and lists become tuples."""
-    known = {field.name for field in fields(kind)}  # type: ignore[arg-type]
-    values = {key: value for key, value in record.items() if key in known}
-    return kind(**{key: tuple(v) if isinstance(v, list) else v for key, v in values.items()})
+        """The manifest in a record. Keys that a later release has added are passed over."""
+        read = msgspec.convert(record, cls)
+        on_totals = read.notes_on_totals
+        if "notes_on_totals" not in record:
+            on_totals = tuple(filter(_ON_TOTALS.search, read.notes))
+        notes = tuple(note for note in read.notes if note not in on_totals)
+        return replace(read, notes=notes, notes_on_totals=on_totals)
 
 
 @dataclass(frozen=True)

@@ -52,7 +52,8 @@ def overview(store: Store) -> str:
         f"{len(manifest.interaction_columns)} interaction",
         "Estimators": _estimators(manifest),
     }
-    lines = [*facts.items(), *(("Note", note) for note in manifest.notes)]
+    notes = manifest.notes + manifest.notes_on_totals
+    lines = [*facts.items(), *(("Note", note) for note in notes)]
     return "\n".join(f"{label:15} {fact}" for label, fact in lines if fact)
 
 

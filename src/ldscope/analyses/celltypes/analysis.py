@@ -1,7 +1,6 @@
 """Take traits and candidate annotations to the table of cell types."""
 
 import math
-import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -33,7 +32,6 @@ from ldscope.sumstats.sources import Source
 
 TABLES = ("celltypes", "controls")
 _BATCH_BYTES, _MOST_CANDIDATES, _MOST_TRAITS = 1 << 28, 64, 8
-_OF_TOTALS = re.compile(r" (is|are) blank|taken not to overlap")  # notes that leave tau alone
 _TROUBLES = {
     "empty_term": "No estimate for {}: the score is 0 at every SNP of the regression. Check that "
     "the annotation has the panel's genome build and chromosome names.",
@@ -128,7 +126,7 @@ def celltypes(
     design, candidates = _divide(scores, specs, lists, options.terms, settings)
     batch_size(scores, design, options.blocks or DEFAULT_BLOCKS)  # refuses too many blocks
     mhc = mhc_exclusion(scores, options.mhc)
-    notes = [note for note in scores.manifest.notes if not _OF_TOTALS.search(note)]
+    notes = list(scores.manifest.notes)
     notes += design.notes + ([mhc.note] if mhc.note else [])
     log_notes(notes)
     sizes = scores.sums.overlap[ALL if settings.all_snps else COMMON, 0, design.fitted_snp_terms]

@@ -70,7 +70,7 @@ def correlate(
     design = choose_design(scores, "interactions" if settings.interactions else "h2", options.terms)
     batch_size(scores, design, options.blocks or DEFAULT_BLOCKS)  # refuses too many blocks
     mhc = mhc_exclusion(scores, options.mhc)
-    notes = [note for note in scores.manifest.notes if "blank" not in note]  # h2's columns
+    notes = list(scores.manifest.notes)
     notes += design.notes + ([mhc.note] if mhc.note else [])
     fixed = {name: value for name, value in settings.intercept_h2.items() if value is not None}
     fitter = Fitter(

@@ -191,8 +191,7 @@ def _sums(m: Vector) -> Sums:
 
 def _sized(store: Store, m: Vector) -> Store:
     """With M as its only totals, and no note on those that are not known."""
-    notes = tuple(note for note in store.manifest.notes if "blank" not in note)
-    manifest = replace(store.manifest, has_weights=True, notes=notes)
+    manifest = replace(store.manifest, has_weights=True, notes_on_totals=())
     return replace(store, manifest=manifest, sums=_sums(m))
 
 

@@ -51,7 +51,8 @@ def open_ldsc(spec: str, files: Files, named: Companions | None) -> HeldStore:
     rows = ScoreRows.read(files, read_ldscore)
     tables, lost = rows.usable()
     names, alpha, windows, program = _read_names(rows)
-    m, annot, notes = np.full((2, len(names)), np.nan), None, list[str]()
+    m, annot = np.full((2, len(names)), np.nan), None
+    notes, on_totals = list[str](), list[str]()
     if named is not None:
         check_no_scores_lost(files)
         m = np.array([_summed_m(files, end, len(rows.names)) for end in (M_ALL, M_COMMON)])
@@ -68,7 +69,7 @@ def open_ldsc(spec: str, files: Files, named: Companions | None) -> HeldStore:
         base = 0 if len(names) == 1 and (names == [""] or program == "ildsc") else base
         names = [name or BASE for name in names]
     terms, order = arrange_terms(names, binary, base)
-    overlap = _overlap(spec, totals, m, base, notes)
+    overlap = _overlap(spec, totals, m, base, on_totals)
     places = [0, *(i + 1 for i in order if i != base)]
     sums = Sums.unknown(len(terms), 0)
     sums.overlap[:] = overlap[:, places][:, :, places]
@@ -93,6 +94,7 @@ def open_ldsc(spec: str, files: Files, named: Companions | None) -> HeldStore:
         has_weights=len(names) == 1 and base is not None,
         has_annotations=annot is not None,
         notes=tuple(notes),
+        notes_on_totals=tuple(on_totals),
     )
     columns = zip(manifest.score_columns, [*order, *range(1, 1 + len(windows))], strict=True)
     numbers = {name: [number] for name, number in columns}

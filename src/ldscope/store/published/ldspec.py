@@ -45,8 +45,8 @@ def open_ldspec(spec: str, files: Files, named: Companions) -> HeldStore:
     tables, lost = rows.usable()
     singles = {n.removeprefix("LD:"): i for i, n in enumerate(rows.names) if n.startswith("LD:")}
     doubles = {n.removeprefix("DLD:"): i for i, n in enumerate(rows.names) if n.startswith("DLD:")}
-    names, notes = list(singles), list[str]()
-    panel = _Panel.find(rows, names, list(doubles), named, notes)
+    names, notes, on_totals = list(singles), list[str](), list[str]()
+    panel = _LdspecPanel.find(rows, names, list(doubles), named, notes, on_totals)
     whole, binary, n_snps = panel.totals()
     annotated = bool(panel.annot_files) or not names
     if annotated:
@@ -57,9 +57,11 @@ def open_ldspec(spec: str, files: Files, named: Companions) -> HeldStore:
     terms, order = arrange_terms(names, binary.tolist(), base)
     places = [0, *(i + 1 for i in order if i != base)]
     sums = whole.of_terms(places)
-    sums.pair_r[:] = sums.pair_counts * _mean_r(rows, list(doubles), named, notes)
+    sums.pair_r[:] = sums.pair_counts * _mean_r(rows, list(doubles), named, on_totals)
     if annotated and not named.frq:
-        notes.append(f"{spec} has no allele frequencies, so h2_common is blank. Give --frq for it.")
+        on_totals.append(
+            f"{spec} has no allele frequencies, so h2_common is blank. Give --frq for it."
+        )
 
     scored = {chromosome: len(table) for chromosome, table in tables.items()}
     manifest = published_manifest(
@@ -76,6 +78,7 @@ def open_ldspec(spec: str, files: Files, named: Companions) -> HeldStore:
         has_annotations=annotated,
         has_pairs=bool(panel.pair_files) or not doubles,
         notes=tuple(notes),
+        notes_on_totals=tuple(on_totals),
     )
     in_order = [*(singles[names[i]] for i in order), *doubles.values()]
     numbers = {name: [i] for name, i in zip(manifest.score_columns, in_order, strict=True)}
@@ -98,7 +101,7 @@ def open_ldspec(spec: str, files: Files, named: Companions) -> HeldStore:
 
 
 @dataclass(frozen=True)
-class _Panel:
+class _LdspecPanel:
     """The SNPs behind the scores, with their annotations and pairs where the files are found."""
 
     rows: ScoreRows
@@ -117,7 +120,8 @@ class _Panel:
         pair_names: list[str],
         named: Companions,
         notes: list[str],
-    ) -> "_Panel":
+        on_totals: list[str],
+    ) -> "_LdspecPanel":
         header = cache(lambda file: open_table(file, ("CHR", "SNP", "BP")).names)
         annot = _find(rows, names, named.annot, ANNOT, header, "--annot")
         pairs = _find(
@@ -129,12 +133,12 @@ class _Panel:
             "--pair-annot",
         )
         if names and not annot:
-            notes.append(
+            on_totals.append(
                 "No .annot files were found for the scores, so h2, SCV, enrichment and xi are "
                 "blank. Put them beside the scores, or name them with `ldscope import --annot`."
             )
         if pair_names and not pairs:
-            notes.append(
+            on_totals.append(
                 f"No {PAIRS} files were found for the scores, so h2, cov and xi are blank. Put "
                 "them beside the scores, or name them with `ldscope import --pair-annot`."
             )
