@@ -44,6 +44,10 @@ class PairTerm:
     basis: int | None = None  # its number in the basis of the distance curve
     crowding: bool = False  # fitted, but not reported: see model/crowding.py
 
+    def __post_init__(self) -> None:
+        if self.distance is not None:  # JSON gives a list
+            object.__setattr__(self, "distance", tuple(self.distance))
+
     @property
     def proximity(self) -> bool:
         """Whether it is defined by distance, MAF and LD sign alone: the baseline for xi*."""
