@@ -16,8 +16,8 @@ from benchmarks.panels import pair_count, panel_maf, sample_count, snp_table
 from ldscope.formats.outputs import whole
 from ldscope.ld.source import TILE
 from ldscope.scoring import cost
-from ldscope.scoring.limits import parse_size
-from ldscope.scoring.plan import Tuning
+from ldscope.scoring.memory import parse_size
+from ldscope.scoring.settings import Tuning
 from ldscope.store.manifest import ALL
 from ldscope.store.reader import Store
 

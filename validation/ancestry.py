@@ -14,8 +14,7 @@ from numpy.typing import NDArray
 from ldscope.api.simulated_cohort import open_cohort
 from ldscope.formats.bed_writer import SnpBatch, write_bed
 from ldscope.model.model import PRESETS
-from ldscope.scoring.conventions import CONVENTIONS
-from ldscope.scoring.plan import Settings
+from ldscope.scoring.settings import CONVENTIONS, Settings
 from ldscope.simulate.association import principal_components
 from ldscope.simulate.panel import minor_frequency
 from validation.cohorts import THREADS, Cohort, cached

@@ -15,9 +15,8 @@ from ldscope.model.model import load_model
 from ldscope.model.pairs import PairRule
 from ldscope.model.window import Window
 from ldscope.scoring import pair_signs
-from ldscope.scoring.conventions import CONVENTIONS
-from ldscope.scoring.plan import Settings, Tuning
 from ldscope.scoring.run import score_panel
+from ldscope.scoring.settings import CONVENTIONS, Settings, Tuning
 
 MODEL = """
 snp = [

@@ -13,9 +13,8 @@ import ldscope
 from ldscope.errors import InputError
 from ldscope.model.model import PRESETS
 from ldscope.model.window import Window
-from ldscope.scoring.conventions import CONVENTIONS
-from ldscope.scoring.plan import Settings, Tuning
 from ldscope.scoring.run import score_panel
+from ldscope.scoring.settings import CONVENTIONS, Settings, Tuning
 
 
 class NaiveAdjusted(Naive):

@@ -18,9 +18,8 @@ from ldscope.errors import InputError
 from ldscope.model.model import Model, load_model
 from ldscope.model.pairs import PairFile
 from ldscope.model.window import Window
-from ldscope.scoring.conventions import CONVENTIONS
-from ldscope.scoring.plan import Settings, Tuning
 from ldscope.scoring.run import score_panel
+from ldscope.scoring.settings import CONVENTIONS, Settings, Tuning
 from ldscope.store.products import LOCAL_LD, MOMENTS, PAIR_R
 
 torch = pytest.importorskip("torch")

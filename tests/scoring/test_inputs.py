@@ -27,9 +27,8 @@ from ldscope import InputError
 from ldscope.engine.scores import ScoreSet
 from ldscope.model.model import PRESETS
 from ldscope.model.window import Window
-from ldscope.scoring.conventions import CONVENTIONS
-from ldscope.scoring.plan import Settings, Tuning
 from ldscope.scoring.run import score_panel
+from ldscope.scoring.settings import CONVENTIONS, Settings, Tuning
 
 
 def assert_equals_twin(store, twin, size, unit="bp", interactions=True):

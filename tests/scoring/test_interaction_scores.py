@@ -14,9 +14,8 @@ from ldscope.errors import InputError
 from ldscope.model.annotations import AnnotFile
 from ldscope.model.model import Model
 from ldscope.model.window import Window
-from ldscope.scoring.conventions import CONVENTIONS
-from ldscope.scoring.plan import Settings, Tuning
 from ldscope.scoring.run import score_panel
+from ldscope.scoring.settings import CONVENTIONS, Settings, Tuning
 from ldscope.store.alphas import AlphaGrid
 from ldscope.store.sources import open_scores
 

@@ -11,10 +11,9 @@ import ldscope
 from ldscope.errors import InputError
 from ldscope.model.model import PRESETS
 from ldscope.model.window import Window
-from ldscope.scoring import cost, limits, memory, stopwatch
-from ldscope.scoring.conventions import CONVENTIONS
-from ldscope.scoring.plan import Settings, Tuning
+from ldscope.scoring import cost, memory
 from ldscope.scoring.run import prepare
+from ldscope.scoring.settings import CONVENTIONS, Settings, Tuning
 from ldscope.scoring.shard import score_shard
 from ldscope.simulate.panel import simulate_panel
 
@@ -35,7 +34,7 @@ def test_a_refusal_names_a_budget_that_gives_the_same_scores(bed, tmp_path):
     assert not (tmp_path / "none").exists()
     least = re.search(r"Give --memory (\S+)", str(refusal.value))[1]
     with pytest.raises(InputError, match="too little"):
-        ldscope.score(bed, tmp_path / "none", memory=int(0.9 * limits.parse_size(least)), **OPTIONS)
+        ldscope.score(bed, tmp_path / "none", memory=int(0.9 * memory.parse_size(least)), **OPTIONS)
     tight = ldscope.score(bed, tmp_path / "tight", memory=least, threads=4, **OPTIONS)
     ample = ldscope.score(bed, tmp_path / "ample", memory="8GB", threads=1, **OPTIONS)
     assert tight.manifest.shards == ample.manifest.shards
@@ -70,7 +69,7 @@ def test_squares_wait_for_later_tiles_only_if_they_are_dear(bed, tmp_path, monke
 def test_the_count_of_squares_is_what_the_walk_computes(bed, tmp_path, reach):
     tuning = Tuning(shard_snps=1_500, shard_windows=0, reach=reach)
     job = prepare(bed, replace(SETTINGS, window=Window(300, "kb"), tuning=tuning), tmp_path, 1)[1]
-    with stopwatch.recording() as laps:
+    with cost.recording_laps() as laps:
         score_shard(job, 1, lambda n_snps: None)
     assert sum(units for _, units in laps["computed"] + laps["preparing"]) == job.work.computed
 
@@ -102,7 +101,7 @@ def test_a_dry_run_writes_nothing_and_foresees_the_store(bed, tmp_path):
 @pytest.mark.parametrize("text", ["8", "", "GB", "-1GB", "8 gigs", "1,5GB"])
 def test_a_size_needs_a_number_and_a_unit(text):
     with pytest.raises(InputError, match="such as 8GB"):
-        limits.parse_size(text)
+        memory.parse_size(text)
 
 
 @pytest.mark.parametrize(
@@ -121,9 +120,9 @@ def test_the_default_respects_the_jobs_limit(tmp_path, groups, files, environmen
     for name, value in (contents | {"proc/self/cgroup": groups}).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"{value}\n")
-    assert limits.default_budget(tmp_path, environment) == int(0.9 * (1 << 29))
+    assert memory.default_budget(tmp_path, environment) == int(0.9 * (1 << 29))
 
 
 def test_the_default_respects_ulimit(tmp_path, monkeypatch):
     monkeypatch.setattr(resource, "getrlimit", lambda kind: (1 << 29, resource.RLIM_INFINITY))
-    assert limits.default_budget(tmp_path, {}) == int(0.9 * (1 << 29))
+    assert memory.default_budget(tmp_path, {}) == int(0.9 * (1 << 29))

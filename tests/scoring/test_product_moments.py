@@ -18,9 +18,8 @@ from ldscope.model.annotations import AnnotFile
 from ldscope.model.model import PRESETS, Model
 from ldscope.model.products import entries
 from ldscope.model.window import Window
-from ldscope.scoring.conventions import CONVENTIONS
-from ldscope.scoring.plan import Settings, SnpList, Tuning
 from ldscope.scoring.run import score_panel
+from ldscope.scoring.settings import CONVENTIONS, Settings, SnpList, Tuning
 from ldscope.simulate.panel import simulate_panel
 from ldscope.store.products import read_products
 from ldscope.store.reader import MOMENTS, Store

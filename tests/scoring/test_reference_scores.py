@@ -8,9 +8,8 @@ from panels import MISSING, Panel, all_scores, assert_scores_close, write_bed
 
 import ldscope
 from ldscope.model.model import Model
-from ldscope.scoring.conventions import CONVENTIONS
-from ldscope.scoring.plan import Settings
 from ldscope.scoring.run import score_panel
+from ldscope.scoring.settings import CONVENTIONS, Settings
 
 SIX_PEOPLE = [(0, 0, 1, 1, 2, 0), (0, 1, 1, 1, 2, 0), (2, 1, 1, 0, 0, 1), (1, 0, 0, 0, 1, 0)]
 

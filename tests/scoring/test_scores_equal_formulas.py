@@ -12,9 +12,8 @@ from ldscope.model.annotations import AnnotFile
 from ldscope.model.model import PRESETS, Model
 from ldscope.model.pairs import PairFile
 from ldscope.model.window import Window
-from ldscope.scoring.conventions import CONVENTIONS
-from ldscope.scoring.plan import Settings, Tuning
 from ldscope.scoring.run import score_panel
+from ldscope.scoring.settings import CONVENTIONS, Settings, Tuning
 
 CASES = st.fixed_dictionaries(
     {

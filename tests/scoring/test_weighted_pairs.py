@@ -16,9 +16,8 @@ from ldscope.formats.pair_table import read_pair_table
 from ldscope.model.model import Model, load_model
 from ldscope.model.pairs import PairFile
 from ldscope.model.window import Window
-from ldscope.scoring.conventions import CONVENTIONS
-from ldscope.scoring.plan import Settings, Tuning
 from ldscope.scoring.run import score_panel
+from ldscope.scoring.settings import CONVENTIONS, Settings, Tuning
 from ldscope.store.pair_totals import pair_overlaps
 
 MODEL = """

@@ -18,7 +18,7 @@ from ldscope.errors import InputError
 from ldscope.formats.bed_writer import MISSING, SnpBatch, write_bed
 from ldscope.simulate import outputs
 from ldscope.simulate.design_file import presets
-from ldscope.simulate.tiles import Calls
+from ldscope.simulate.genotypes import Calls
 
 N = 403
 SIZES = {"1": 601, "2": 330}

@@ -21,8 +21,8 @@ import ldscope
 from ldscope import InputError
 from ldscope.formats import drafts
 from ldscope.formats.genotypes.spool import Spool
+from ldscope.scoring.cost import Share
 from ldscope.scoring.inputs.genotypes import GenotypeInput
-from ldscope.scoring.shares import Share
 from ldscope.store import checksums, reader
 from ldscope.store.reader import Store
 

@@ -16,9 +16,9 @@ from ldscope.errors import InputError
 from ldscope.formats.files import PathLike, user_path
 from ldscope.formats.genotypes.array import Genotypes
 from ldscope.scoring import forecast
+from ldscope.scoring.cost import Share
 from ldscope.scoring.device import find_device
 from ldscope.scoring.run import score_panel, score_share
-from ldscope.scoring.shares import Share
 from ldscope.store.reference import resolve
 
 log = logging.getLogger(__name__)

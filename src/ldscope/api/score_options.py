@@ -18,11 +18,10 @@ from ldscope.model.annotations import MOST_ABSENT
 from ldscope.model.model import BASELINE_SP, PRESETS, Model, annotation_model, load_model
 from ldscope.model.pairs import PairFile
 from ldscope.model.window import Window, interaction_windows
-from ldscope.scoring.conventions import CONVENTIONS, convention_named
 from ldscope.scoring.derived import CHOICES
 from ldscope.scoring.device import device_named
-from ldscope.scoring.limits import parse_size
-from ldscope.scoring.plan import Settings, SnpList
+from ldscope.scoring.memory import parse_size
+from ldscope.scoring.settings import CONVENTIONS, Settings, SnpList, convention_named
 from ldscope.store.reference import resolve
 
 _ALPHA_STEP, _MOST_ALPHAS = 0.05, 201

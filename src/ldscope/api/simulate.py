@@ -31,11 +31,10 @@ from ldscope.formats.outputs import OutputFolder
 from ldscope.formats.tsv import write_tsv
 from ldscope.model.model import Model, load_model
 from ldscope.model.window import Window
-from ldscope.scoring.conventions import CONVENTIONS
-from ldscope.scoring.plan import Settings
 from ldscope.scoring.run import score_panel
+from ldscope.scoring.settings import CONVENTIONS, Settings
 from ldscope.shared_settings import blas_threads
-from ldscope.simulate import design_file, outputs, stand_ins
+from ldscope.simulate import design_file, outputs
 from ldscope.simulate.design import Design
 from ldscope.simulate.traits import Simulator, Trait, batches, column
 from ldscope.simulate.truth import Measurer, Truth, trait_name
@@ -123,7 +122,7 @@ def simulate(
     settings = Settings(
         model=replace(plan.model, interaction_windows=()),
         convention=CONVENTIONS["standard"],
-        window=Window.parse(stand_ins.LD_WINDOW),
+        window=Window.parse(outputs.STAND_IN_WINDOW),
     )
     derived = derived or ("alt" if panel is None and ancestral is None else None)
     numbers = range(first, first + replicates)
@@ -160,7 +159,7 @@ def simulate(
         truth=truth,
         details=run.details,
         panel=None if given in stage.labels else kept,
-        stand_ins=final / stand_ins.MODEL if final and plan.stand_ins else None,
+        stand_ins=final / outputs.STAND_IN_MODEL if final and plan.stand_ins else None,
         n_people=cohort.n_people,
         n_snps=cohort.n_snps,
     )
@@ -226,7 +225,8 @@ def _check_folder(
     endings = ["sumstats.gz", *(f"{kind}.tsv" for kind in outputs.DETAILS if details)]
     names = [f"rep{i:04}{s}.{end}" for i in numbers for s in suffixes for end in endings]
     names += [*_TRUTH_FILES.values(), *(() if genotypes else _PANEL)]
-    replaced = FOLDER.earlier_files(out, [*names, *(stand_ins.FILES if plan.stand_ins else ())])
+    names += outputs.STAND_IN_FILES if plan.stand_ins else ()
+    replaced = FOLDER.earlier_files(out, names)
     if any(int(found) < numbers[0] for found in re.findall(r"rep(\d+)", " ".join(replaced))):
         raise InputError(
             f"{out} holds replicates before number {numbers[0]}, which this run would delete. "
@@ -260,7 +260,7 @@ def _stand_ins(
 ) -> Model:
     store = score_panel(panel, scratch / "ld", replace(settings, model=Model()), threads)
     scores = (store.scores(shard, ["CHR", "BP", "ld:base"]) for shard in store.manifest.shards)
-    return load_model(stand_ins.write_stand_ins(kind, pl.concat(scores), folder))
+    return load_model(outputs.write_stand_ins(kind, pl.concat(scores), folder))
 
 
 def _finish(draft: Path, truth: Truth, options: dict, plan: Design) -> None:

@@ -11,13 +11,14 @@ from ldscope.errors import InputError
 from ldscope.formats.files import PathLike
 from ldscope.formats.genotypes import find_genotypes, open_genotypes
 from ldscope.ld.moments import Moments
+from ldscope.ld.threads import ordered_map
 from ldscope.model.pairset import PairSet
 from ldscope.scoring.inputs import Run
+from ldscope.scoring.pair_signs import settle_terms
 from ldscope.scoring.panel import turn_flipped
-from ldscope.scoring.plan import Settings, ShardJob
+from ldscope.scoring.plan import ShardJob
 from ldscope.scoring.run import prepare
-from ldscope.scoring.weighted_pairs import settle_terms
-from ldscope.scoring.workers import ordered_map
+from ldscope.scoring.settings import Settings
 from ldscope.simulate.cohort import Cohort, Stretch
 
 _SCALE = pl.when("flipped").then(-1).otherwise(1) / pl.col("variance").sqrt()

@@ -20,7 +20,7 @@ from ldscope.formats.frames import Frame
 from ldscope.formats.genotypes.array import Genotypes
 from ldscope.formats.genotypes.array_writer import write_array
 from ldscope.formats.samples import FAMILY_NAMES, PERSON_NAMES
-from ldscope.scoring.workers import ordered_map
+from ldscope.ld.threads import ordered_map
 
 Table = PathLike | Frame
 Tables = Table | Iterable[Table] | Mapping[str, Frame]

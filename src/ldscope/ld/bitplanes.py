@@ -4,11 +4,14 @@ A plane holds two bits a sample, 32 samples a word, and whole vectors of `LANES`
 Calls arrive in PLINK's coding: 00 two A1, 01 missing, 10 one A1, 11 no A1.
 """
 
+from collections.abc import Callable
+from functools import lru_cache
+
 import numpy as np
 from numpy.typing import NDArray
 
 from ldscope.jit import kernel
-from ldscope.ld.source import TILE
+from ldscope.ld.source import TILE, Tiling
 from ldscope.simd import aligned, load, popcount, store, zeros
 
 LANES = 8
@@ -18,6 +21,8 @@ LOW = np.uint64(0x5555_5555_5555_5555)  # the low bit of each sample
 _BUTTERFLIES = np.array([(2**64 - 1) // (2 ** (2 << i) + 1) for i in range(5)], np.uint64)
 
 Plane = NDArray[np.uint64]
+_PAGE_BYTES = 1 << 20  # small tiles are read and decoded this much at a time
+KEPT_BYTES = 16 << 20  # so that a narrow window's tiles are decoded once, for all their uses
 
 
 def sample_mask(used: NDArray[np.bool_]) -> Plane:
@@ -99,3 +104,38 @@ def transpose(plane: Plane, low_bit: int, high_bit: int, out: Plane) -> None:
                 swap = (above >> 2 * step ^ below) & _BUTTERFLIES[stage]
                 store(out, upper, above ^ swap << 2 * step)
                 store(out, lower, below ^ swap)
+
+
+class DecodedCalls:
+    """A run's hard calls as planes, by tile. `missing` counts each SNP's missing calls."""
+
+    def __init__(
+        self,
+        read: Callable[[slice], NDArray[np.uint8]],
+        mask: Plane,
+        a1_is_minor: NDArray[np.bool_],
+        missing: NDArray,
+        tiling: Tiling,
+    ) -> None:
+        self._missing, self._tiling = missing, tiling
+        tile_bytes = TILE * mask.nbytes * (1 + bool(missing.any()))
+        page_tiles = max(1, _PAGE_BYTES // tile_bytes)
+        self._pages = pages = Tiling(tiling.n_snps, page_tiles * tiling.size)
+
+        @lru_cache(KEPT_BYTES // (page_tiles * tile_bytes))
+        def decode(page: int) -> tuple[Plane, Plane]:
+            snps = pages.span(page)
+            calls = to_plane(read(snps), mask)
+            gaps = np.empty((len(calls) if missing[snps].any() else 0, len(mask)), np.uint64)
+            recode(calls, mask, a1_is_minor[snps], gaps)
+            return calls, gaps
+
+        self._decode = decode
+
+    def __getitem__(self, tile: int) -> tuple[Plane, Plane]:
+        """The unary minor-allele counts, and the missing calls (no rows if there are none)."""
+        snps = self._tiling.span(tile)
+        page, first = divmod(snps.start, self._pages.size)
+        calls, gaps = self._decode(page)
+        rows = slice(first, first + snps.stop - snps.start)
+        return calls[rows], gaps[rows] if len(gaps) and self._missing[snps].any() else gaps[:0]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ldscope.ld.moments import Moments, centre, reciprocal
 from ldscope.ld.source import ROUNDING, TILE, Squares, Tiling
-from ldscope.ld.tilecache import TileCache
+from ldscope.ld.threads import TileCache
 
 ReadDosages = Callable[[NDArray], NDArray[np.float32]]  # file rows to (SNPs, people in use)
 

@@ -7,13 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ldscope.ld import bitplanes, gram, pairwise
-from ldscope.ld.bitplanes import LANES, PER_WORD, Plane
-from ldscope.ld.decoded import DecodedCalls
+from ldscope.ld import bitplanes, gram
+from ldscope.ld.bitplanes import LANES, PER_WORD, DecodedCalls, Plane
 from ldscope.ld.deltas import Deltas
 from ldscope.ld.moments import Moments, reciprocal
 from ldscope.ld.source import TILE, Squares, Tiling
-from ldscope.ld.tilecache import TileCache
+from ldscope.ld.threads import TileCache
 from ldscope.simd import aligned
 
 SLICE_SAMPLES = 4096  # 256 KiB of a plane, for the L2 cache. Lists can address up to 8191.
@@ -105,7 +104,7 @@ class HardCallLD:
         own, by_snp = (tile * size, *self._decoded[tile]), (terms.rows, terms.scale, self._missing)
         for other in np.flatnonzero(np.bincount(partners // size)).tolist():
             theirs = own if other == tile else (other * size, *self._decoded[other])
-            pairwise.correlate(own, theirs, targets, partners, *by_snp, r)
+            gram.correlate(own, theirs, targets, partners, *by_snp, r)
         return r
 
     def recipe(self) -> "CallRecipe":

@@ -1,21 +1,30 @@
-"""Count a shard's work, price it, and cut chromosomes into shards of like cost.
+"""Count and time a shard's work, cut shards of equal cost, and share them among array jobs.
 
 Prices are whole nanoseconds of a nominal core. They depend on the panel and the model alone, so
 every machine cuts the same shards. A dry run replaces them with prices that it measures.
 """
 
-from collections.abc import Sequence
+import heapq
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, fields
 from math import ceil
+from time import thread_time
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ldscope.errors import InputError
 from ldscope.model.window import Bounds
 
 _UNSEEN_PAIRS = 8  # a SNP: those of lists, and the fold's own overhead
 # Product moments sample one in this many of a wide window's SNPs, over which noise adds up.
 SAMPLED_ONE_IN = 24
+Laps = dict[str, list[tuple[float, int]]]  # for each step: CPU seconds, and the units of work
+_laps = ContextVar[Laps | None]("laps", default=None)
 
 
 @dataclass(frozen=True)
@@ -98,3 +107,58 @@ def balanced_edges(costs: Sequence[NDArray[np.int64]], shard_tiles: float) -> li
         inner = np.searchsorted(middles, [i * total // n_shards for i in range(1, n_shards)])
         edges.append(sorted({0, *inner.tolist(), len(cost)}))
     return edges
+
+
+@dataclass(frozen=True)
+class Share:
+    """Job `number`, from 1, of `count`."""
+
+    number: int
+    count: int
+
+    @classmethod
+    def parse(cls, text: str) -> "Share":
+        match = re.fullmatch(r"\s*(\d{1,9})\s*/\s*(\d{1,9})\s*", text)
+        if not match or not 1 <= int(match[1]) <= int(match[2]):
+            raise InputError(
+                f"Cannot read --shard {text!r}. Give I/N for job I of N, such as 3/100. "
+                "Jobs count from 1 to N."
+            )
+        return cls(int(match[1]), int(match[2]))
+
+    def of(self, costs: Sequence[float]) -> list[int]:
+        """This job's items. The dearest go first, each to the job that has least so far.
+
+        >>> [Share(number, 2).of([3, 9, 4, 2]) for number in (1, 2)]
+        [[1], [0, 2, 3]]
+        """
+        loads = [(0.0, 0, job) for job in range(1, min(self.count, len(costs)) + 1)]
+        own = []
+        for item in sorted(range(len(costs)), key=lambda item: -costs[item]):
+            load, n_items, job = loads[0]
+            heapq.heapreplace(loads, (load + costs[item], n_items + 1, job))
+            if job == self.number:
+                own.append(item)
+        return sorted(own)
+
+
+@contextmanager
+def recording_laps() -> Iterator[Laps]:
+    """Collect the laps of this thread."""
+    laps: Laps = defaultdict(list)
+    token = _laps.set(laps)
+    try:
+        yield laps
+    finally:
+        _laps.reset(token)
+
+
+@contextmanager
+def lap(step: str, units: int = 1) -> Iterator[None]:
+    """Time one step of the walk over tiles, if a dry run is recording."""
+    if (laps := _laps.get()) is None:
+        yield
+        return
+    start = thread_time()
+    yield
+    laps[step].append((thread_time() - start, units))

@@ -20,13 +20,14 @@ from ldscope.formats.files import PathLike
 from ldscope.formats.genotypes import find_genotypes
 from ldscope.formats.polyfun import find_ld_files
 from ldscope.ld.moments import Moments
-from ldscope.scoring import memory, stopwatch
-from ldscope.scoring.cost import Work, pair_loads
+from ldscope.scoring import memory
+from ldscope.scoring.cost import Work, pair_loads, recording_laps
 from ldscope.scoring.inputs import PanelInput
 from ldscope.scoring.inputs.genotypes import GenotypeInput
-from ldscope.scoring.limits import size_text
-from ldscope.scoring.plan import Settings, ShardJob
+from ldscope.scoring.memory import size_text
+from ldscope.scoring.plan import ShardJob
 from ldscope.scoring.run import prepare
+from ldscope.scoring.settings import Settings
 from ldscope.scoring.shard import score_shard
 from ldscope.shared_settings import blas_threads
 from ldscope.store import writer
@@ -202,7 +203,7 @@ def _timed(job: ShardJob, out: Path) -> tuple[NDArray[np.float64], tuple[int, in
     out.mkdir()
     writer.begin(out, job.manifest)
     marks = [process_time()]
-    with stopwatch.recording() as laps:
+    with recording_laps() as laps:
         contents = score_shard(job, 1, lambda n_snps: marks.append(process_time()))
     writer.write_shard(out, job.shard, contents)
     total = process_time() - marks[0]

@@ -18,9 +18,8 @@ from numpy.typing import NDArray
 from ldscope.jit import kernel
 from ldscope.ld.moments import Moments
 from ldscope.model.window import Bounds
-from ldscope.scoring.conventions import Convention
-from ldscope.scoring.squares import Strip
-from ldscope.scoring.windows import ShardWindows
+from ldscope.scoring.settings import Convention
+from ldscope.scoring.tiles import ShardWindows, Strip
 from ldscope.simd import aligned, load, store, zeros
 
 _LANES = 16  # targets at a time

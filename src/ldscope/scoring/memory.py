@@ -4,21 +4,25 @@ Three things give way: the reach within which a square waits to be used the othe
 threads, and the cache of partner tiles. None changes the scores beyond rounding.
 """
 
+import os
+import re
+import resource
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import ceil, floor, log10
+from pathlib import Path
 
 import numpy as np
 
 from ldscope.errors import InputError
-from ldscope.ld.decoded import KEPT_BYTES
+from ldscope.ld.bitplanes import KEPT_BYTES
 from ldscope.ld.source import TILE
+from ldscope.ld.threads import in_flight
 from ldscope.model.pairset import WORD
+from ldscope.quotas import memory_limits, system_text
 from ldscope.scoring.inputs.genotypes import GenotypeInput
-from ldscope.scoring.limits import default_budget, size_text
 from ldscope.scoring.plan import ShardJob
-from ldscope.scoring.workers import in_flight
 
 _SQUARE = 8 * TILE * TILE
 _PROGRAM = 190_000_000  # Python, the libraries and the kernels
@@ -30,6 +34,8 @@ _CHECKED_SHARDS = 3
 # From lists this short, a square is computed again sooner than it is kept in main memory and
 # fetched. Only as many wait as a CPU's cache holds.
 _SHORT_LISTS, _CACHED_REACH = 300_000, 8  # bytes a tile; tiles
+_SIZE = re.compile(r"(\d+\.?\d*|\.\d+) *([kmgt])(i?)b?", re.IGNORECASE)
+_OF_A_LIMIT, _OF_THE_MACHINE = 0.9, 0.75  # the shares that scoring takes by default
 
 
 @dataclass(frozen=True)
@@ -181,3 +187,42 @@ def _too_small(job: ShardJob, least: float) -> InputError:
         f"--memory {size_text(job.settings.memory)} is too little for this panel and window. "
         f"Give --memory {enough} or more, or a narrower --window."
     )
+
+
+def parse_size(given: int | str) -> int:
+    """Bytes. Text needs a unit.
+
+    >>> parse_size("8GB"), parse_size("1.5 g"), parse_size("2MiB")
+    (8000000000, 1500000000, 2097152)
+    """
+    if isinstance(given, int):
+        return given
+    if not (match := _SIZE.fullmatch(str(given).strip())):
+        raise InputError(f"Cannot read --memory {given!r}. Give a size with a unit, such as 8GB.")
+    number, prefix, binary = match.groups()
+    return round(float(number) * (1024 if binary else 1000) ** ("kmgt".index(prefix.lower()) + 1))
+
+
+def size_text(n_bytes: float) -> str:
+    """Three figures, in a form that `parse_size` reads.
+
+    >>> size_text(4.217e9), size_text(999.9e6)
+    ('4.22GB', '1GB')
+    """
+    rounded = float(f"{n_bytes:.3g}")
+    power = sum(rounded >= 1000**p for p in (2, 3, 4))
+    return f"{rounded / 1000 ** (power + 1):g}{'kMGT'[power]}B"
+
+
+def default_budget(root: Path = Path("/"), environment: Mapping[str, str] = os.environ) -> int:
+    """Most of the tightest limit on this process."""
+    physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    limits = [*memory_limits(root, environment), *_address_limits(root)]
+    return int(min([_OF_THE_MACHINE * physical, *(_OF_A_LIMIT * limit for limit in limits)]))
+
+
+def _address_limits(root: Path) -> Iterator[int]:
+    """`ulimit -v`, less the addresses that libraries have reserved and do not use."""
+    if (limit := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
+        mapped, resident = map(int, (system_text(root / "proc/self/statm") or "0 0").split()[:2])
+        yield limit - (mapped - resident) * os.sysconf("SC_PAGE_SIZE")

@@ -17,8 +17,7 @@ from ldscope.jit import inline, kernel
 from ldscope.ld.source import TILE, Squares
 from ldscope.model.pairset import WORD, PairSet
 from ldscope.scoring.pair_signs import SettledPairs
-from ldscope.scoring.squares import Strip
-from ldscope.scoring.windows import ShardWindows
+from ldscope.scoring.tiles import ShardWindows, Strip
 from ldscope.simd import CACHE_LINE, aligned, load, lowest_bit, prefetch, store, zeros
 
 LANES = 64  # targets at a time, so that a word of partners' r stays in the L1 cache

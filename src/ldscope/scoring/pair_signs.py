@@ -1,22 +1,28 @@
-"""Settle which candidate pairs belong to their terms, by the sign of their LD."""
+"""Settle which candidate pairs belong to their terms, by the sign of their LD, and weigh them."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
+from ldscope.errors import InputError, some
 from ldscope.jit import kernel
 from ldscope.ld.hardcalls import HardCallLD
 from ldscope.ld.source import TILE, LDSource, Squares
+from ldscope.ld.threads import ordered_map
+from ldscope.model.pair_weights import Crowding, Ends
+from ldscope.model.pairs import PairRule
 from ldscope.model.pairset import WORD, PairSet
-from ldscope.scoring.workers import ordered_map
+from ldscope.scoring.plan import ShardJob
 from ldscope.simd import aligned, lowest_bit
 
 _BATCH = 16  # partner tiles held at a time
 _FEW_PAIRS = 4096  # in a tile: these are quicker one by one than from whole squares
 HELD_BYTES = 64 << 20  # of pairs' r. Beyond it, r is computed again when it is wanted
+MOST_WEIGHTED = 100_000_000  # pairs in a run, at 24 bytes each
 
 
 class PairSource(ABC):
@@ -180,3 +186,52 @@ def _keep_by_sign(term: NDArray, bits: NDArray, signs: NDArray, r: NDArray) -> i
             word, read, kept = rest, read + 1, kept + belongs
         bits[e] = keep
     return kept
+
+
+def settle_terms(
+    job: ShardJob, source: LDSource | PairSource, snps: pl.DataFrame, threads: int
+) -> tuple[SettledPairs, list[pl.Series]]:
+    """The run's weighted pairs, and the `annot:` columns of the crowding terms."""
+    candidates, signs = job.candidate_pairs(snps)
+    size = job.settings.tuning.tile_snps
+    rules = {k: rule for k, rule in enumerate(job.values.model.pair_rules) if rule.factors}
+    _check_size(candidates, rules)
+    settled = settle(source, candidates, signs, size, threads)
+    if not rules:
+        return settled, []
+    pairs = settled.pairs
+    partners = {
+        rule.name: _partners(pairs[pairs.term == k], len(snps))
+        for k, rule in rules.items()
+        if Crowding(rule.name) in rule.factors
+    }
+    position, annotations = snps["BP"].cast(pl.Int64).to_numpy(), job.values.factor_values(job.run)
+    parts = [pairs[~np.isin(pairs.term, list(rules))]]
+    for k, rule in rules.items():
+        own = pairs[pairs.term == k]
+        _, first, second = own.unpack()
+        ends = Ends(first, second, position, annotations, partners)
+        weight = own.pair_weights().astype(np.float64)
+        for factor in rule.factors:
+            weight *= factor(ends)
+        parts.append(PairSet.weighted(k, first, second, weight, rule.name))
+    names = [term.name for term in job.manifest.snp_terms if term.crowding]
+    columns = [pl.Series(f"annot:{name}", np.sqrt(partners[name])) for name in names]
+    return settle(source, PairSet.concatenate(parts), 0 * signs, size, threads), columns
+
+
+def _partners(pairs: PairSet, n_snps: int) -> NDArray[np.float64]:
+    return np.bincount(np.concatenate(pairs.unpack()[1:]), minlength=n_snps).astype(np.float64)
+
+
+def _check_size(candidates: PairSet, rules: dict[int, PairRule]) -> None:
+    if not rules:
+        return
+    counts = np.bincount(candidates.term, np.bitwise_count(candidates.bits), max(rules) + 1)
+    total = sum(counts[k] / (2 if rule.ld_sign else 1) for k, rule in rules.items())
+    if total > MOST_WEIGHTED:
+        largest = sorted(rules, key=lambda k: -counts[k])
+        raise InputError(
+            f"The weighted terms ({some(rules[k].name for k in largest)}) have about {total:,.0f} "
+            f"pairs in one shard, and the limit is {MOST_WEIGHTED:,}. Shorten their `distance`."
+        )

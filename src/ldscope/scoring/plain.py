@@ -10,15 +10,14 @@ from numpy.typing import NDArray
 from ldscope import progress
 from ldscope.ld.moments import Moments, reciprocal
 from ldscope.model.window import Bounds
-from ldscope.scoring.conventions import CONVENTIONS
 from ldscope.scoring.inputs import Run
 from ldscope.scoring.panel import Origin
-from ldscope.scoring.plan import Tuning
 from ldscope.scoring.selection import Selection
+from ldscope.scoring.settings import CONVENTIONS, Tuning
 from ldscope.scoring.shard import weighted_slabs
 from ldscope.scoring.snp_scores import SnpScores
 from ldscope.scoring.strips import Folds, Walk
-from ldscope.scoring.windows import ShardWindows
+from ldscope.scoring.tiles import ShardWindows
 
 
 @dataclass
@@ -49,3 +48,14 @@ def plain_scores(
         for n_snps in walk.run(threads):
             scoring.advance(n_snps)
     return scores.values
+
+
+def chunk_rounded(bounds: Bounds, chunk: int) -> Bounds:
+    """The wider windows of ldsc, which works through `chunk` SNPs at a time.
+
+    A chunk reaches back to the start of the chunk in which its first SNP's window begins, and a
+    pair that counts for the later SNP counts for the earlier one too.
+    """
+    snp = np.arange(bounds.shape[1])
+    first = bounds[0, snp // chunk * chunk].astype(np.int64) // chunk * chunk
+    return np.array([first, np.cumsum(np.bincount(first, minlength=len(snp)))], np.int32)

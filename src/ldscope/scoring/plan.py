@@ -9,25 +9,23 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-import xxhash
 from numpy.typing import NDArray
 
 from ldscope import __version__, progress
 from ldscope.errors import InputError, some
 from ldscope.formats.files import digest
-from ldscope.ld.source import TILE
 from ldscope.model.chromosome import Chromosome, Genome
-from ldscope.model.model import PRESETS, Model
+from ldscope.model.model import Model
 from ldscope.model.overlap import require_overlap
 from ldscope.model.pairset import WORD, PairSet
 from ldscope.model.spelling import nearest
 from ldscope.model.terms import BASE, MAF_CLASSES, SnpTerm
 from ldscope.model.window import Bounds, Window
 from ldscope.scoring import cost
-from ldscope.scoring.conventions import Convention
 from ldscope.scoring.cost import Work
 from ldscope.scoring.model_values import ModelValues, evaluate
 from ldscope.scoring.panel import Origin, Panel
+from ldscope.scoring.settings import Settings, SnpList
 from ldscope.scoring.structure import measure_structure
 from ldscope.store.alphas import AlphaGrid
 from ldscope.store.manifest import Manifest, Shard
@@ -36,58 +34,6 @@ log = logging.getLogger(__name__)
 
 # Interaction scores come with these alphas: -1 to 0, and room for an estimate to err.
 USUAL_ALPHAS = (-1.2, 0.2)
-
-
-@dataclass(frozen=True)
-class Tuning:
-    """Sizes that change the time and memory of scoring, and never the scores.
-
-    The product moments take `tile_snps`, if it is whole words, for their chunks.
-    """
-
-    tile_snps: int = TILE
-    shard_snps: int = 65_536  # a shard costs at most what this many average SNPs do,
-    shard_windows: int = 6  # or this many windows of them, as its edges are computed twice
-    reach: int = 1 << 30  # in tiles: a square between tiles further apart is computed twice
-    cache_bytes: int = 1 << 60  # for the genotypes of partner tiles
-    product_sample: int = 320  # the fewest SNPs that stand for the rest of a chunk's window
-
-
-@dataclass(frozen=True)
-class SnpList:
-    source: str
-    ids: pl.Series
-
-    def digest(self) -> str:
-        return xxhash.xxh3_128_hexdigest(self.ids.str.join("\n")[0].encode())
-
-
-@dataclass(frozen=True)
-class Settings:
-    """The arguments of `ldscope.score`. None leaves a choice to its default."""
-
-    model: Model | None
-    convention: Convention
-    window: Window | None = None
-    alpha: float = -1.0
-    alphas: tuple[float, ...] = ()  # further values, for the all-SNP and interaction scores
-    extra: Model = PRESETS["base"]  # what switches add to the model, or to the default one
-    derived: str | None = None
-    ancestral: str | None = None
-    genetic_map: str | None = None
-    trust_map: bool = False
-    keep: Path | None = None
-    covariates: Path | None = None
-    measure_structure: bool = False
-    extract: Path | None = None
-    maf: float | None = None
-    scored: SnpList | None = None
-    frq: str | None = None
-    n_samples: int | None = None
-    products: bool = True  # where the model has pair terms and the convention is `standard`
-    memory: int | None = None  # bytes for the process; by default, what its limits allow
-    tuning: Tuning = Tuning()
-    device: str = "cpu"
 
 
 @dataclass(frozen=True)

@@ -26,8 +26,7 @@ from ldscope.scoring.cost import SAMPLED_ONE_IN
 from ldscope.scoring.pair_signs import SettledPairs
 from ldscope.scoring.plan import ShardJob
 from ldscope.scoring.product_kernels import GROUP, LANES, PLANE
-from ldscope.scoring.squares import Strip
-from ldscope.scoring.windows import ShardWindows
+from ldscope.scoring.tiles import ShardWindows, Strip
 from ldscope.simd import aligned
 from ldscope.store.products import local_pairs, product_tables
 

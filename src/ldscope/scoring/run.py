@@ -1,13 +1,16 @@
-"""Score a panel into a store: all of it, or one array job's share."""
+"""Score a reference panel into a store: here, as one job of an array, or on a Dask cluster."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ldscope import progress
+from ldscope.cluster.dispatch import Dispatcher, Task
+from ldscope.cluster.worker import Worker
 from ldscope.errors import InputError, some
 from ldscope.formats import drafts
 from ldscope.formats.files import PathLike, expand, user_path
@@ -17,16 +20,18 @@ from ldscope.formats.stamps import Stamps
 from ldscope.model.annotations import MafBins
 from ldscope.model.derived_terms import MafSplit, NormalQuantiles, Thresholded
 from ldscope.model.model import PRESETS, Model
+from ldscope.scoring.cost import Share
 from ldscope.scoring.derived import REMEDIES, DerivedAlleles
 from ldscope.scoring.inputs import PanelInput
 from ldscope.scoring.inputs.covariates import CovariateFile
 from ldscope.scoring.inputs.genotypes import GenotypeInput
 from ldscope.scoring.memory import allot, check_budget
 from ldscope.scoring.panel import Measure, read_panel
-from ldscope.scoring.plan import Settings, ShardJob, plan
+from ldscope.scoring.plan import ShardJob, plan
+from ldscope.scoring.saved_pass import saved_inputs
 from ldscope.scoring.selection import Selection
+from ldscope.scoring.settings import Settings
 from ldscope.scoring.shard import score_shard
-from ldscope.scoring.shares import Share
 from ldscope.scoring.structure import window_after_covariates
 from ldscope.shared_settings import blas_threads
 from ldscope.store import writer
@@ -36,6 +41,8 @@ if TYPE_CHECKING:
     from distributed import Client
 
 log = logging.getLogger(__name__)
+
+_USABLE = 0.75  # of a worker's memory limit: Dask pauses it at 0.8, and ends it at 0.95
 
 
 def score_panel(
@@ -60,9 +67,7 @@ def score_panel(
             if client is None:
                 _run_here(jobs, out, threads, advance)
             else:
-                from ldscope.scoring.spread import score_on_cluster
-
-                score_on_cluster(client, jobs, out, scratch, advance)
+                _run_on_cluster(client, jobs, out, scratch, advance)
         store = writer.finish(out, manifest)
         drafts.discard(kept)
         return store
@@ -177,9 +182,7 @@ def _plan_inputs(
         settings.trust_map,
     )
     if kept and (files := [source for source in inputs if isinstance(source, GenotypeInput)]):
-        from ldscope.scoring.inputs.kept import kept_inputs
-
-        inputs = [*kept_inputs(files, selection, kept, scratch, threads)]
+        inputs = [*saved_inputs(files, selection, kept, scratch, threads)]
     panel = read_panel(inputs, selection, derived, scratch, threads, measure)
     rule = derived.conclude()
     if settings.covariates:
@@ -235,3 +238,54 @@ def _chosen_model(settings: Settings, source: PanelInput, derived: str | None) -
                 "Give --frq with a PLINK .frq or .afreq file for the same population."
             )
     return model
+
+
+def _run_on_cluster(
+    client: "Client",
+    jobs: Sequence[ShardJob],
+    out: Path,
+    scratch: Path,
+    advance: Callable[[int], None],
+) -> None:
+    """Hand the shards to Dask workers, the costliest first. All paths must be absolute."""
+    if not jobs:
+        return
+    # Only a worker that shares the store sees this file, and it works only while the file is there.
+    wanted = scratch / "wanted"
+    wanted.touch()
+    tasks = [
+        Task(
+            f"shard {job.shard.number}",
+            partial(_run_on_worker, job, out, wanted),
+            [job.origin.input.path, out, wanted],
+        )
+        for job in sorted(jobs, key=lambda job: job.cost, reverse=True)
+    ]
+    finished = shown = 0
+
+    def show(running: int) -> None:
+        nonlocal shown
+        advance(finished + running - shown)
+        shown = finished + running
+
+    with Dispatcher(client, tasks, partial(wanted.unlink, missing_ok=True), show) as dispatcher:
+        for _, n_snps in dispatcher:
+            finished += n_snps
+
+
+def _run_on_worker(job: ShardJob, out: Path, wanted: Path, worker: Worker) -> int:
+    """Compute and write one shard within the worker's memory, and return its number of SNPs."""
+    done = 0
+
+    def advance(n_snps: int) -> None:
+        nonlocal done
+        if not wanted.exists():
+            raise InputError("The command that asked for this shard has ended.")
+        done += n_snps
+        worker.report(done)
+
+    if worker.memory is not None:
+        memory = min(int(_USABLE * worker.memory), job.settings.memory or worker.memory)
+        job = replace(job, settings=replace(job.settings, memory=memory))
+    run_shard(job, out, worker.threads, advance)
+    return job.shard.stop - job.shard.start

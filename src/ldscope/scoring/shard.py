@@ -19,14 +19,14 @@ from ldscope.scoring.device import using
 from ldscope.scoring.inputs import Run
 from ldscope.scoring.interaction_scores import InteractionScores
 from ldscope.scoring.pair_scores import PairScores
+from ldscope.scoring.pair_signs import settle_terms
 from ldscope.scoring.panel import SNP_COLUMNS, turn_flipped
 from ldscope.scoring.plan import ShardJob
 from ldscope.scoring.product_moments import ProductMoments
 from ldscope.scoring.snp_scores import SnpScores
 from ldscope.scoring.strips import Folds, Walk
 from ldscope.scoring.sums import shard_sums
-from ldscope.scoring.weighted_pairs import settle_terms
-from ldscope.scoring.windows import ShardWindows
+from ldscope.scoring.tiles import ShardWindows
 from ldscope.store.manifest import Manifest
 from ldscope.store.totals import common_when_scored
 from ldscope.store.writer import ShardContents

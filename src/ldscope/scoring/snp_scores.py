@@ -14,8 +14,7 @@ from numpy.typing import NDArray
 
 from ldscope.jit import inline, kernel
 from ldscope.ld.source import TILE, Squares
-from ldscope.scoring.squares import BLOCK, load_transposed
-from ldscope.scoring.windows import ShardWindows
+from ldscope.scoring.tiles import BLOCK, ShardWindows, load_transposed
 from ldscope.simd import aligned, load, store, zeros
 
 CHUNK = 64

@@ -15,16 +15,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ldscope.ld.source import TILE, LDSource, Targets
-from ldscope.scoring import squares as square_ops
+from ldscope.ld.threads import in_flight, ordered_map
+from ldscope.scoring.cost import lap
 from ldscope.scoring.interaction_scores import InteractionScores
 from ldscope.scoring.pair_scores import PairScores
-from ldscope.scoring.plan import Tuning
 from ldscope.scoring.product_moments import ProductMoments
+from ldscope.scoring.settings import Tuning
 from ldscope.scoring.snp_scores import SnpScores
-from ldscope.scoring.squares import Strip
-from ldscope.scoring.stopwatch import lap
-from ldscope.scoring.windows import ShardWindows
-from ldscope.scoring.workers import in_flight, ordered_map
+from ldscope.scoring.tiles import ShardWindows, Strip, transpose
 from ldscope.simd import aligned
 
 BATCH = 4  # squares computed and folded at a time
@@ -161,7 +159,7 @@ class Walk:
             self._folds.singles.fold(task.tile, _array(partners), both_ways, self._squares, slots)
             if task.bequests:
                 copies = _array([task.bequests[p] for p in partners if p in task.mutual])
-                square_ops.transpose(self._squares, slots[both_ways], copies)
+                transpose(self._squares, slots[both_ways], copies)
 
     def _is_first(self, task: _Task, partners: list[int]) -> bool:
         """Whether a batch also prepares its targets or, in the first tile, its partners."""

@@ -20,10 +20,10 @@ from numpy.typing import NDArray
 from ldscope.ld.moments import centre, reciprocal
 from ldscope.model.terms import COMMON_MAF
 from ldscope.model.window import Window
-from ldscope.scoring.conventions import CONVENTIONS
 from ldscope.scoring.inputs.covariates import uncorrelated
 from ldscope.scoring.inputs.genotypes import GenotypeInput
 from ldscope.scoring.panel import Panel
+from ldscope.scoring.settings import CONVENTIONS
 from ldscope.store.structure import advice
 
 log = logging.getLogger(__name__)

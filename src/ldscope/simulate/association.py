@@ -6,9 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ldscope.errors import InputError
-from ldscope.simulate.cohort import WIDTH, Cohort
+from ldscope.simulate.cohort import WIDTH, Cohort, Spool
 from ldscope.simulate.design import Cases
-from ldscope.simulate.spool import Spool
 
 _POWER_STEPS = 6
 _CONSTANT = 1e-4  # a share of a SNP's sum of squares that is only rounding

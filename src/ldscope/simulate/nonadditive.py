@@ -7,10 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ldscope.model.pairset import ranges
-from ldscope.simulate.cohort import WIDTH, Cohort, Matrix, Stretch
+from ldscope.simulate.cohort import WIDTH, Cohort, Matrix, Spool, Stretch
 from ldscope.simulate.design import Interactions
 from ldscope.simulate.effects import maf_variance
-from ldscope.simulate.spool import Spool
 
 _HUB_SNPS, _DOMINANCE_SNPS = 256, 128  # in one task
 _FLAT = 1e-6  # a variance of x^2, beside x, that is only rounding

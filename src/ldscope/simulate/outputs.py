@@ -1,4 +1,4 @@
-"""A replicate's summary statistics as a frame or a file, and its effects and phenotypes."""
+"""A simulation's outputs: summary statistics, effects, phenotypes and stand-in annotations."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from xopen import xopen
 
 from ldscope.jit import kernel
+from ldscope.simulate.design_file import FOLDER
 from ldscope.simulate.traits import Simulator, Trait, column
 from ldscope.simulate.truth import expected_variance, scaled_effects
 
@@ -17,6 +18,10 @@ DETAILS = ("effects", "phenotypes", "interactions")
 _ROWS = 1 << 14  # formatted at a time
 _Z_BYTES = 11  # -12345.6789: |z| is at most sqrt(N)
 _MINUS, _POINT, _ZERO = b"-.0"
+STAND_IN_MODEL, _LD_SCORES, _REGIONS = "stand-ins.toml", "stand-in-ld.bed", "stand-in-regions.bed"
+STAND_IN_FILES = (STAND_IN_MODEL, _LD_SCORES, _REGIONS)
+STAND_IN_WINDOW = "100kb"
+_PERIOD_BP, _REGION_BP = 60_000, 10_000  # super-enhancers hold a sixth of common SNPs too
 
 
 class Sumstats:
@@ -102,3 +107,18 @@ def details(
         ids, theta = cohort.snps["SNP"], theta * trait.factors["interactions"][at]
         pairs = {"hub": ids.gather(hub), "partner": ids.gather(partner), "theta": theta}
         yield "interactions", pl.DataFrame(pairs)
+
+
+def write_stand_ins(kind: str, scores: pl.DataFrame, folder: Path) -> Path:
+    """Write annotations in place of the papers' own, from `CHR BP ld:base` of every SNP."""
+    bp = pl.col("BP").cast(pl.Int64)
+    tables = {_LD_SCORES: scores.select("CHR", start=bp - 1, end=bp, value="ld:base")}
+    if kind == "ldspec":
+        starts = scores.select("CHR", start=bp // _PERIOD_BP * _PERIOD_BP)
+        starts = starts.unique(maintain_order=True)
+        tables[_REGIONS] = starts.with_columns(end=pl.col("start") + _REGION_BP)
+    for name, table in tables.items():
+        with (folder / name).open("wb") as file:
+            table.write_csv(file, separator="\t", include_header=False)
+    (folder / STAND_IN_MODEL).write_bytes((FOLDER / "stand-ins" / f"{kind}.toml").read_bytes())
+    return folder / STAND_IN_MODEL

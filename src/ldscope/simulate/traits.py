@@ -14,11 +14,10 @@ from numpy.typing import NDArray
 from ldscope.errors import InputError
 from ldscope.model.terms import COMMON_MAF
 from ldscope.simulate import association
-from ldscope.simulate.cohort import WIDTH, Cohort
+from ldscope.simulate.cohort import WIDTH, Cohort, Spool
 from ldscope.simulate.design import Design
 from ldscope.simulate.effects import Architecture, maf_variance
 from ldscope.simulate.nonadditive import CisInteractions, Network, dominance_values
-from ldscope.simulate.spool import Spool
 
 Columns = NDArray[np.float64]  # (people, WIDTH)
 

@@ -23,8 +23,7 @@ from ldscope.model.window import Bounds, Window
 from ldscope.scoring.derived import DerivedAlleles
 from ldscope.scoring.inputs.genotypes import GenotypeInput
 from ldscope.scoring.panel import Panel, read_panel
-from ldscope.scoring.plain import AnyVariant, plain_scores
-from ldscope.scoring.windows import chunk_rounded
+from ldscope.scoring.plain import AnyVariant, chunk_rounded, plain_scores
 from ldscope.shared_settings import blas_threads
 
 

@@ -3,18 +3,23 @@
 The formulas are in `snp_scores.py`, `pair_scores.py` and `interaction_scores.py`.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn.functional import pad
 
+from ldscope.ld.source import TILE
 from ldscope.model.pairset import WORD, PairSet, ranges
 from ldscope.scoring.device.source import DeviceLD
 from ldscope.scoring.device.tensors import Device, length, pieces, within
 from ldscope.scoring.interaction_scores import InteractionScores
+from ldscope.scoring.product_moments import LOCAL_SNPS, ProductMoments
+from ldscope.scoring.tiles import Strip
 
 _GROUP = 64  # entries of pairs that share a matrix product with their word of partners
 
@@ -113,3 +118,43 @@ class Interactions:
                     adjusted.diagonal(near.start - targets.start).zero_()
                 for window, mask in enumerate(beyond):
                     sums[:, window, place] = weights[:, near] @ adjusted.masked_fill(mask, 0)
+
+
+@dataclass(frozen=True)
+class _Excerpt(Strip):
+    """Some of a window's rows. `slots` holds the place of each among the squares' rows."""
+
+    def rows(self) -> NDArray[np.int64]:
+        return self.slots * TILE
+
+
+def host_folds(
+    device: Device, block: Block, products: ProductMoments, size: int, bias: float
+) -> list[Callable[[], None]]:
+    """Fetch the rows of LD that the product moments sample, and return a call for each tile."""
+    origin, chunks = block.partners.start, pieces(block.targets, size)
+    tiles = [chunk.start // size for chunk in chunks]
+    spans = [within(products.span(tile), origin) for tile in tiles]
+    by_tile, row_ld = block.r.view(len(block.r), -1, size), []
+    for i, (chunk, span) in enumerate(zip(chunks, spans, strict=True)):
+        squares, own = by_tile[span, i].square(), within(chunk, origin + span.start)
+        local = squares[max(own.start - LOCAL_SNPS, 0) : own.stop + LOCAL_SNPS]
+        local_ld = ((1 + bias) * local.sum(0) - bias * len(local)).clamp(min=1).float()
+        row_ld.append(squares @ local_ld.reciprocal().double())
+    ends = np.cumsum([len(values) for values in row_ld])
+    chosen = list(map(products.choose, tiles, np.split(device.down(torch.cat(row_ld)), ends[:-1])))
+
+    rows = [
+        span.start + np.flatnonzero(used) for span, (_, used) in zip(spans, chosen, strict=True)
+    ]
+    counts = [len(part) for part in rows]
+    places = np.array([np.concatenate(rows), np.repeat(np.arange(len(rows)), counts)])
+    row, column = device.up(places)
+    wanted = pad(by_tile[row, column], (0, TILE - size, 0, -len(row) % TILE))
+    r, before = device.down(wanted).reshape(-1, TILE, TILE), 0
+    calls: list[Callable[[], None]] = []
+    for tile, span, (sample, used), count in zip(tiles, spans, chosen, counts, strict=True):
+        excerpt = _Excerpt(r, before + np.cumsum(used) - used, origin + span.start, size)
+        calls.append(partial(products.fold, tile, excerpt, sample))
+        before += count
+    return calls

@@ -10,15 +10,14 @@ from functools import partial
 from numpy.typing import NDArray
 from torch import Tensor
 
+from ldscope.ld.threads import ordered_map
 from ldscope.model.pairset import WORD, PairSet
 from ldscope.model.window import Bounds
-from ldscope.scoring.device.folds import Block, Interactions, Pairs, Singles, outside
-from ldscope.scoring.device.products import host_folds
+from ldscope.scoring.device.folds import Block, Interactions, Pairs, Singles, host_folds, outside
 from ldscope.scoring.device.source import DeviceLD
 from ldscope.scoring.device.tensors import length, pieces, rounded_up, within
 from ldscope.scoring.strips import Folds
-from ldscope.scoring.windows import ShardWindows
-from ldscope.scoring.workers import ordered_map
+from ldscope.scoring.tiles import ShardWindows
 
 _FEWEST_TILES, _MOST_TILES = 4, 16  # in a block
 _BLOCKS_PER_WINDOW = 12  # narrower blocks compute less beyond the windows' edges

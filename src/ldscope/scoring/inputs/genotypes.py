@@ -15,16 +15,15 @@ from ldscope.formats.genotypes import GenotypeFile, open_genotypes
 from ldscope.formats.genotypes.bed import BedCalls
 from ldscope.formats.samples import select_samples
 from ldscope.formats.stamps import Stamps
-from ldscope.ld import covariances
-from ldscope.ld.adjusted import Loadings
+from ldscope.ld.adjusted import CallCovariances, Loadings, dosage_covariances
 from ldscope.ld.dosages import DosageLD
 from ldscope.ld.hardcalls import HardCallLD, count_moments
 from ldscope.ld.moments import Moments
 from ldscope.ld.source import LDSource
+from ldscope.ld.threads import ordered_map
 from ldscope.model.chromosome import Chromosome
 from ldscope.scoring.inputs import Run
 from ldscope.scoring.inputs.covariates import CovariateFile
-from ldscope.scoring.workers import ordered_map
 
 _CHUNK_CALLS = 1 << 21  # counted at a time
 _PACKED_GAIN = 16  # calls in the room of one float32
@@ -108,14 +107,14 @@ class GenotypeInput:
     def loadings(self, run: Run, threads: int) -> Loadings | None:
         if not self.n_covariates:
             return None
-        read, of_calls = self._reader(), covariances.CallCovariances(self._used, self.basis)
+        read, of_calls = self._reader(), CallCovariances(self._used, self.basis)
         frequency = run.moments.frequency
 
         def measure(snps: slice) -> NDArray:
             calls = read(run.rows[snps])
             if calls.dtype == np.uint8:
                 return of_calls(calls, frequency[snps])
-            return covariances.of_dosages(self._in_use(calls), self.basis)
+            return dosage_covariances(self._in_use(calls), self.basis)
 
         hard = not np.isnan(run.moments.heterozygotes).any()
         size = max(1, _CHUNK_CALLS * (_PACKED_GAIN if hard else 1) // len(self._used))

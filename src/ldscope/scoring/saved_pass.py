@@ -1,4 +1,4 @@
-"""The pass over a genotype file, made by one job of an array and kept for all the others."""
+"""The first pass over a genotype file, made by one job of an array and saved for the others."""
 
 import json
 from collections import Counter
@@ -25,7 +25,7 @@ from ldscope.scoring.selection import Selection
 from ldscope.store import checksums
 
 
-class KeptInput(GenotypeInput):
+class SavedInput(GenotypeInput):
     """A genotype file whose variants, moments and digests come from a folder of `kept`.
 
     The folder's name stands for all that they depend on, so a changed file is read afresh.
@@ -99,11 +99,11 @@ class KeptInput(GenotypeInput):
         )
 
 
-def kept_inputs(
+def saved_inputs(
     sources: Sequence[GenotypeInput], selection: Selection, kept: Path, scratch: Path, threads: int
-) -> list[KeptInput]:
+) -> list[SavedInput]:
     """Read the files that no other job is reading, then wait for the rest."""
-    inputs = [KeptInput(source, selection, kept) for source in sources]
+    inputs = [SavedInput(source, selection, kept) for source in sources]
     waiting = list(inputs)
     kept.mkdir(exist_ok=True)
     for wait, source in product((False, True), inputs):
