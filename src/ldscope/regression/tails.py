@@ -1,29 +1,48 @@
-"""Two-sided P values. Importing SciPy for these would take a quarter of a small fit's time."""
+"""P values, kept as logarithms so that none is 0."""
 
 import math
 
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ldscope.arrays import Floats
+
+_ERFC_REACH = 37  # beyond this many standard errors, erfc underflows
+
+
+def log10_p(statistic: ArrayLike, degrees: int | None = None) -> Floats:
+    """log10 P(|T| >= |statistic|) for Student's t, or for a standard normal without `degrees`.
+
+    SciPy is imported only where the standard library has no answer, as that import is a fifth of
+    a plain h2's time.
+
+    >>> log10_p([1.959964, 40]).round(3).tolist()
+    [-1.301, -349.136]
+    """
+    size = np.abs(np.asarray(statistic, np.float64))
+    with np.errstate(divide="ignore"):
+        if degrees is not None and not np.isnan(size).all():
+            from scipy.special import stdtr
+
+            return np.log10(2 * stdtr(degrees, -size))
+        if (size > _ERFC_REACH).any():
+            from scipy.special import log_ndtr
+
+            return (log_ndtr(-size) + math.log(2)) / math.log(10)
+        return np.log10(np.vectorize(math.erfc, [np.float64])(size / math.sqrt(2)))
+
+
+def upper_log10_p(statistic: ArrayLike) -> Floats:
+    """log10 P(Z >= statistic) for a standard normal: the one-sided test."""
+    half = log10_p(statistic) - math.log10(2)
+    return np.where(np.less(statistic, 0), np.log1p(-(10**half)) / math.log(10), half)
+
+
+def p_of(log10: ArrayLike) -> Floats:
+    """P from its logarithm, and at least the smallest normal float."""
+    return np.maximum(10 ** np.asarray(log10, np.float64), np.finfo(np.float64).tiny)
+
 
 def two_sided_p(statistic: float, degrees: int | None = None) -> float:
-    """P(|T| >= |statistic|) for Student's t, or for a standard normal if `degrees` is None."""
-    if degrees is None or not math.isfinite(statistic):
-        return math.erfc(abs(statistic) / math.sqrt(2))
-    square = statistic * statistic
-    x, rest = degrees / (degrees + square), square / (degrees + square)
-    a, b = degrees / 2, 0.5
-    if x < (a + 1) / (a + b + 2):
-        return _incomplete_beta(a, b, x, rest)
-    return 1 - _incomplete_beta(b, a, rest, x)
-
-
-def _incomplete_beta(a: float, b: float, x: float, rest: float) -> float:
-    """I_x(a, b) = x^a (1-x)^b / (a B(a, b)) * sum_n (a+b)_n / (a+1)_n x^n, where rest = 1 - x."""
-    if x == 0:
-        return 0.0
-    total = term = 1.0
-    n = 0
-    while term > 1e-17 * total:
-        term *= (a + b + n) / (a + 1 + n) * x
-        total += term
-        n += 1
-    log_beta = math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
-    return math.exp(a * math.log(x) + b * math.log(rest) - log_beta) * total / a
+    """The P value of one statistic, as `log10_p` defines it."""
+    return float(p_of(log10_p(statistic, degrees)))

@@ -1,0 +1,65 @@
+"""Every threshold that changes or hides a number, or refuses an input, with its reason.
+
+Sizes of buffers and samples, which change only speed, stand beside their code.
+"""
+
+# Tests and intervals
+
+LEVEL = 0.05  # of every test, before any correction for their number
+Z95 = 1.959964  # the standard errors on each side in a 95% interval
+
+# SNPs left out of a regression
+
+CHISQ_MAX, CHISQ_MAX_PER_SAMPLE = 80, 0.001  # max(80, N / 1000), as in ldsc and LDSPEC
+TWO_STEP_CUTOFF = 30  # ldsc's: the intercept comes from chi-squares below this
+TWO_STEP_MOST_BIAS = 0.02  # of the inflation: if the cutoff moves more to the intercept, it rises
+LARGE_LOCUS_RATIO = 100  # times its expectation, which no normal z² reaches
+LARGE_LOCUS_BP = 250_000  # the reach of a large effect's LD, within which products are left out
+ALPHA_OUTLIER_RATIO = 30  # times its expectation, so that a strong polygenic signal is not cut
+MHC_START, MHC_STOP = 25_000_000, 34_000_000  # holds the extended MHC in GRCh37 and GRCh38
+
+# Jackknife blocks
+
+BLOCKS = 200  # ldsc's number
+BLOCK_BP = 500_000  # shorter blocks are linked by LD, which makes errors too small
+FEWEST_BLOCKS = 20  # with fewer, the errors themselves are too noisy
+FEWEST_SHARED_BLOCKS = 30  # a trait that fills fewer has its SNPs cut into blocks of its own
+MOST_SEM_BLOCKS, MOST_SEM_TRAITS = 1_000, 60  # GenomicSEM's V needs a block for each entry of S
+
+# Warnings
+
+FEW_SNPS = 200_000  # ldsc warns below this
+FEW_BLOCKS = 10  # an error from fewer is uncertain by a quarter
+SHORT_GENOME_BP = 20_000_000  # simulated errors were up to three times too small below this
+WEAK_Z = 4  # of h2; Bulik-Sullivan et al. 2015 ask for this much before a genetic correlation
+WEAK_MEAN_CHI2 = 1.02  # ldsc warns below this
+WORST_CONDITION = 1e5  # of the regressors; ldsc stops above this
+NOISY_XI = 0.5  # at this standard error, a 95% interval is as wide as a correlation's range
+LARGEST_RG = 1.2  # ldsc's log withholds an rg beyond this
+MOST_MISMATCHED = 0.05  # of two traits' SNPs; more than differences in indels and triallelic sites
+FAR_MAF, MOST_FAR = 0.15, 0.05  # one ancestry's MAFs differ this much at far fewer SNPs
+
+# Estimates that are withheld
+
+CLEAR_Z = 1.645  # a one-sided test, at 5%, that xi's denominator is above 0
+FEWEST_PEOPLE = 3_000  # in an external panel: they carry 30 copies of a low-frequency allele
+MOST_NOISE = 0.025  # of the scores' variance, at which h2 and SCV are up to about a tenth too low
+
+# Where the products estimator is valid; the reasons are from the simulations in docs/validation.md
+
+SAME_N = 0.005  # of the median N: z-scores from other individuals have another correlation
+LEAST_USABLE_SNPS = 0.7  # with fewer, too few pairs have both of their SNPs
+LEAST_COVERAGE = 0.6  # of the stored pairs, whose expectation is shared out approximately
+LEAST_REACH = 0.25  # of all of a term's pairs: with fewer, products gain nothing over z²
+LEAST_PANEL = 0.9  # of N: LD from fewer individuals has errors that bias products
+FEWEST_PRODUCT_BLOCKS = 3  # that hold a term's products, so that no deletion leaves them in one
+FEWEST_CHECKED_PAIRS, SIGN_CHECK_Z = 100, 4  # so that chance alone does not fail a sound trait
+MOST_SHORTFALL = 0.001  # of z²: a larger lack of agreement in LD biases pair terms
+MOST_APART = 0.002  # of the pairs in perfect LD, whose z-scores differ only by missing calls
+GAP_RATIO = 1.5  # of the usual z²: SNPs that are absent for their LD stay under it
+MOST_BESIDE_GAPS = 0.005  # of all z², beyond that ratio
+
+# The adjusted test of interactions
+
+MISFIT = 0.003  # of the additive signal, from effects that follow LD: it joins theta's error
+PANEL_MISFIT = 2  # more of it, over the number of individuals in the reference panel
