@@ -4,7 +4,7 @@ import inspect
 import re
 from collections.abc import Callable, Mapping
 from functools import wraps
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
@@ -12,10 +12,12 @@ from ldscope.api.provenance import call_text, command_line, current_command
 from ldscope.errors import InputError
 from ldscope.forks import refuse_if_forked
 from ldscope.model.spelling import nearest
+from ldscope.options import declared, described
 from ldscope.path_names import explaining_names
 
 P = ParamSpec("P")
 R = TypeVar("R")
+Options = TypeVar("Options")
 _KEYWORDS = {"column": "columns", "effect": "effects"}  # of flags that are given many times
 
 
@@ -56,6 +58,35 @@ def verb(
         if shared is not None:
             described = (inspect.getdoc(shared) or "").partition("Attributes:")[2]
             call.__doc__ = (inspect.getdoc(function) or "") + described
+        return call
+
+    return decorate
+
+
+def verb_of(options: Callable[P, Options]) -> Callable[[Callable[[Options], R]], Callable[P, R]]:
+    """Mark a public function that takes one dataclass of options. Callers give it the fields."""
+    specs = list(declared(options))
+    spellings = {a[2:].replace("-", "_"): item.name for item, spec in specs for a in spec.aliases}
+
+    def decorate(function: Callable[[Options], R]) -> Callable[P, R]:
+        @wraps(function)
+        def with_fields(*values: Any, **keywords: Any) -> R:
+            return function(options(*values, **keywords))
+
+        signature = inspect.signature(options)
+        vars(with_fields)["__signature__"] = signature.replace(return_annotation=signature.empty)
+        lines = [f"    {f.name}: {described(f, spec)} {spec.in_python}" for f, spec in specs]
+        head = inspect.getdoc(function) or ""
+        with_fields.__doc__ = "\n".join([head, "", "Args:", *map(str.rstrip, lines)])
+        public = verb()(with_fields)
+
+        @wraps(public)
+        def call(*values: P.args, **keywords: P.kwargs) -> R:
+            named = {spellings.get(key, key): value for key, value in keywords.items()}
+            if len(named) < len(keywords):
+                raise TypeError(f"{function.__name__}() got one option under two of its names")
+            return public(*values, **named)
+
         return call
 
     return decorate

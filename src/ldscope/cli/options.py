@@ -1,12 +1,16 @@
 """Options that several commands share."""
 
 import os
+from collections.abc import Callable
+from dataclasses import MISSING, Field
 from typing import Any
 
 import click
 from click import option
 
 from ldscope.cli.candidates import references
+from ldscope.cli.help import Decorator, section
+from ldscope.options import OptionSpec, declared, described, flag_of
 
 
 class Numbers(click.ParamType):
@@ -48,6 +52,62 @@ def _by_field(
         if columns.setdefault(field.upper(), name) != name:
             raise click.BadParameter(f"{field} is given twice. Keep one.")
     return columns
+
+
+def _number_or_word(context: click.Context, option: click.Parameter, value: str | None) -> Any:
+    try:
+        return None if value is None else float(value)
+    except ValueError:
+        return str(value).lower()
+
+
+_KINDS: dict[str, dict[str, Any]] = {
+    "numbers": {"type": Numbers()},
+    "number or word": {"callback": _number_or_word},
+    "columns": {"callback": _by_field},
+    "threads": {"type": click.IntRange(min=1), "callback": _size_thread_pools},
+}
+
+
+def flags(options: type, own: str = "Options") -> Decorator:
+    """The arguments and options that a dataclass declares, in sections.
+
+    Those of no section are headed `own`, and follow the first section.
+    """
+    sections: dict[str, list[Decorator]] = {}
+    for item, spec in declared(options):
+        sections.setdefault(spec.section or own, []).append(_flag(item, spec))
+        sections.setdefault(own, [])
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        for title, listed in reversed(sections.items()):
+            function = section(title, *listed)(function) if listed else function
+        return function
+
+    return decorate
+
+
+def _flag(item: Field, spec: OptionSpec) -> Decorator:
+    required = item.default is MISSING or spec.required_flag
+    if not item.kw_only and not spec.flag:
+        return click.argument(item.name, nargs=-1 if spec.many else 1, required=required)
+    flag, settings = spec.flag or flag_of(item.name), dict[str, Any]()
+    if spec.kind is bool:
+        flag = f"{flag}/--no-{flag[2:]}" if item.default else flag
+        settings = {"is_flag": True, "default": item.default}
+    elif isinstance(spec.kind, str):
+        settings = _KINDS[spec.kind]
+    else:
+        settings = {"type": spec.kind if isinstance(spec.kind, type) else click.Choice(spec.kind)}
+    return option(
+        *(flag, *spec.aliases, item.name),
+        **settings,
+        multiple=spec.many,
+        required=required,
+        metavar=spec.metavar,
+        shell_complete=references(spec.completes) if spec.completes else None,
+        help=described(item, spec),
+    )
 
 
 threads = option(
