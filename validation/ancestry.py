@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from ldscope.api.simulated_cohort import open_cohort
 from ldscope.formats.bed_writer import SnpBatch, write_bed
 from ldscope.model.model import PRESETS
-from ldscope.scoring.settings import CONVENTIONS, Settings
+from ldscope.scoring.settings import CONVENTIONS, ScoreSettings
 from ldscope.simulate.association import principal_components
 from ldscope.simulate.panel import minor_frequency
 from validation.cohorts import THREADS, Cohort, cached
@@ -81,7 +81,7 @@ def explained_by_component(cohort: Cohort) -> pl.DataFrame:
 
 def _component_files(cohort: Cohort) -> Path:
     def write(folder: Path) -> None:
-        settings = Settings(PRESETS["base"], CONVENTIONS["standard"], derived="alt")
+        settings = ScoreSettings(PRESETS["base"], CONVENTIONS["standard"], derived="alt")
         with TemporaryDirectory() as scratch:
             opened = open_cohort(cohort.bed(), settings, Path(scratch), THREADS)
             component = principal_components(opened, 1, Path(scratch))

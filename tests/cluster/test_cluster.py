@@ -23,14 +23,14 @@ from polars.testing import assert_frame_equal
 
 import ldscope
 from ldscope import progress
-from ldscope.cluster.dispatch import Dispatcher, Task
+from ldscope.cluster.dispatch import Dispatcher, WorkerTask
 from ldscope.errors import InputError
 from ldscope.model.model import PRESETS
 from ldscope.model.window import Window
 from ldscope.scoring.run import score_panel
-from ldscope.scoring.settings import CONVENTIONS, Settings, Tuning
+from ldscope.scoring.settings import CONVENTIONS, ScoreSettings, Tuning
 
-SETTINGS = Settings(
+SETTINGS = ScoreSettings(
     PRESETS["maf"] + PRESETS["proximity"] + PRESETS["interactions"],
     CONVENTIONS["standard"],
     window=Window.parse("5kb"),
@@ -165,7 +165,7 @@ def test_tasks_start_in_order_one_to_a_worker_with_its_threads_and_memory(client
         return start, time.time(), os.getpid(), worker.threads, worker.memory
 
     client.wait_for_workers(2, timeout=60)
-    tasks = [Task(str(number), call) for number in range(4)]
+    tasks = [WorkerTask(str(number), call) for number in range(4)]
     with Dispatcher(client, tasks) as dispatcher:
         values = dict(dispatcher)
     runs = [values[task] for task in tasks]
@@ -233,7 +233,7 @@ def test_a_worker_that_cannot_see_a_file_names_it(client, tmp_path):
             return Path, (f"{self}-unmounted",)
 
     refusal = pytest.raises(InputError, match=r"cannot see .*-unmounted")
-    with refusal, Dispatcher(client, [Task("x", print, [Elsewhere(tmp_path)])]) as dispatcher:
+    with refusal, Dispatcher(client, [WorkerTask("x", print, [Elsewhere(tmp_path)])]) as dispatcher:
         list(dispatcher)
 
 

@@ -16,7 +16,7 @@ from ldscope.model.pairs import PairRule
 from ldscope.model.window import Window
 from ldscope.scoring import pair_signs
 from ldscope.scoring.run import score_panel
-from ldscope.scoring.settings import CONVENTIONS, Settings, Tuning
+from ldscope.scoring.settings import CONVENTIONS, ScoreSettings, Tuning
 
 MODEL = """
 snp = [
@@ -120,7 +120,7 @@ def test_terms_pairs_and_scores(tmp_path_factory, seed, n_snps, window, tile, he
     assume((twin.kept % 2 == 0).any())
     inputs = write_inputs(folder, panel, np.random.default_rng(seed))
     snp_terms, pair_terms = brute_force(panel, twin, *inputs)
-    chosen = Settings(
+    chosen = ScoreSettings(
         model=load_model(folder / "model.toml"),
         convention=CONVENTIONS["standard"],
         window=Window(window, "bp"),

@@ -14,7 +14,7 @@ from ldscope.errors import InputError
 from ldscope.model.model import PRESETS
 from ldscope.model.window import Window
 from ldscope.scoring.run import score_panel
-from ldscope.scoring.settings import CONVENTIONS, Settings, Tuning
+from ldscope.scoring.settings import CONVENTIONS, ScoreSettings, Tuning
 
 
 class NaiveAdjusted(Naive):
@@ -87,7 +87,7 @@ def test_adjusted_scores_equal_those_of_dense_residuals(tmp_path_factory, case):
     of_used = Panel(calls[:, used], panel.bp)
     assume(len(Naive(of_used).kept))
     twin = NaiveAdjusted(of_used, values[used], case["convention"], case["derived"])
-    chosen = Settings(
+    chosen = ScoreSettings(
         model=PRESETS["proximity"] + PRESETS["interactions"],
         convention=CONVENTIONS[case["convention"]],
         window=Window(9_000, "bp"),

@@ -19,7 +19,7 @@ from ldscope.model.model import Model, load_model
 from ldscope.model.pairs import PairFile
 from ldscope.model.window import Window
 from ldscope.scoring.run import score_panel
-from ldscope.scoring.settings import CONVENTIONS, Settings, Tuning
+from ldscope.scoring.settings import CONVENTIONS, ScoreSettings, Tuning
 from ldscope.store.products import LOCAL_LD, MOMENTS, PAIR_R
 
 torch = pytest.importorskip("torch")
@@ -80,7 +80,7 @@ def write_case(case, folder):
         interaction_windows=(5, "3000bp"),
         interaction_strata=("base",) if n_snps < 9 else ("level",),
     )
-    chosen = Settings(
+    chosen = ScoreSettings(
         load_model(folder / "m.toml") + more,
         CONVENTIONS[case["convention"]],
         Window(*case["window"]),

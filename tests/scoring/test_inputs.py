@@ -28,7 +28,7 @@ from ldscope.engine.scores import ScoreSet
 from ldscope.model.model import PRESETS
 from ldscope.model.window import Window
 from ldscope.scoring.run import score_panel
-from ldscope.scoring.settings import CONVENTIONS, Settings, Tuning
+from ldscope.scoring.settings import CONVENTIONS, ScoreSettings, Tuning
 
 
 def assert_equals_twin(store, twin, size, unit="bp", interactions=True):
@@ -61,7 +61,7 @@ def test_dosages_equal_their_formulas(
         writer.append_dosages_batch(panel.calls)
     model, tuning = PRESETS["proximity"] + PRESETS["interactions"], Tuning(tile, 70, 0)
     tuning = replace(tuning, cache_bytes=kept_bytes)
-    chosen = Settings(
+    chosen = ScoreSettings(
         model, CONVENTIONS[convention], Window(3, "kb"), derived="minor", tuning=tuning
     )
     store = score_panel(path, folder / "store", chosen, threads=2)

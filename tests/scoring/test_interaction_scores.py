@@ -15,7 +15,7 @@ from ldscope.model.annotations import AnnotFile
 from ldscope.model.model import Model
 from ldscope.model.window import Window
 from ldscope.scoring.run import score_panel
-from ldscope.scoring.settings import CONVENTIONS, Settings, Tuning
+from ldscope.scoring.settings import CONVENTIONS, ScoreSettings, Tuning
 from ldscope.store.alphas import AlphaGrid
 from ldscope.store.sources import open_scores
 
@@ -63,7 +63,7 @@ def test_any_window_stratum_and_alpha_equal_their_formulas(tmp_path_factory, cas
         interaction_strata=("level",),
     )
     tuning = Tuning(case["tile"], case["shard"], shard_windows=0)
-    chosen = Settings(
+    chosen = ScoreSettings(
         model, CONVENTIONS[convention], Window(2000, "bp"), case["own_alpha"], tuning=tuning
     )
     store = score_panel(write_bed(folder / "p", panel), folder / "s", chosen, case["threads"])

@@ -13,12 +13,14 @@ from ldscope.model.model import PRESETS
 from ldscope.model.window import Window
 from ldscope.scoring import cost, memory
 from ldscope.scoring.run import prepare
-from ldscope.scoring.settings import CONVENTIONS, Settings, Tuning
+from ldscope.scoring.settings import CONVENTIONS, ScoreSettings, Tuning
 from ldscope.scoring.shard import score_shard
 from ldscope.simulate.panel import simulate_panel
 
 OPTIONS = {"model": "proximity", "derived": "alt", "window": "1Mb"}
-SETTINGS = Settings(PRESETS["proximity"], CONVENTIONS["standard"], Window(1, "Mb"), derived="alt")
+SETTINGS = ScoreSettings(
+    PRESETS["proximity"], CONVENTIONS["standard"], Window(1, "Mb"), derived="alt"
+)
 
 
 @pytest.fixture(scope="module")

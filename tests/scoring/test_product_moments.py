@@ -19,13 +19,15 @@ from ldscope.model.model import PRESETS, Model
 from ldscope.model.products import entries
 from ldscope.model.window import Window
 from ldscope.scoring.run import score_panel
-from ldscope.scoring.settings import CONVENTIONS, Settings, SnpList, Tuning
+from ldscope.scoring.settings import CONVENTIONS, ScoreSettings, SnpList, Tuning
 from ldscope.simulate.panel import simulate_panel
 from ldscope.store.products import read_products
 from ldscope.store.reader import MOMENTS, Store
 
 EXACT = 10**9
-STANDARD = Settings(PRESETS["maf"] + PRESETS["proximity"], CONVENTIONS["standard"], derived="alt")
+STANDARD = ScoreSettings(
+    PRESETS["maf"] + PRESETS["proximity"], CONVENTIONS["standard"], derived="alt"
+)
 CASES = st.fixed_dictionaries(
     {
         "seed": st.integers(0, 2**32),

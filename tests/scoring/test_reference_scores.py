@@ -9,7 +9,7 @@ from panels import MISSING, Panel, all_scores, assert_scores_close, write_bed
 import ldscope
 from ldscope.model.model import Model
 from ldscope.scoring.run import score_panel
-from ldscope.scoring.settings import CONVENTIONS, Settings
+from ldscope.scoring.settings import CONVENTIONS, ScoreSettings
 
 SIX_PEOPLE = [(0, 0, 1, 1, 2, 0), (0, 1, 1, 1, 2, 0), (2, 1, 1, 0, 0, 1), (1, 0, 0, 0, 1, 0)]
 
@@ -72,7 +72,7 @@ def test_worked_directional_scores(worked, tmp_path, pair, mean_r, expected):
     ],
 )
 def test_worked_interaction_scores(worked, tmp_path, convention, expected):
-    settings = Settings(Model(interaction_windows=(1,)), CONVENTIONS[convention])
+    settings = ScoreSettings(Model(interaction_windows=(1,)), CONVENTIONS[convention])
     store = score_panel(worked, tmp_path / "store", settings, threads=1)
     assert all_scores(store)["int:1"].to_list() == pytest.approx(expected, abs=1e-6)
 

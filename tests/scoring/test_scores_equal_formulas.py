@@ -13,7 +13,7 @@ from ldscope.model.model import PRESETS, Model
 from ldscope.model.pairs import PairFile
 from ldscope.model.window import Window
 from ldscope.scoring.run import score_panel
-from ldscope.scoring.settings import CONVENTIONS, Settings, Tuning
+from ldscope.scoring.settings import CONVENTIONS, ScoreSettings, Tuning
 
 CASES = st.fixed_dictionaries(
     {
@@ -76,7 +76,7 @@ def score_case(case, folder):
         annotations=(AnnotFile(str(write_annot(folder / "a.annot", panel, columns))),),
         pair_files=(PairFile(str(folder / "far.pannot_mat.npz")),),
     )
-    chosen = Settings(
+    chosen = ScoreSettings(
         model=PRESETS["proximity"] + PRESETS["interactions"] + files,
         convention=CONVENTIONS[case["convention"]],
         window=Window(size, unit),

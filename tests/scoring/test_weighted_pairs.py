@@ -17,7 +17,7 @@ from ldscope.model.model import Model, load_model
 from ldscope.model.pairs import PairFile
 from ldscope.model.window import Window
 from ldscope.scoring.run import score_panel
-from ldscope.scoring.settings import CONVENTIONS, Settings, Tuning
+from ldscope.scoring.settings import CONVENTIONS, ScoreSettings, Tuning
 from ldscope.store.pair_totals import pair_overlaps
 
 MODEL = """
@@ -52,7 +52,7 @@ def scored(folder, seed, n_snps, tuning, window=3000):
     )
     (folder / "model.toml").write_text(MODEL)
     model = load_model(folder / "model.toml") + Model(pair_files=(PairFile(str(folder / "m.npz")),))
-    chosen = Settings(
+    chosen = ScoreSettings(
         model, CONVENTIONS["standard"], Window(window, "bp"), derived="alt", tuning=tuning
     )
     store = score_panel(write_bed(folder / "panel", panel), folder / "store", chosen, 1)

@@ -5,7 +5,7 @@ import pytest
 
 from ldscope.simulate.forward import population as forward
 from ldscope.simulate.forward.population import Scenario
-from ldscope.simulate.forward.runs import Run, outcome, outcomes
+from ldscope.simulate.forward.runs import ForwardRun, outcome, outcomes
 from ldscope.simulate.forward.truth import diversity_table, ld_table, xi_table
 
 pytest.importorskip("fwdpy11")
@@ -14,7 +14,7 @@ BINS = {"0_100bp": (0, 100), "100bp_1kb": (100, 1000), "1_10kb": (1000, 10000)}
 
 
 def runs(selection, count, size=50):
-    return [Run(Scenario(selection, 0.1, size), 1, number, True) for number in range(count)]
+    return [ForwardRun(Scenario(selection, 0.1, size), 1, number, True) for number in range(count)]
 
 
 @pytest.mark.parametrize("size", [50, 200, 10_000])

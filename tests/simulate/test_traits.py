@@ -18,7 +18,7 @@ from ldscope.errors import InputError
 from ldscope.formats.bed_writer import MISSING, SnpBatch, write_bed
 from ldscope.simulate import outputs
 from ldscope.simulate.design_file import presets
-from ldscope.simulate.genotypes import Calls
+from ldscope.simulate.genotypes import StandardisedCalls
 
 N = 403
 SIZES = {"1": 601, "2": 330}
@@ -458,7 +458,7 @@ def test_tiles_decode_any_number_of_people(n_people, seed):
     mean = np.array([0.01, 1 + mean[1] / 10, 1.95])  # the first and last count as rare
     counts = np.array([2, np.nan, 1, 0])[raw[..., None] >> np.arange(0, 8, 2) & 3].reshape(3, -1)
     wanted = np.nan_to_num((counts[:, :n_people] - mean[:, None]) * scale[:, None])
-    calls = Calls(raw.astype(np.uint8), mean, scale, n_people)
+    calls = StandardisedCalls(raw.astype(np.uint8), mean, scale, n_people)
     assert_allclose(calls.dense(), wanted, atol=1e-5)
     b, y = (rng.normal(size=(size, 100)).astype(np.float32) for size in (3, n_people))
     total = np.zeros((n_people, 100), np.float32)
@@ -472,7 +472,7 @@ def test_tiles_decode_any_number_of_people(n_people, seed):
 @given(st.lists(st.floats(-9_999, 9_999, width=32) | st.just(np.nan), min_size=1, max_size=9))
 def test_z_scores_are_written_to_four_decimals(scores):
     snps = pl.DataFrame({"CHR": "1", "SNP": ".", "BP": range(len(scores)), "A1": "é", "A2": "G"})
-    layout, z = outputs.Sumstats(snps), np.array(scores, np.float32)
+    layout, z = outputs.SumstatsWriter(snps), np.array(scores, np.float32)
     with tempfile.TemporaryDirectory() as folder:
         layout.write(Path(folder, "z.gz"), z, 12)
         header, *rows = gzip.decompress(Path(folder, "z.gz").read_bytes()).decode().splitlines()

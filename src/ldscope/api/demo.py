@@ -126,7 +126,9 @@ def _workspace(out: PathLike | None) -> Iterator[Path]:
         raise
 
 
-def _compare(truth: example.Truth, pair_fit: Result, interaction_fit: Result) -> pl.DataFrame:
+def _compare(
+    truth: example.ExampleTruth, pair_fit: Result, interaction_fit: Result
+) -> pl.DataFrame:
     summary = pair_fit.summary.row(0, named=True)
     totals = {"h2": truth.h2, "scv": truth.scv, "shrinkage": truth.h2 / truth.scv}
     rows = [

@@ -26,8 +26,15 @@ from ldscope.report import evolution
 from ldscope.report.style import styled
 from ldscope.shared_settings import blas_threads
 from ldscope.simulate.forward import panel as forward_panel
-from ldscope.simulate.forward.population import EFFECT, PAPER_SIZE, WIDTHS, Region, Scenario, cohort
-from ldscope.simulate.forward.runs import Run, outcomes
+from ldscope.simulate.forward.population import (
+    EFFECT,
+    PAPER_SIZE,
+    WIDTHS,
+    EvolvedRegion,
+    Scenario,
+    cohort,
+)
+from ldscope.simulate.forward.runs import ForwardRun, outcomes
 from ldscope.simulate.forward.truth import Tally, diversity_table, ld_table, xi_table
 
 logger = logging.getLogger(__name__)
@@ -124,7 +131,9 @@ def evolve(
         design += f", rescaled {PAPER_SIZE / size:.3g}-fold from {PAPER_SIZE:,}"
     logger.info("Evolving %d scenarios: %s.", len(scenarios), design)
     kept = Scenario(panel, EFFECT, size) if panel else None
-    plan = [Run(one, seed, number, one == kept) for one in scenarios for number in range(runs)]
+    plan = [
+        ForwardRun(one, seed, number, one == kept) for one in scenarios for number in range(runs)
+    ]
     tallies: Tallies = defaultdict(list)
     with (
         nullcontext() if out is None else _FOLDER.replacing(out) as folder,
@@ -133,7 +142,7 @@ def evolve(
         progress.task("Evolving", len(plan), "runs") as evolving,
     ):
 
-        def cohorts() -> Iterator[Region]:
+        def cohorts() -> Iterator[EvolvedRegion]:
             """Carry out every run, and yield those of the panel."""
             for run, (tally, region) in zip(plan, finished, strict=True):
                 tallies[run.scenario].append(tally)

@@ -21,7 +21,7 @@ from ldscope.model.window import Window, interaction_windows
 from ldscope.scoring.derived import CHOICES
 from ldscope.scoring.device import device_named
 from ldscope.scoring.memory import parse_size
-from ldscope.scoring.settings import CONVENTIONS, Settings, SnpList, convention_named
+from ldscope.scoring.settings import CONVENTIONS, ScoreSettings, SnpList, convention_named
 from ldscope.store.reference import resolve
 
 _ALPHA_STEP, _MOST_ALPHAS = 0.05, 201
@@ -115,7 +115,7 @@ DEFAULTS = {
 }
 
 
-def score_settings(options: ScoreOptions, stage: Stage) -> Settings:
+def score_settings(options: ScoreOptions, stage: Stage) -> ScoreSettings:
     """Check the options, and find or write the files that they name."""
     given = SimpleNamespace(**dict.fromkeys(ScoreOptions.__annotations__) | DEFAULTS | options)
     scored, alphas = None, _alphas(given.alpha)
@@ -138,7 +138,7 @@ def score_settings(options: ScoreOptions, stage: Stage) -> Settings:
     names = [os.fspath(name) for name in listed(given.model)]
     named = _named_models(names, given.annot_dir, given.min_pairs, given.skip_missing, most_absent)
     annots, pairs = (stage.terms(getattr(given, name), name) for name in ("annot", "pair_annot"))
-    settings = Settings(
+    settings = ScoreSettings(
         model=_model(named, annots, pairs, most_absent),
         convention=chosen,
         window=None if window is None else Window.parse(str(window)),
@@ -167,13 +167,13 @@ def score_settings(options: ScoreOptions, stage: Stage) -> Settings:
 
 
 def with_snp_options(
-    settings: Settings,
+    settings: ScoreSettings,
     stage: Stage,
     derived: str | None,
     ancestral: Table | None,
     extract: Ids | None,
     maf: float | None,
-) -> Settings:
+) -> ScoreSettings:
     """Add the options that `simulate` has too, and check the whole."""
     alleles = None if ancestral is None else stage.table(ancestral, "ancestral")
     settings = replace(
@@ -262,7 +262,7 @@ def _model(
     return whole if parts else None
 
 
-def _check(settings: Settings) -> None:
+def _check(settings: ScoreSettings) -> None:
     if settings.derived not in (None, *CHOICES):
         raise InputError(f"--derived is {' or '.join(CHOICES)}, not {settings.derived!r}.")
     if settings.derived and settings.ancestral:

@@ -32,12 +32,12 @@ from ldscope.formats.tsv import write_tsv
 from ldscope.model.model import Model, load_model
 from ldscope.model.window import Window
 from ldscope.scoring.run import score_panel
-from ldscope.scoring.settings import CONVENTIONS, Settings
+from ldscope.scoring.settings import CONVENTIONS, ScoreSettings
 from ldscope.shared_settings import blas_threads
 from ldscope.simulate import design_file, outputs
-from ldscope.simulate.design import Design
-from ldscope.simulate.traits import Simulator, Trait, batches, column
-from ldscope.simulate.truth import Measurer, Truth, trait_name
+from ldscope.simulate.design import SimulationDesign
+from ldscope.simulate.traits import SimulatedTrait, Simulator, batches, column
+from ldscope.simulate.truth import Truth, TruthMeter, trait_name
 from ldscope.store.reference import resolve
 
 log = logging.getLogger(__name__)
@@ -119,7 +119,7 @@ def simulate(
     threads = thread_count(threads)
     plan = design_file.load_design(design, partial(resolve, kind="genes"))
     _check(panel, seed=seed, replicates=replicates, first=first, people=people, snps=snps)
-    settings = Settings(
+    settings = ScoreSettings(
         model=replace(plan.model, interaction_windows=()),
         convention=CONVENTIONS["standard"],
         window=Window.parse(outputs.STAND_IN_WINDOW),
@@ -142,7 +142,7 @@ def simulate(
         cohort = open_cohort(source, settings, scratch, threads)
         if cohort.n_people < FEWEST_PEOPLE:
             raise InputError(f"{source} has under {FEWEST_PEOPLE} people. Give a larger panel.")
-        run = _Run(Simulator(plan, cohort, seed, scratch), draft, final, details)
+        run = _Replicates(Simulator(plan, cohort, seed, scratch), draft, final, details)
         with progress.task("Simulating", len(numbers), "replicates") as simulating:
             truth = Truth.concatenate(list(run.batches(numbers, simulating)))
         if draft is not None:
@@ -165,14 +165,17 @@ def simulate(
     )
 
 
-class _Run:
+class _Replicates:
     """Takes batches through the simulator, and hands each trait to a file or to memory."""
 
     def __init__(
         self, simulator: Simulator, draft: Path | None, final: Path | None, details: bool
     ) -> None:
         self._simulator, self._draft, self._final, self._detailed = simulator, draft, final, details
-        self._layout, self._measurer = outputs.Sumstats(simulator.cohort.snps), Measurer(simulator)
+        self._layout, self._measurer = (
+            outputs.SumstatsWriter(simulator.cohort.snps),
+            TruthMeter(simulator),
+        )
         self.sumstats: dict[str, Path | pl.DataFrame] = {}
         self.details: dict[str, dict[str, Path | pl.DataFrame]] = {}
 
@@ -187,7 +190,7 @@ class _Run:
             yield self._measurer.measure(traits, batch)
             simulating.advance(len(batch))
 
-    def _deliver(self, item: tuple[Trait, int]) -> tuple[str, Path | pl.DataFrame, dict]:
+    def _deliver(self, item: tuple[SimulatedTrait, int]) -> tuple[str, Path | pl.DataFrame, dict]:
         (trait, replicate), name = item, trait_name(self._simulator, *item)
         z, n = self._simulator.reported(*item), int(trait.studied[:, column(replicate)].sum())
         tables = dict(outputs.details(self._simulator, *item)) if self._detailed else {}
@@ -215,7 +218,12 @@ def _check(panel: object, **counts: int | None) -> None:
 
 
 def _check_folder(
-    out: Path | None, panel: str | None, lists: list, plan: Design, numbers: range, details: bool
+    out: Path | None,
+    panel: str | None,
+    lists: list,
+    plan: SimulationDesign,
+    numbers: range,
+    details: bool,
 ) -> None:
     """Refuse the place before the work: no user's file may go, nor any that this run reads."""
     genotypes = [] if panel is None else find_genotypes(panel)
@@ -241,7 +249,7 @@ def _check_folder(
             )
 
 
-def _coalescent(folder: Path, plan: Design, people: int, snps: int, seed: int) -> Path:
+def _coalescent(folder: Path, plan: SimulationDesign, people: int, snps: int, seed: int) -> Path:
     from ldscope.simulate.panel import Population, simulate_panel
 
     if (size := int(people) * int(snps) / 4) > (free := shutil.disk_usage(folder).free):
@@ -256,14 +264,14 @@ def _coalescent(folder: Path, plan: Design, people: int, snps: int, seed: int) -
 
 
 def _stand_ins(
-    panel: PathLike, kind: str, settings: Settings, folder: Path, scratch: Path, threads: int
+    panel: PathLike, kind: str, settings: ScoreSettings, folder: Path, scratch: Path, threads: int
 ) -> Model:
     store = score_panel(panel, scratch / "ld", replace(settings, model=Model()), threads)
     scores = (store.scores(shard, ["CHR", "BP", "ld:base"]) for shard in store.manifest.shards)
     return load_model(outputs.write_stand_ins(kind, pl.concat(scores), folder))
 
 
-def _finish(draft: Path, truth: Truth, options: dict, plan: Design) -> None:
+def _finish(draft: Path, truth: Truth, options: dict, plan: SimulationDesign) -> None:
     """Write the truth and the record."""
     for table, name in _TRUTH_FILES.items():
         if len(rows := getattr(truth, table)):

@@ -4,27 +4,22 @@ from functools import partial
 from itertools import groupby
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
 from ldscope.errors import InputError
 from ldscope.formats.files import PathLike
 from ldscope.formats.genotypes import find_genotypes, open_genotypes
-from ldscope.ld.moments import Moments
 from ldscope.ld.threads import ordered_map
 from ldscope.model.pairset import PairSet
-from ldscope.scoring.inputs import Run
 from ldscope.scoring.pair_signs import settle_terms
-from ldscope.scoring.panel import turn_flipped
 from ldscope.scoring.plan import ShardJob
 from ldscope.scoring.run import prepare
-from ldscope.scoring.settings import Settings
-from ldscope.simulate.cohort import Cohort, Stretch
+from ldscope.scoring.settings import ScoreSettings
+from ldscope.scoring.shard import open_source
+from ldscope.simulate.cohort import Cohort, CohortChromosome
 
-_SCALE = pl.when("flipped").then(-1).otherwise(1) / pl.col("variance").sqrt()
 
-
-def open_cohort(panel: PathLike, settings: Settings, scratch: Path, threads: int) -> Cohort:
+def open_cohort(panel: PathLike, settings: ScoreSettings, scratch: Path, threads: int) -> Cohort:
     paths = find_genotypes(panel)
     jobs = prepare(panel, settings, scratch, threads)
     files = {path: open_genotypes(path, scratch) for path in paths}
@@ -39,7 +34,7 @@ def open_cohort(panel: PathLike, settings: Settings, scratch: Path, threads: int
     for _, group in groupby(jobs, lambda job: job.shard.chromosome):
         shards = list(group)
         stop, file = start + shards[-1].shard.stop, files[shards[0].origin.input.path]
-        chromosomes.append(Stretch(slice(start, stop), file.read))
+        chromosomes.append(CohortChromosome(slice(start, stop), file.read))
         pairs += [_pairs(job, threads).shifted(start + job.run.start) for job in shards]
         start = stop
     snps, manifest = pl.concat(map(_own_snps, jobs)), jobs[0].manifest
@@ -71,7 +66,7 @@ def _own_snps(job: ShardJob) -> pl.DataFrame:
         CHR=pl.lit(job.shard.chromosome),
         row=job.origin.rows(snps),
         mean=pl.col("total") / pl.col("called"),
-        scale=_SCALE,
+        scale=pl.when("flipped").then(-1).otherwise(1) / pl.col("variance").sqrt(),
     )
 
 
@@ -79,8 +74,6 @@ def _pairs(job: ShardJob, threads: int) -> PairSet:
     """The pairs that start in a shard, numbered within its run."""
     if not job.manifest.pair_terms:
         return PairSet.concatenate([])
-    snps, tile = job.snps.collect(), job.settings.tuning.tile_snps
-    moments, scale = Moments.from_frame(job.manifest.n_samples, snps), snps.select(_SCALE)
-    run = Run(turn_flipped(snps), job.origin.rows(snps), moments, np.ravel(scale), tile)
-    settled, _ = settle_terms(job, job.origin.input.ld(run), snps, threads)
+    snps = job.snps.collect()
+    settled, _ = settle_terms(job, open_source(job, snps, threads)[0], snps, threads)
     return settled.starting_in(job.own).pairs

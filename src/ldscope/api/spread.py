@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from ldscope.cluster.client import workers_of
-from ldscope.cluster.dispatch import Dispatcher, Task
+from ldscope.cluster.dispatch import Dispatcher, WorkerTask
 from ldscope.cluster.worker import Worker
 from ldscope.engine.analysis import stacked
 from ldscope.engine.record import Failures, NothingFitted
@@ -38,7 +38,7 @@ def fit_on_cluster(
     for start in range(0, len(names), size):
         batch = {name: traits[name] for name in names[start : start + size]}
         call = partial(_fit_batch, fit, batch, Path.cwd())
-        tasks.append(Task(some(batch, 3), call, [*shared, *_files(batch)]))
+        tasks.append(WorkerTask(some(batch, 3), call, [*shared, *_files(batch)]))
     with Dispatcher(client, tasks) as dispatcher:
         parts = dict(dispatcher)
     return _joined([parts[task] for task in tasks])

@@ -11,6 +11,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import dropwhile
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 from uuid import uuid4
@@ -29,14 +30,16 @@ _STOP_SECONDS = 10.0
 
 
 @dataclass(frozen=True, eq=False)
-class Task(Generic[Value]):
+class WorkerTask(Generic[Value]):
+    """A call to make on a worker, and the files that it reads."""
+
     name: str  # for messages
     call: Callable[[Worker], Value]
     paths: Iterable[Path] = ()  # absolute; the worker must see them as this process does
 
 
 class Dispatcher(Generic[Value]):
-    """Use it in a `with` block, whose end withdraws the tasks that are left.
+    """A queue of tasks for a cluster. Leaving its `with` block withdraws those that are left.
 
     Dask cannot interrupt a task. If `stop` is given, it must make running tasks end soon, and they
     are waited for. `on_progress` hears, from this thread, what the running tasks have reported.
@@ -45,14 +48,14 @@ class Dispatcher(Generic[Value]):
     def __init__(
         self,
         client: Any,
-        tasks: Sequence[Task[Value]],
+        tasks: Sequence[WorkerTask[Value]],
         stop: Callable[[], None] | None = None,
         on_progress: Callable[[int], None] | None = None,
     ) -> None:
         self._client, self._waiting = client, deque(tasks)
         self._stop, self._on_progress = stop, on_progress
-        self._running: dict[str, tuple[Task[Value], Any]] = {}  # by worker, with its future
-        self._losses: Counter[Task[Value]] = Counter()
+        self._running: dict[str, tuple[WorkerTask[Value], Any]] = {}  # by worker, with its future
+        self._losses: Counter[WorkerTask[Value]] = Counter()
         self._reported: dict[str, int] = {}  # by future's key
         self._said: set[str] = set()
         self._topic = f"ldscope-{uuid4().hex}"
@@ -74,7 +77,7 @@ class Dispatcher(Generic[Value]):
                 self._client.cancel(futures)
                 self._client.unsubscribe_topic(self._topic)
 
-    def __iter__(self) -> Iterator[tuple[Task[Value], Value]]:
+    def __iter__(self) -> Iterator[tuple[WorkerTask[Value], Value]]:
         """Each task with its value, as they finish."""
         while self._waiting or self._running:
             workers = workers_of(self._client)
@@ -90,7 +93,7 @@ class Dispatcher(Generic[Value]):
                     self._start(self._waiting.popleft(), worker)
             self._pause()
 
-    def _start(self, task: Task[Value], worker: str) -> None:
+    def _start(self, task: WorkerTask[Value], worker: str) -> None:
         import cloudpickle
 
         key, files = f"ldscope-{uuid4().hex}", {path: size_of(path) for path in task.paths}
@@ -128,7 +131,7 @@ class Dispatcher(Generic[Value]):
         future.cancel()
         return None
 
-    def _queue_again(self, task: Task[Value], worker: str) -> None:
+    def _queue_again(self, task: WorkerTask[Value], worker: str) -> None:
         self._losses[task] += 1
         if self._losses[task] == _MOST_LOSSES:
             raise InputError(
@@ -139,14 +142,15 @@ class Dispatcher(Generic[Value]):
         log.warning("The worker %s was lost. Starting %s again.", worker, task.name)
         self._waiting.appendleft(task)
 
-    def _value(self, outcome: Outcome | str, task: Task[Value], worker: str) -> Value:
+    def _value(self, outcome: Outcome | str, task: WorkerTask[Value], worker: str) -> Value:
         if isinstance(outcome, str):
             raise InputError(
                 f"The worker {worker} has {outcome}, and this is ldscope {__version__}. Start the "
                 "workers from the same installation."
             )
-        for level, message in outcome.messages:
-            if message.startswith(" ") or message not in self._said:  # details follow their heading
+        # Every task opens with the same messages about their shared inputs. Later ones are its own.
+        for level, message in dropwhile(lambda entry: entry[1] in self._said, outcome.messages):
+            if level < logging.WARNING or message not in self._said:
                 log.log(level, "%s", message)
         self._said.update(message for _, message in outcome.messages)
         if outcome.error is not None:

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from ldscope.jit import kernel
 from ldscope.ld import bitplanes
 from ldscope.ld.bitplanes import PER_WORD, Plane
-from ldscope.ld.moments import Moments, centre, reciprocal
+from ldscope.ld.moments import SnpMoments, centre, reciprocal
 from ldscope.ld.source import ROUNDING, TILE, LDSource, Squares, Targets, Tiling
 from ldscope.simd import load, lowest_bit, store
 
@@ -37,7 +37,7 @@ class Loadings:
     unit: NDArray[np.float64]  # |scale| SD, which is 1 for Pearson's r
 
     @classmethod
-    def of(cls, covariances: NDArray, moments: Moments, scale: NDArray) -> "Loadings":
+    def of(cls, covariances: NDArray, moments: SnpMoments, scale: NDArray) -> "Loadings":
         """`covariances` is (2, SNPs, k): of Q with the centred count of A1, and with its square."""
         sd = np.sqrt(moments.variance)
         linear = covariances[0] * np.copysign(reciprocal(sd), scale)[:, None]
@@ -46,7 +46,7 @@ class Loadings:
         quadratic = covariances[1] * reciprocal(moments.variance)[:, None]
         return cls(linear, quadratic, reciprocal(np.sqrt(left)), np.abs(scale) * sd)
 
-    def residual(self, moments: Moments) -> Moments:
+    def residual(self, moments: SnpMoments) -> SnpMoments:
         """The moments with what the covariates leave of the kurtosis: kappa - |M|^2."""
         explained = np.vecdot(self.quadratic, self.quadratic)
         count = self.linear.shape[1]
@@ -60,14 +60,14 @@ class AdjustedLD:
         self.plain, self.loadings = source, loadings
         self.tiling = Tiling(len(loadings.unit), tile_snps)
 
-    def targets(self, tile: int) -> "_Targets":
-        return _Targets(self, tile, self.plain.targets(tile))
+    def targets(self, tile: int) -> "_AdjustedTargets":
+        return _AdjustedTargets(self, tile, self.plain.targets(tile))
 
     def release(self, tile: int) -> None:
         self.plain.release(tile)
 
 
-class _Targets:
+class _AdjustedTargets:
     def __init__(self, source: AdjustedLD, tile: int, plain: Targets) -> None:
         self._source, self._tile, self._plain = source, tile, plain
         self._snps, self._shared = source.tiling.span(tile), np.empty(TILE * TILE)
@@ -144,7 +144,7 @@ class CallCovariances:
 def _sum_by_call(
     calls: Plane, mask: Plane, a1_is_minor: NDArray, covariates: NDArray, sums: NDArray
 ) -> None:
-    """Add each person's covariates to a SNP's sum for one minor allele, for two, or for no call."""
+    """Add each sample's covariates to a SNP's sum for one minor allele, for two, or for no call."""
     for first in range(0, len(mask), _SLICE_WORDS):
         for snp in range(len(calls)):
             for kind in range(3):

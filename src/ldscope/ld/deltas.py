@@ -105,11 +105,11 @@ def _fill_lists(
             continue
         first, snp = cell // 2 // n_snps * slice_words, cell // 2 % n_snps
         own, parent = plane[snp, first:], plane[max(parents[snp], 0), first:]
-        inherited = np.uint64(0) if parents[snp] == NO_PARENT else ~np.uint64(0)
+        parent_mask = np.uint64(0) if parents[snp] == NO_PARENT else ~np.uint64(0)
         losses = ~np.uint64(0) if cell % 2 else np.uint64(0)
         live = np.uint64(0)
         for word in range(np.uint64(min(slice_words, n_words - first))):
-            bits = (own[word] ^ parent[word] & inherited) & (own[word] ^ losses)
+            bits = (own[word] ^ parent[word] & parent_mask) & (own[word] ^ losses)
             words[live], origins[live] = bits, word * np.uint64(PER_WORD * LANES)
             live += np.uint64(bits != 0)
         while live:

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ldscope.ld import bitplanes, gram
-from ldscope.ld.bitplanes import LANES, PER_WORD, DecodedCalls, Plane
+from ldscope.ld.bitplanes import LANES, PER_WORD, DecodedCalls
 from ldscope.ld.deltas import Deltas
-from ldscope.ld.moments import Moments, reciprocal
+from ldscope.ld.moments import SnpMoments, reciprocal
 from ldscope.ld.source import TILE, Squares, Tiling
 from ldscope.ld.threads import TileCache
 from ldscope.simd import aligned
@@ -20,12 +20,12 @@ SLICE_SAMPLES = 4096  # 256 KiB of a plane, for the L2 cache. Lists can address 
 ReadCalls = Callable[[NDArray], NDArray[np.uint8]]  # file rows to calls in PLINK's packing
 
 
-def count_moments(packed: NDArray[np.uint8], used: NDArray[np.bool_]) -> Moments:
+def count_moments(packed: NDArray[np.uint8], used: NDArray[np.bool_]) -> SnpMoments:
     """The moments of some SNPs' calls, over the samples in use."""
     mask = bitplanes.sample_mask(used)
     counts = np.empty((3, len(packed)), np.int64)
     bitplanes.count_calls(bitplanes.to_plane(packed, mask), mask, counts)
-    return Moments.of_counts(int(np.count_nonzero(used)), counts)
+    return SnpMoments.of_counts(int(np.count_nonzero(used)), counts)
 
 
 @dataclass(frozen=True)
@@ -53,63 +53,59 @@ class HardCallLD:
         read: ReadCalls,
         rows: NDArray,
         used: NDArray[np.bool_],
-        moments: Moments,
+        moments: SnpMoments,
         scale: NDArray[np.float64],
         tile_snps: int = TILE,
         cache_bytes: float = np.inf,
     ) -> None:
-        self._read: Callable[[slice], NDArray[np.uint8]] = lambda snps: read(rows[snps])
+        self.read: Callable[[slice], NDArray[np.uint8]] = lambda snps: read(rows[snps])
         self.tiling = Tiling(len(rows), tile_snps)
-        self._mask = bitplanes.sample_mask(used)
-        self._slice_words = min(SLICE_SAMPLES // PER_WORD, len(self._mask))
+        self.mask = bitplanes.sample_mask(used)
+        self._slice_words = min(SLICE_SAMPLES // PER_WORD, len(self.mask))
         self._partners = TileCache[_Partners](cache_bytes)
         self._local = threading.local()
 
-        self._constant = moments.variance == 0
-        self._a1_is_minor = moments.frequency <= 0.5
+        self.constant = moments.variance == 0
+        self.a1_is_minor = moments.frequency <= 0.5
         called = moments.called
-        total = np.where(self._a1_is_minor, moments.total, 2 * called - moments.total)
+        total = np.where(self.a1_is_minor, moments.total, 2 * called - moments.total)
         homozygous = (total - moments.heterozygotes) / 2
-        self._missing = moments.n_samples - called
+        self.missing = moments.n_samples - called
         self._decoded = DecodedCalls(
-            self._read, self._mask, self._a1_is_minor, self._missing, self.tiling
+            self.read, self.mask, self.a1_is_minor, self.missing, self.tiling
         )
-        signed = np.where(self._a1_is_minor, scale, -scale) * reciprocal(called)
+        signed = np.where(self.a1_is_minor, scale, -scale) * reciprocal(called)
         pearson = np.copysign(reciprocal(np.sqrt(moments.variance) * called), signed)
 
         # A target's centred column is (c g + s m) / c, and its square is
         # (1 - 2 mean) g + 2 [g = 2] - mean^2 m, each up to a constant that centred partners ignore.
         mean = total * reciprocal(called)
-        self._linear = _Terms(
+        self.linear = _Coefficients(
             rows=np.column_stack((called, total, signed / moments.n_samples)),
-            planes={"dosage": (total, called), "missing": (self._missing, total)},
+            planes={"dosage": (total, called), "missing": (self.missing, total)},
             scale=signed,
         )
-        self._quadratic = _Terms(
+        self.quadratic = _Coefficients(
             rows=np.column_stack((called, total, pearson / moments.n_samples)),
             planes={
                 "dosage": (total, 1 - 2 * mean),
-                "missing": (self._missing, -(mean**2)),
+                "missing": (self.missing, -(mean**2)),
                 "homozygous": (homozygous, np.full(len(mean), 2.0)),
             },
             scale=reciprocal(moments.variance),
         )
 
-    def targets(self, tile: int) -> "_Targets":
-        return _Targets(self, tile)
+    def targets(self, tile: int) -> "_CallTargets":
+        return _CallTargets(self, tile)
 
     def pair_correlations(self, tile: int, targets: NDArray, partners: NDArray) -> NDArray:
         """r for pairs of different SNPs, whose targets are in one tile. Quick if they are few."""
-        r, size, terms = np.empty(len(targets)), self.tiling.size, self._linear
-        own, by_snp = (tile * size, *self._decoded[tile]), (terms.rows, terms.scale, self._missing)
+        r, size, terms = np.empty(len(targets)), self.tiling.size, self.linear
+        own, by_snp = (tile * size, *self._decoded[tile]), (terms.rows, terms.scale, self.missing)
         for other in np.flatnonzero(np.bincount(partners // size)).tolist():
             theirs = own if other == tile else (other * size, *self._decoded[other])
             gram.correlate(own, theirs, targets, partners, *by_snp, r)
         return r
-
-    def recipe(self) -> "CallRecipe":
-        by_snp = self._a1_is_minor, self._missing, self._constant
-        return CallRecipe(self._read, self._mask, *by_snp, self._linear, self._quadratic)
 
     def release(self, tile: int) -> None:
         self._partners.release(tile)
@@ -135,7 +131,7 @@ class HardCallLD:
 
 
 @dataclass(frozen=True, eq=False)
-class _Terms:
+class _Coefficients:
     """The per-SNP arguments of `gram.products` for one kind of product."""
 
     rows: NDArray[np.float64]
@@ -143,50 +139,39 @@ class _Terms:
     scale: NDArray[np.float64]
 
 
-@dataclass(frozen=True)
-class CallRecipe:
-    """All that another kernel needs to give a `HardCallLD`'s r and V."""
-
-    read: Callable[[slice], NDArray[np.uint8]]  # a stretch of the run, in PLINK's packing
-    mask: Plane
-    a1_is_minor: NDArray[np.bool_]
-    missing: NDArray[np.float64]  # each SNP's number of missing calls
-    constant: NDArray[np.bool_]
-    linear: _Terms
-    quadratic: _Terms
-
-
-class _Targets:
+class _CallTargets:
     """One tile's sample-major planes, each made when first needed."""
 
     def __init__(self, source: HardCallLD, tile: int) -> None:
         self._source, self._tile, self._snps = source, tile, source.tiling.span(tile)
         calls, missing = source._decoded[tile]
-        self._recipes = {"dosage": (calls, 1, 1)}
+        self._plane_sources = {"dosage": (calls, 1, 1)}
         if len(missing):
-            self._recipes["missing"] = (missing, 1, 0)
-        self._recipes["homozygous"] = (calls, 0, 1)
+            self._plane_sources["missing"] = (missing, 1, 0)
+        self._plane_sources["homozygous"] = (calls, 0, 1)
         n_slices = -(-calls.shape[1] // source._slice_words)
-        shape = (len(self._recipes), n_slices, source._slice_words * PER_WORD + 1, LANES)
+        shape = (len(self._plane_sources), n_slices, source._slice_words * PER_WORD + 1, LANES)
         self._planes, self._n_made = aligned(shape, np.uint64), 0
-        self._operands: dict[_Terms, tuple[NDArray, NDArray]] = {}
+        self._operands: dict[_Coefficients, tuple[NDArray, NDArray]] = {}
 
     def correlations(self, partners: Sequence[int], squares: Squares, slots: NDArray) -> None:
-        self._fill(self._source._linear, partners, squares, slots)
-        constant = np.flatnonzero(self._source._constant[self._snps])
+        self._fill(self._source.linear, partners, squares, slots)
+        constant = np.flatnonzero(self._source.constant[self._snps])
         if len(constant) and self._tile in partners:
             squares[slots[partners.index(self._tile)], constant, constant] = 1
 
     def with_coskewness(self, partner: int, squares: Squares, slots: NDArray) -> None:
         self.correlations([partner], squares, slots[:1])
-        summed = len(self._recipes) - 1  # r has left all but the last plane's sums in the scratch
-        self._fill(self._source._quadratic, [partner], squares, slots[1:], summed)
+        summed = (
+            len(self._plane_sources) - 1
+        )  # r has left all but the last plane's sums in the scratch
+        self._fill(self._source.quadratic, [partner], squares, slots[1:], summed)
 
-    def _prepare(self, terms: _Terms) -> tuple[NDArray, NDArray]:
+    def _prepare(self, terms: _Coefficients) -> tuple[NDArray, NDArray]:
         """The planes and the columns that `gram.products` takes."""
-        names = [name for name in self._recipes if name in terms.planes]
+        names = [name for name in self._plane_sources if name in terms.planes]
         for name in names[self._n_made :]:
-            bitplanes.transpose(*self._recipes[name], self._planes[self._n_made])
+            bitplanes.transpose(*self._plane_sources[name], self._planes[self._n_made])
             self._n_made += 1
         values = [*(value for name in names for value in terms.planes[name]), terms.scale]
         columns = aligned((len(values), TILE), np.float64)
@@ -195,7 +180,12 @@ class _Targets:
         return self._planes[: len(names)].view(np.int8), columns
 
     def _fill(
-        self, terms: _Terms, partners: Sequence[int], out: Squares, slots: NDArray, summed: int = 0
+        self,
+        terms: _Coefficients,
+        partners: Sequence[int],
+        out: Squares,
+        slots: NDArray,
+        summed: int = 0,
     ) -> None:
         if terms not in self._operands:
             self._operands[terms] = self._prepare(terms)

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 
 @dataclass(frozen=True)
-class Moments:
-    """Moments of the A1 count g over a panel's people, with missing calls set to the mean."""
+class SnpMoments:
+    """Moments of the A1 count g over a panel's individuals, with missing calls set to the mean."""
 
     n_samples: int
-    called: NDArray[np.float64]  # people with a call
+    called: NDArray[np.float64]  # individuals with a call
     total: NDArray[np.float64]  # the sum of g; NaN where the frequency is not known
     variance: NDArray[np.float64]
     kurtosis: NDArray[np.float64]  # mean(x^4) of the standardised column; 0 for a constant SNP
@@ -22,8 +22,8 @@ class Moments:
     n_covariates: int = field(default=0, kw_only=True)  # whose part is out of the kurtosis
 
     @classmethod
-    def of_counts(cls, n_samples: int, counts: NDArray[np.int64]) -> "Moments":
-        """`counts` is (3, SNPs): the people with 0, 1 and 2 copies of A1."""
+    def of_counts(cls, n_samples: int, counts: NDArray[np.int64]) -> "SnpMoments":
+        """Find the moments from (3, SNPs) counts of the genotypes with 0, 1 and 2 A1."""
         people = counts.astype(np.float64)
         called, total = people.sum(axis=0), people[1] + 2 * people[2]
         squares = (np.arange(3)[:, None] - total / np.maximum(called, 1)) ** 2
@@ -33,8 +33,8 @@ class Moments:
         return cls(n_samples, called, total, second, fourth * reciprocal(second) ** 2, people[1])
 
     @classmethod
-    def of_dosages(cls, dosages: NDArray[np.floating]) -> "Moments":
-        """`dosages` is (SNPs, people), with NaN for a missing call."""
+    def of_dosages(cls, dosages: NDArray[np.floating]) -> "SnpMoments":
+        """Find the moments of (SNPs, individuals) dosages, with NaN for a missing call."""
         squares, called, total = centre(dosages)
         squares *= squares
         n_samples = dosages.shape[1]
@@ -44,8 +44,8 @@ class Moments:
         return cls(n_samples, called, total, second, kurtosis, np.full(len(total), np.nan))
 
     @classmethod
-    def of_frequencies(cls, n_samples: int, frequency: NDArray[np.float64]) -> "Moments":
-        """Under Hardy-Weinberg equilibrium, where the kurtosis is 1 / variance."""
+    def of_frequencies(cls, n_samples: int, frequency: NDArray[np.float64]) -> "SnpMoments":
+        """Find the moments under Hardy-Weinberg equilibrium: kurtosis is 1 / variance."""
         variance = np.nan_to_num(2 * frequency * (1 - frequency), nan=1.0)
         called, unknown = (np.full(len(frequency), value) for value in (float(n_samples), np.nan))
         return cls(
@@ -56,11 +56,11 @@ class Moments:
         return pl.DataFrame({name: getattr(self, name) for name in _COLUMNS})
 
     @classmethod
-    def from_frame(cls, n_samples: int, table: pl.DataFrame) -> "Moments":
+    def from_frame(cls, n_samples: int, table: pl.DataFrame) -> "SnpMoments":
         return cls(n_samples, *(table[name].to_numpy() for name in _COLUMNS))
 
     @classmethod
-    def concatenate(cls, n_samples: int, parts: Sequence["Moments"]) -> "Moments":
+    def concatenate(cls, n_samples: int, parts: Sequence["SnpMoments"]) -> "SnpMoments":
         columns = ([np.empty(0), *(getattr(part, name) for part in parts)] for name in _COLUMNS)
         return cls(n_samples, *map(np.concatenate, columns))
 
@@ -70,12 +70,12 @@ class Moments:
 
     @cached_property
     def frequency(self) -> NDArray[np.float64]:
-        """Of A1; 0 where no call was made."""
+        """The frequency of A1, or 0 where no call was made."""
         return self.total / np.maximum(2 * self.called, 1)
 
     @cached_property
     def maf(self) -> NDArray[np.float64]:
-        """From the counts, since 1 - 0.95 is not 0.05 in floating point."""
+        """The minor allele frequency, from counts, as 1 - 0.95 is not 0.05 in floating point."""
         return np.minimum(self.total, 2 * self.called - self.total) / np.maximum(2 * self.called, 1)
 
     @cached_property
@@ -84,7 +84,7 @@ class Moments:
         return 2 * self.maf * (1 - self.maf)
 
 
-_COLUMNS = [column.name for column in fields(Moments)[1:-1]]
+_COLUMNS = [column.name for column in fields(SnpMoments)[1:-1]]
 
 
 def centre(dosages: NDArray[np.floating]) -> tuple[NDArray, NDArray, NDArray]:

@@ -12,12 +12,12 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from ldscope.ld.moments import Moments, reciprocal
+from ldscope.ld.moments import SnpMoments, reciprocal
 from ldscope.ld.source import TILE, Squares, Tiling
 
 
 @dataclass(frozen=True)
-class Region:
+class StoredMatrix:
     """One stored matrix, as it bears on a run of SNPs."""
 
     half: NDArray[np.floating]  # r is this plus its transpose
@@ -33,9 +33,9 @@ class PrecomputedLD:
 
     def __init__(
         self,
-        load: Callable[[int], Region],
+        load: Callable[[int], StoredMatrix],
         homes: NDArray[np.int64],
-        moments: Moments,
+        moments: SnpMoments,
         scale: NDArray[np.float64],
         tile_snps: int = TILE,
     ) -> None:
@@ -45,14 +45,14 @@ class PrecomputedLD:
         skewness = (1 - 2 * moments.frequency) * reciprocal(np.sqrt(moments.variance))
         self._skewness = skewness * self._sign
 
-    def targets(self, tile: int) -> "_Targets":
-        return _Targets(self, self.tiling.span(tile))
+    def targets(self, tile: int) -> "_StoredTargets":
+        return _StoredTargets(self, self.tiling.span(tile))
 
     def release(self, tile: int) -> None:
         """Regions leave memory as later ones are loaded."""
 
 
-class _Targets:
+class _StoredTargets:
     def __init__(self, source: PrecomputedLD, snps: slice) -> None:
         self._source, self._snps = source, snps
         homes = source._homes[snps]

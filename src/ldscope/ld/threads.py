@@ -44,7 +44,7 @@ T = TypeVar("T", bound=Sized)
 
 
 class TileCache(Generic[T]):
-    """The first thread to want a tile makes it. The others move on to the next, then wait."""
+    """A cache in which the first thread to need a tile makes it, while the others go on."""
 
     def __init__(self, most_bytes: float) -> None:
         """Once `most_bytes` are held, a tile is made for each caller and not kept."""

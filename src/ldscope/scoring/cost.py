@@ -18,9 +18,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ldscope.errors import InputError
-from ldscope.model.window import Bounds
 
-_UNSEEN_PAIRS = 8  # a SNP: those of lists, and the fold's own overhead
+_UNCOUNTED_PAIRS = 8  # a SNP: those of lists, and the fold's own overhead
 # Product moments sample one in this many of a wide window's SNPs, over which noise adds up.
 SAMPLED_ONE_IN = 24
 Laps = dict[str, list[tuple[float, int]]]  # for each step: CPU seconds, and the units of work
@@ -56,16 +55,8 @@ def nominal_prices(n_samples: int, n_snp_terms: int, n_pair_terms: int) -> Work:
 
 def pair_loads(rule_stops: NDArray, tile_snps: int) -> NDArray[np.int64]:
     """For each tile, a stand-in for its pairs: the SNPs that lie within reach of a pair rule."""
-    reach = (rule_stops - np.arange(len(rule_stops))).clip(0) + _UNSEEN_PAIRS
+    reach = (rule_stops - np.arange(len(rule_stops))).clip(0) + _UNCOUNTED_PAIRS
     return np.add.reduceat(reach.astype(np.int64), np.arange(0, len(reach), tile_snps))
-
-
-def tile_windows(bounds: Bounds, n_snps: int, tile_snps: int) -> NDArray[np.int64]:
-    """(2, tiles): each tile's first partner tile, and one past its last."""
-    first = np.arange(0, bounds.shape[1], tile_snps)
-    last = np.minimum(first + tile_snps, bounds.shape[1]) - 1
-    limits = np.array([bounds[0, first], bounds[1, last]], np.int64).clip(0, n_snps)
-    return np.array([limits[0] // tile_snps, -(-limits[1] // tile_snps)])
 
 
 def count_work(
@@ -76,11 +67,11 @@ def count_work(
     A square is computed once if both its tiles are the shard's and at most `reach` apart.
     """
     tiles, widths = first_tile + np.arange(windows.shape[1]), windows[1] - windows[0]
-    inherited = (tiles - np.maximum(windows[0], first_tile)).clip(0, reach)
+    transposed = (tiles - np.maximum(windows[0], first_tile)).clip(0, reach)
     visits = np.diff(np.append(0, np.cumsum(loads))[windows], axis=0)
     wide = widths * tile_snps
     sampled = np.minimum(wide, tile_snps + np.maximum(sample, wide // SAMPLED_ONE_IN))
-    amounts = (widths - inherited, widths, visits, sampled)
+    amounts = (widths - transposed, widths, visits, sampled)
     return Work(len(loads), len(tiles), *(int(amount.sum()) for amount in amounts))
 
 

@@ -14,7 +14,7 @@ from ldscope.formats.ancestral import Ancestral
 
 log = logging.getLogger(__name__)
 CHOICES = ("alt", "minor")
-REMEDIES = (
+HOW_TO_GIVE_DERIVED = (
     "Give --ancestral with a FASTA or a table of ancestral alleles, or a VCF with the AA field; or "
     "--derived alt if the derived allele is ALT (column 5 of a .bim); or --derived minor to take "
     "the minor allele for it."
@@ -24,7 +24,7 @@ _MOST_FOREIGN, _FEWEST_TO_JUDGE = 0.2, 50  # on another build, half fit neither 
 
 @dataclass
 class DerivedAlleles:
-    """Turns batches of SNPs to their derived alleles, and counts what it did.
+    """The rule that finds each SNP's derived allele, with counts of what it found.
 
     The ancestral allele is the one given, where that is one of the SNP's two, else the major one.
     """

@@ -19,7 +19,7 @@ from ldscope.formats import drafts
 from ldscope.formats.files import PathLike
 from ldscope.formats.genotypes import find_genotypes
 from ldscope.formats.polyfun import find_ld_files
-from ldscope.ld.moments import Moments
+from ldscope.ld.moments import SnpMoments
 from ldscope.scoring import memory
 from ldscope.scoring.cost import Work, pair_loads, recording_laps
 from ldscope.scoring.inputs import PanelInput
@@ -27,7 +27,7 @@ from ldscope.scoring.inputs.genotypes import GenotypeInput
 from ldscope.scoring.memory import size_text
 from ldscope.scoring.plan import ShardJob
 from ldscope.scoring.run import prepare
-from ldscope.scoring.settings import Settings
+from ldscope.scoring.settings import ScoreSettings
 from ldscope.scoring.shard import score_shard
 from ldscope.shared_settings import blas_threads
 from ldscope.store import writer
@@ -69,11 +69,12 @@ class Forecast:
         return "\n".join(["Predicted for this machine. Nothing was written.", *lines])
 
 
-def forecast(pattern: PathLike, settings: Settings, threads: int) -> Forecast:
+def forecast(pattern: PathLike, settings: ScoreSettings, threads: int) -> Forecast:
+    """Predict the time, memory and disk that scoring a reference panel would take."""
     if settings.device != "cpu":
         raise InputError("--dry-run predicts scoring on the CPU. Leave out --device.")
     start = process_time()
-    with _rehearsal(pattern, settings) as (jobs, sampler, scratch):
+    with _sampled_plan(pattern, settings) as (jobs, sampler, scratch):
         serial = _START_UP + process_time() - start - sampler.seconds
         scratch_disk = _size(scratch)
         peak = max(memory.allot(job, threads).peak for job in memory.largest(jobs))
@@ -96,11 +97,11 @@ def forecast(pattern: PathLike, settings: Settings, threads: int) -> Forecast:
     )
 
 
-def check_budget_early(pattern: PathLike, settings: Settings) -> None:
+def check_budget_early(pattern: PathLike, settings: ScoreSettings) -> None:
     """Refuse too small a budget from a sample, where reading the whole panel would take long."""
     files = [] if find_ld_files(pattern) else find_genotypes(pattern)
     if sum(f.stat().st_size for f in files if f.suffix in (".bed", ".pgen")) > _SLOW_TO_READ:
-        with _rehearsal(pattern, settings):
+        with _sampled_plan(pattern, settings):
             pass
 
 
@@ -112,7 +113,7 @@ class _Sampler:
 
     def __call__(
         self, source: PanelInput, snps: pl.DataFrame, rows: NDArray, threads: int
-    ) -> Moments:
+    ) -> SnpMoments:
         if not isinstance(source, GenotypeInput) or not len(rows):
             return source.moments(snps, rows, threads)
         step = -(-len(rows) * source.n_samples // _SAMPLED_CALLS)
@@ -124,13 +125,13 @@ class _Sampler:
         seconds = process_time() - start
         self.seconds += seconds
         self.seconds_spared += seconds * (len(rows) / len(drawn) - 1)
-        table = Moments.concatenate(source.n_samples, measured).to_frame()
-        return Moments.from_frame(source.n_samples, table[np.arange(len(rows)) % len(drawn)])
+        table = SnpMoments.concatenate(source.n_samples, measured).to_frame()
+        return SnpMoments.from_frame(source.n_samples, table[np.arange(len(rows)) % len(drawn)])
 
 
 @contextmanager
-def _rehearsal(
-    pattern: PathLike, settings: Settings
+def _sampled_plan(
+    pattern: PathLike, settings: ScoreSettings
 ) -> Iterator[tuple[list[ShardJob], _Sampler, Path]]:
     sampler, settings = _Sampler(), replace(settings, measure_structure=False)
     with drafts.scratch() as scratch, blas_threads(1):

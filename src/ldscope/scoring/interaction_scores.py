@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ldscope.jit import kernel
-from ldscope.ld.moments import Moments
+from ldscope.ld.moments import SnpMoments
 from ldscope.model.window import Bounds
 from ldscope.scoring.settings import Convention
 from ldscope.scoring.tiles import ShardWindows, Strip
@@ -27,14 +27,14 @@ _ROWS = 128  # partners at a time
 
 
 class InteractionScores:
-    """Folds strips into `values` and `local`, each (sets of weights, windows, the shard's SNPs)."""
+    """The interaction scores `values` and LD scores `local`, each (weights, windows, SNPs)."""
 
     def __init__(
         self,
         bounds: Sequence[Bounds],
         weights: NDArray[np.float64],
         local_weights: NDArray[np.float64],
-        moments: Moments,
+        moments: SnpMoments,
         shard: ShardWindows,
         convention: Convention,
     ) -> None:

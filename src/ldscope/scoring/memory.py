@@ -67,6 +67,8 @@ class Footprint:
 
 @dataclass(frozen=True)
 class Allotment:
+    """The sizes and threads with which a shard fits its memory budget."""
+
     job: ShardJob  # with its tuning set
     threads: int
     peak: float  # predicted bytes
@@ -112,6 +114,7 @@ def largest(jobs: Sequence[ShardJob]) -> list[ShardJob]:
 
 
 def footprint(job: ShardJob, measure: bool = True) -> Footprint:
+    """Predict the parts of a shard's memory. `measure` allows reading some genotypes for it."""
     manifest, windows = job.manifest, job.tile_windows
     n_run, n_own = job.run.stop - job.run.start, job.shard.stop - job.shard.start
     width = int((windows[1] - windows[0]).max())
@@ -140,7 +143,7 @@ def footprint(job: ShardJob, measure: bool = True) -> Footprint:
 
 
 def _pair_bytes(job: ShardJob) -> float:
-    """A SNP starts entries in a few terms, and more as its partners stretch over more words."""
+    """Predict the bytes of a run's pairs, which take an entry for each word of partners."""
     terms, n_run = job.manifest.pair_terms, job.run.stop - job.run.start
     load = int(job.pair_loads.sum())
     entries = n_run * (2 + len(terms) / 8) + 2 * load / WORD
@@ -190,7 +193,7 @@ def _too_small(job: ShardJob, least: float) -> InputError:
 
 
 def parse_size(given: int | str) -> int:
-    """Bytes. Text needs a unit.
+    """Read a size in bytes, from a number or from text with a unit.
 
     >>> parse_size("8GB"), parse_size("1.5 g"), parse_size("2MiB")
     (8000000000, 1500000000, 2097152)
@@ -204,7 +207,7 @@ def parse_size(given: int | str) -> int:
 
 
 def size_text(n_bytes: float) -> str:
-    """Three figures, in a form that `parse_size` reads.
+    """Write a size to three figures, in a form that `parse_size` reads.
 
     >>> size_text(4.217e9), size_text(999.9e6)
     ('4.22GB', '1GB')
@@ -215,7 +218,7 @@ def size_text(n_bytes: float) -> str:
 
 
 def default_budget(root: Path = Path("/"), environment: Mapping[str, str] = os.environ) -> int:
-    """Most of the tightest limit on this process."""
+    """Return the default memory budget: most of the tightest limit on this process."""
     physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     limits = [*memory_limits(root, environment), *_address_limits(root)]
     return int(min([_OF_THE_MACHINE * physical, *(_OF_A_LIMIT * limit for limit in limits)]))

@@ -25,7 +25,7 @@ _BLOCK = 256  # first SNPs at a time, so that their r stays in the L2 cache
 
 
 class PairScores:
-    """Folds strips into `values`, (pair terms, the shard's SNPs)."""
+    """The directional LD scores. Strips are folded into `values`, (pair terms, SNPs)."""
 
     def __init__(
         self, settled: SettledPairs, n_terms: int, windows: ShardWindows, bias: float
@@ -44,7 +44,7 @@ class PairScores:
         self.values = steps[:, :-1]
 
     def fold(self, tile: int, r: Strip) -> None:
-        """Add a tile's whole window. The strip is spoilt for other uses."""
+        """Add a tile's whole window. This overwrites the strip."""
         rows, targets = r.rows(), self._windows.targets(tile)
         partners = slice(r.first_snp, r.first_snp + len(rows))
         _clip(r.squares.ravel(), rows, self._windows.holders[partners], tile * r.tile_snps)

@@ -36,7 +36,7 @@ class PairSource(ABC):
 
 
 @dataclass(frozen=True)
-class _Meter:
+class _PairMeter:
     """Measures the r of pairs whose first SNPs are in one tile."""
 
     source: LDSource | PairSource
@@ -89,7 +89,7 @@ class SettledPairs:
     """A run's pairs in order of (first, start)."""
 
     pairs: PairSet
-    _meter: _Meter
+    _meter: _PairMeter
     _held: dict[int, NDArray[np.float32]]  # r, for the tiles that there was room for
 
     def starting_in(self, snps: slice) -> "SettledPairs":
@@ -119,7 +119,7 @@ def settle(
 ) -> SettledPairs:
     """Keep the pairs with r > 0 for a term of sign 1, r < 0 for -1, and all for 0."""
     size = source.batch_snps if isinstance(source, PairSource) else size
-    meter, order = _Meter(source, size, threads), np.argsort(candidates.first, kind="stable")
+    meter, order = _PairMeter(source, size, threads), np.argsort(candidates.first, kind="stable")
 
     def step(tile: int, entries: slice) -> _Measured:
         pairs = candidates[order[entries]]

@@ -15,14 +15,14 @@ from numpy.typing import NDArray
 
 from ldscope import progress
 from ldscope.errors import InputError
-from ldscope.ld.moments import Moments
+from ldscope.ld.moments import SnpMoments
 from ldscope.model.chromosome import Chromosome, Genome
 from ldscope.scoring.derived import DerivedAlleles
 from ldscope.scoring.inputs import PanelInput
-from ldscope.scoring.selection import Selection
+from ldscope.scoring.selection import VariantSelection
 
 SNP_COLUMNS = ("SNP", "BP", "CM", "A1", "A2", "FREQ", "MAF")
-Measure = Callable[[PanelInput, pl.DataFrame, NDArray, int], Moments]  # in place of `moments`
+Measure = Callable[[PanelInput, pl.DataFrame, NDArray, int], SnpMoments]  # in place of `moments`
 _SORT_REMEDY = "Sort it with `plink --make-bed`, `plink2 --sort-vars` or `bcftools sort`."
 
 
@@ -39,7 +39,7 @@ class Origin:
 
 @dataclass(frozen=True)
 class Panel:
-    """In the SNP tables, A1 and FREQ are the derived allele's, and the moments the input's A1's."""
+    """A checked reference panel. A1 and FREQ are the derived allele's; moments are as listed."""
 
     genome: Genome
     origins: tuple[Origin, ...]  # one a chromosome
@@ -53,12 +53,13 @@ class Panel:
 
 def read_panel(
     inputs: Sequence[PanelInput],
-    selection: Selection,
+    selection: VariantSelection,
     derived: DerivedAlleles,
     scratch: Path,
     threads: int,
     measure: Measure | None = None,
 ) -> Panel:
+    """Read a reference panel once: check it, measure its SNPs and choose those to use."""
     spools: list[_Spool] = []
     digests: dict[Path, str] = {}
     removed: Counter[str] = Counter()
@@ -108,11 +109,11 @@ def _describe(
     chromosome: str,
     snps: pl.DataFrame,
     n_samples: int,
-    selection: Selection,
+    selection: VariantSelection,
     derived: DerivedAlleles,
 ) -> pl.DataFrame:
     """Add frequencies and map positions, and turn the SNPs to their derived alleles."""
-    moments = Moments.from_frame(n_samples, snps)
+    moments = SnpMoments.from_frame(n_samples, snps)
     flipped = np.zeros(0, np.bool_)
     if len(snps):
         flipped = derived.flipped(chromosome, snps, moments.frequency)

@@ -8,11 +8,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ldscope import progress
-from ldscope.ld.moments import Moments, reciprocal
+from ldscope.ld.moments import SnpMoments, reciprocal
 from ldscope.model.window import Bounds
-from ldscope.scoring.inputs import Run
+from ldscope.scoring.inputs import SnpRun
 from ldscope.scoring.panel import Origin
-from ldscope.scoring.selection import Selection
+from ldscope.scoring.selection import VariantSelection
 from ldscope.scoring.settings import CONVENTIONS, Tuning
 from ldscope.scoring.shard import weighted_slabs
 from ldscope.scoring.snp_scores import SnpScores
@@ -21,8 +21,8 @@ from ldscope.scoring.tiles import ShardWindows
 
 
 @dataclass
-class AnyVariant(Selection):
-    """Judges a variant by `extract` and its calls alone, whatever its alleles or position."""
+class AnyVariant(VariantSelection):
+    """A selection by `extract` and the genotypes alone, whatever the alleles or position."""
 
     def by_listing(self, snps: pl.DataFrame, removed: Counter[str]) -> pl.DataFrame:
         return snps if self.extract is None else snps.filter(pl.col("SNP").is_in(self._extracted))
@@ -36,10 +36,10 @@ def plain_scores(
     weights: NDArray,
     threads: int,
 ) -> NDArray[np.float64]:
-    """(annotations, SNPs) for one chromosome of a panel that was read without derived alleles."""
+    """Compute one chromosome's LD scores as (annotations, SNPs), with alleles as listed."""
     tuning, n_samples = Tuning(), origin.input.n_samples
-    moments, tile = Moments.from_frame(n_samples, snps), tuning.tile_snps
-    run = Run(snps, origin.rows(snps), moments, reciprocal(np.sqrt(moments.variance)), tile)
+    moments, tile = SnpMoments.from_frame(n_samples, snps), tuning.tile_snps
+    run = SnpRun(snps, origin.rows(snps), moments, reciprocal(np.sqrt(moments.variance)), tile)
     windows = ShardWindows(bounds, slice(0, len(snps)), len(snps), tile)
     bias = CONVENTIONS["standard"].bias(n_samples)
     scores = SnpScores(weighted_slabs(annotations, weights, tile), windows, bias, np.float64)

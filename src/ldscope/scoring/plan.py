@@ -25,8 +25,9 @@ from ldscope.scoring import cost
 from ldscope.scoring.cost import Work
 from ldscope.scoring.model_values import ModelValues, evaluate
 from ldscope.scoring.panel import Origin, Panel
-from ldscope.scoring.settings import Settings, SnpList
+from ldscope.scoring.settings import ScoreSettings, SnpList
 from ldscope.scoring.structure import measure_structure
+from ldscope.scoring.tiles import tile_windows
 from ldscope.store.alphas import AlphaGrid
 from ldscope.store.manifest import Manifest, Shard
 
@@ -42,7 +43,7 @@ class ShardJob:
 
     shard: Shard
     manifest: Manifest
-    settings: Settings
+    settings: ScoreSettings
     run: slice  # of the chromosome
     snps: pl.LazyFrame  # the run's rows of the panel's SNP table
     origin: Origin
@@ -53,11 +54,11 @@ class ShardJob:
     @property
     def tile_windows(self) -> NDArray[np.int64]:
         n_snps = self.run.stop - self.run.start
-        return cost.tile_windows(self.bounds, n_snps, self.settings.tuning.tile_snps)
+        return tile_windows(self.bounds, n_snps, self.settings.tuning.tile_snps)
 
     @cached_property
     def call_means(self) -> tuple[float, float, float]:
-        """The run's mean MAF, people called, and heterozygotes (NaN if any SNP has dosages)."""
+        """The run's mean MAF, samples called, and heterozygotes (NaN if any SNP has dosages)."""
         snps = self.snps.select("MAF", "called", "heterozygotes").collect()
         maf, called, heterozygotes = (float(column.to_numpy().mean()) for column in snps)
         return maf, called, heterozygotes
@@ -92,9 +93,9 @@ class ShardJob:
 
 
 def plan(
-    panel: Panel, model: Model, settings: Settings, paths: list[Path], scratch: Path
+    panel: Panel, model: Model, settings: ScoreSettings, paths: list[Path], scratch: Path
 ) -> list[ShardJob]:
-    """`paths` are the files read so far, beside the panel's."""
+    """Plan a job for each shard. `paths` are the files read so far, beside the panel's."""
     genome, pair_terms, usual = panel.genome, model.pair_terms, panel.origins[0].input.usual_window
     window = settings.window or (
         Window.parse(usual) if usual else Window.default(genome, has_pair_terms=bool(pair_terms))
@@ -117,7 +118,7 @@ def plan(
     n_terms = len(values[0].snp_terms), len(values[0].model.pair_terms)
     prices = cost.nominal_prices(panel.n_samples, *n_terms)
     costs = [
-        cost.tile_costs(cost.tile_windows(limits, limits.shape[1], tile), load, prices)
+        cost.tile_costs(tile_windows(limits, limits.shape[1], tile), load, prices)
         for limits, load in zip(bounds, loads, strict=True)
     ]
     size = max(tuning.shard_snps, tuning.shard_windows * widths / sum(map(len, scored)))
@@ -207,7 +208,7 @@ def _strata(names: tuple[str, ...], terms: tuple[SnpTerm, ...]) -> tuple[str, ..
     return tuple(name for name in dict.fromkeys(found) if name != BASE)
 
 
-def _alpha_grid(model: Model, settings: Settings, genome: Genome) -> AlphaGrid | None:
+def _alpha_grid(model: Model, settings: ScoreSettings, genome: Genome) -> AlphaGrid | None:
     alphas = settings.alphas + (USUAL_ALPHAS if model.interaction_windows else ())
     if not alphas:
         return None

@@ -60,7 +60,7 @@ class _Window:
 
 
 class ProductMoments:
-    """Folds strips into the store's tables. Any number of threads may fold at once."""
+    """The expectations that the products estimator needs. Threads may fold strips at once."""
 
     def __init__(
         self,

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ldscope import progress
-from ldscope.cluster.dispatch import Dispatcher, Task
+from ldscope.cluster.dispatch import Dispatcher, WorkerTask
 from ldscope.cluster.worker import Worker
 from ldscope.errors import InputError, some
 from ldscope.formats import drafts
@@ -21,7 +21,7 @@ from ldscope.model.annotations import MafBins
 from ldscope.model.derived_terms import MafSplit, NormalQuantiles, Thresholded
 from ldscope.model.model import PRESETS, Model
 from ldscope.scoring.cost import Share
-from ldscope.scoring.derived import REMEDIES, DerivedAlleles
+from ldscope.scoring.derived import HOW_TO_GIVE_DERIVED, DerivedAlleles
 from ldscope.scoring.inputs import PanelInput
 from ldscope.scoring.inputs.covariates import CovariateFile
 from ldscope.scoring.inputs.genotypes import GenotypeInput
@@ -29,8 +29,8 @@ from ldscope.scoring.memory import allot, check_budget
 from ldscope.scoring.panel import Measure, read_panel
 from ldscope.scoring.plan import ShardJob, plan
 from ldscope.scoring.saved_pass import saved_inputs
-from ldscope.scoring.selection import Selection
-from ldscope.scoring.settings import Settings
+from ldscope.scoring.selection import VariantSelection
+from ldscope.scoring.settings import ScoreSettings
 from ldscope.scoring.shard import score_shard
 from ldscope.scoring.structure import window_after_covariates
 from ldscope.shared_settings import blas_threads
@@ -48,7 +48,7 @@ _USABLE = 0.75  # of a worker's memory limit: Dask pauses it at 0.8, and ends it
 def score_panel(
     pattern: PathLike,
     out: Path,
-    settings: Settings,
+    settings: ScoreSettings,
     threads: int,
     client: "Client | None" = None,
 ) -> Store:
@@ -76,7 +76,7 @@ def score_panel(
 def score_share(
     pattern: PathLike,
     out: Path,
-    settings: Settings,
+    settings: ScoreSettings,
     share: Share,
     threads: int,
 ) -> None:
@@ -139,7 +139,7 @@ def run_shard(
 
 def prepare(
     pattern: PathLike,
-    settings: Settings,
+    settings: ScoreSettings,
     scratch: Path,
     threads: int,
     measure: Measure | None = None,
@@ -164,7 +164,7 @@ def prepare(
 
 def _plan_inputs(
     inputs: list[PanelInput],
-    settings: Settings,
+    settings: ScoreSettings,
     scratch: Path,
     threads: int,
     measure: Measure | None,
@@ -174,7 +174,7 @@ def _plan_inputs(
     rule = rule or ("AA" if all(source.declares_ancestral for source in inputs) else None)
     _chosen_model(settings, inputs[0], rule)  # refuses before the pass, where it can
     derived = DerivedAlleles(rule, settings.ancestral)
-    selection = Selection(
+    selection = VariantSelection(
         settings.extract,
         settings.maf,
         not settings.convention.pearson,
@@ -192,7 +192,7 @@ def _plan_inputs(
     return plan(panel, model, replace(settings, derived=rule), paths, scratch)
 
 
-def _open_inputs(pattern: PathLike, settings: Settings, scratch: Path) -> list[PanelInput]:
+def _open_inputs(pattern: PathLike, settings: ScoreSettings, scratch: Path) -> list[PanelInput]:
     if ld_files := find_ld_files(pattern):
         from ldscope.scoring.inputs.polyfun import PolyfunInput
 
@@ -215,7 +215,7 @@ def _open_inputs(pattern: PathLike, settings: Settings, scratch: Path) -> list[P
     return inputs
 
 
-def _chosen_model(settings: Settings, source: PanelInput, derived: str | None) -> Model:
+def _chosen_model(settings: ScoreSettings, source: PanelInput, derived: str | None) -> Model:
     """The model asked for, if the panel can give it, or else the default for this panel."""
     model, extra = settings.model, settings.extra
     if model is None:
@@ -227,7 +227,7 @@ def _chosen_model(settings: Settings, source: PanelInput, derived: str | None) -
     if model.interaction_strata and not model.interaction_windows:
         model += PRESETS["interactions"]
     if model.pair_terms and derived is None:
-        raise InputError(f"Pair terms need to know each SNP's derived allele. {REMEDIES}")
+        raise InputError(f"Pair terms need to know each SNP's derived allele. {HOW_TO_GIVE_DERIVED}")
     if not source.has_frequencies:
         sources = (s.source if isinstance(s, Thresholded) else s for s in model.annotations)
         bins = any(isinstance(terms, MafBins | MafSplit | NormalQuantiles) for terms in sources)
@@ -254,7 +254,7 @@ def _run_on_cluster(
     wanted = scratch / "wanted"
     wanted.touch()
     tasks = [
-        Task(
+        WorkerTask(
             f"shard {job.shard.number}",
             partial(_run_on_worker, job, out, wanted),
             [job.origin.input.path, out, wanted],

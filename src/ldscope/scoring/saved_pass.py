@@ -16,12 +16,12 @@ from ldscope import __version__
 from ldscope.errors import InputError
 from ldscope.formats import drafts
 from ldscope.formats.files import digest
-from ldscope.ld.moments import Moments
+from ldscope.ld.moments import SnpMoments
 from ldscope.ld.source import LDSource
-from ldscope.scoring.inputs import Run
+from ldscope.scoring.inputs import SnpRun
 from ldscope.scoring.inputs.genotypes import GenotypeInput
 from ldscope.scoring.panel import chromosome_runs
-from ldscope.scoring.selection import Selection
+from ldscope.scoring.selection import VariantSelection
 from ldscope.store import checksums
 
 
@@ -31,7 +31,7 @@ class SavedInput(GenotypeInput):
     The folder's name stands for all that they depend on, so a changed file is read afresh.
     """
 
-    def __init__(self, source: GenotypeInput, selection: Selection, kept: Path) -> None:
+    def __init__(self, source: GenotypeInput, selection: VariantSelection, kept: Path) -> None:
         vars(self).update(vars(source))
         files = [(path.absolute(), path.stat()) for path in (self.path, *self._companions)]
         stamps = [(str(path), s.st_size, s.st_mtime_ns, s.st_ctime_ns) for path, s in files]
@@ -48,7 +48,7 @@ class SavedInput(GenotypeInput):
         self._record, self._scratch = record, self.folder
         return True
 
-    def make(self, selection: Selection, draft: Path, threads: int) -> None:
+    def make(self, selection: VariantSelection, draft: Path, threads: int) -> None:
         """Read the file as `read_panel` does, and keep what is found."""
         source = object.__new__(GenotypeInput)
         vars(source).update(vars(self), _scratch=draft)
@@ -74,13 +74,13 @@ class SavedInput(GenotypeInput):
             self._batch = number
             yield self._table("variants")
 
-    def moments(self, snps: pl.DataFrame, rows: NDArray, threads: int) -> Moments:
-        return Moments.from_frame(self.n_samples, self._table("moments"))
+    def moments(self, snps: pl.DataFrame, rows: NDArray, threads: int) -> SnpMoments:
+        return SnpMoments.from_frame(self.n_samples, self._table("moments"))
 
     def digests(self) -> dict[Path, str]:
         return dict(zip((self.path, *self._companions), self._record["digests"], strict=True))
 
-    def ld(self, run: Run) -> LDSource:
+    def ld(self, run: SnpRun) -> LDSource:
         """The decoded calls of a VCF or BGEN file are verified only by jobs that score them."""
         if not self._decoded_is_checked:
             if any(checksums.damaged_files(self.folder, self._record["decoded"])):
@@ -100,7 +100,11 @@ class SavedInput(GenotypeInput):
 
 
 def saved_inputs(
-    sources: Sequence[GenotypeInput], selection: Selection, kept: Path, scratch: Path, threads: int
+    sources: Sequence[GenotypeInput],
+    selection: VariantSelection,
+    kept: Path,
+    scratch: Path,
+    threads: int,
 ) -> list[SavedInput]:
     """Read the files that no other job is reading, then wait for the rest."""
     inputs = [SavedInput(source, selection, kept) for source in sources]

@@ -14,14 +14,16 @@ from ldscope.errors import InputError
 from ldscope.formats.files import expand
 from ldscope.formats.genetic_map import read_genetic_map
 from ldscope.formats.id_list import read_snp_list
-from ldscope.ld.moments import Moments
+from ldscope.ld.moments import SnpMoments
 from ldscope.model.chromosome import Chromosome
 from ldscope.model.map_checks import Points, map_doubt, own_map
 from ldscope.model.overlap import require_overlap
 
 
 @dataclass
-class Selection:
+class VariantSelection:
+    """The filters on a reference panel's variants, and the genetic map that places them."""
+
     extract: Path | None = None
     maf: float | None = None  # SNPs must be above it
     keep_constant: bool = False
@@ -48,7 +50,7 @@ class Selection:
         return snps.filter(_passing(snps.select(**failures).fill_null(False).to_dict(), removed))
 
     def by_moments(
-        self, moments: Moments, has_frequencies: bool, removed: Counter[str]
+        self, moments: SnpMoments, has_frequencies: bool, removed: Counter[str]
     ) -> NDArray[np.bool_]:
         failures = {
             "without a frequency": np.isnan(moments.total) & has_frequencies,
@@ -59,7 +61,7 @@ class Selection:
         return _passing(failures, removed)
 
     def on_map(self, chromosome: str, snps: pl.DataFrame) -> pl.DataFrame:
-        """With `CM` interpolated in the genetic map, if there is one, and level beyond its ends."""
+        """Interpolate `CM` in the genetic map, if there is one. It is level beyond the ends."""
         if self.genetic_map is None:
             return snps
         if chromosome not in self._maps:

@@ -15,6 +15,8 @@ from ldscope.store.manifest import ConventionName
 
 @dataclass(frozen=True)
 class Convention:
+    """The definitions that one program's scores follow."""
+
     name: ConventionName
     pearson: bool = True  # else genotypes are scaled by sqrt(2p(1-p)), and constant SNPs are kept
     unbiased: bool = True  # remove what a finite panel adds to each product of correlations
@@ -56,6 +58,8 @@ class Tuning:
 
 @dataclass(frozen=True)
 class SnpList:
+    """The regression SNPs to keep scores for, and where the list came from."""
+
     source: str
     ids: pl.Series
 
@@ -64,7 +68,7 @@ class SnpList:
 
 
 @dataclass(frozen=True)
-class Settings:
+class ScoreSettings:
     """The arguments of `ldscope.score`. None leaves a choice to its default."""
 
     model: Model | None

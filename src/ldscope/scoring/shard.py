@@ -10,13 +10,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ldscope.ld.adjusted import AdjustedLD
-from ldscope.ld.moments import Moments, reciprocal
+from ldscope.ld.moments import SnpMoments, reciprocal
 from ldscope.ld.source import LDSource
 from ldscope.model.pairset import PairSet
 from ldscope.model.terms import BASE
 from ldscope.model.window import Window
 from ldscope.scoring.device import using
-from ldscope.scoring.inputs import Run
+from ldscope.scoring.inputs import SnpRun
 from ldscope.scoring.interaction_scores import InteractionScores
 from ldscope.scoring.pair_scores import PairScores
 from ldscope.scoring.pair_signs import settle_terms
@@ -38,7 +38,7 @@ _SLAB_TILES = 8  # annotations are made dense this many tiles at a time
 
 
 def score_shard(job: ShardJob, threads: int, advance: Callable[[int], None]) -> ShardContents:
-    """Every kind of score from one walk over the LD. `advance` hears of each tile's SNPs."""
+    """Compute all of a shard's scores in one walk. `advance` is told each tile's SNP count."""
     with using(job.settings.device) as device:
         return _score(job, device, threads, advance)
 
@@ -48,8 +48,7 @@ def _score(
 ) -> ShardContents:
     manifest, convention, tuning = job.manifest, job.settings.convention, job.settings.tuning
     snps, own = job.snps.collect(), job.own
-    moments = Moments.from_frame(manifest.n_samples, snps)
-    source, self_ld, moments = _open_source(job, snps, moments, threads)
+    source, self_ld, moments = open_source(job, snps, threads)
     on_device = None
     if device:
         from ldscope.scoring.device.source import DeviceLD
@@ -122,12 +121,12 @@ def weighted_slabs(
 def _interactions(
     job: ShardJob,
     snps: pl.DataFrame,
-    moments: Moments,
+    moments: SnpMoments,
     weights: NDArray,
     at_nodes: NDArray,
     shard: ShardWindows,
 ) -> InteractionScores | None:
-    """The sets of weights are the store's own, then one for each stratum and each node."""
+    """Prepare the interaction scores: with the store's weights, by stratum and by alpha."""
     manifest, convention = job.manifest, job.settings.convention
     if not manifest.interaction_windows:
         return None
@@ -162,15 +161,16 @@ def _by_name(
     return columns, dict(zip(names, fold.totals(common).reshape(2, -1).T, strict=True))
 
 
-def _open_source(
-    job: ShardJob, snps: pl.DataFrame, moments: Moments, threads: int
-) -> tuple[LDSource, NDArray[np.float64], Moments]:
+def open_source(
+    job: ShardJob, snps: pl.DataFrame, threads: int
+) -> tuple[LDSource, NDArray[np.float64], SnpMoments]:
     """The run's LD for derived alleles, each SNP's r with itself, and what covariates leave."""
+    moments = SnpMoments.from_frame(job.manifest.n_samples, snps)
     by_sd = job.settings.convention.pearson or not job.origin.input.has_frequencies
     unit = moments.variance if by_sd else moments.heterozygosity
     scale = reciprocal(np.sqrt(unit)) * np.where(snps["flipped"].to_numpy(), -1, 1)
     sizes = job.settings.tuning.tile_snps, job.settings.tuning.cache_bytes
-    run = Run(turn_flipped(snps), job.origin.rows(snps), moments, scale, *sizes)
+    run = SnpRun(turn_flipped(snps), job.origin.rows(snps), moments, scale, *sizes)
     self_ld = np.where(moments.variance > 0, moments.variance * reciprocal(unit), 1)
     source = job.origin.input.ld(run)
     if loadings := job.origin.input.loadings(run, threads):

@@ -23,7 +23,7 @@ _LANES = 16
 
 
 class SnpScores:
-    """Folds squares into `values`, (annotations, the shard's SNPs).
+    """The LD scores of annotations. Squares are folded into `values`, (annotations, SNPs).
 
     Each tile in flight adds into a ring of sums of its own, so threads need no lock.
     """

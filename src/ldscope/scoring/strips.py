@@ -30,6 +30,8 @@ BATCH = 4  # squares computed and folded at a time
 
 @dataclass(frozen=True)
 class Folds:
+    """The kinds of score that one walk over the LD adds up."""
+
     singles: SnpScores
     pairs: PairScores | None
     interactions: InteractionScores | None
@@ -37,7 +39,7 @@ class Folds:
 
 
 @dataclass
-class _Task:
+class _TileTask:
     """A tile of targets. Ranges and keys are partner tiles."""
 
     tile: int
@@ -47,24 +49,26 @@ class _Task:
     mutual: set[int] = field(default_factory=set)  # later tiles that need these targets too
     slots: dict[int, int] = field(default_factory=dict)
     neighbour_slots: dict[int, list[int]] = field(default_factory=dict)  # for r and for V
-    bequests: dict[int, int] = field(default_factory=dict)  # slots to fill for later tiles
-    inherited: list[Future] = field(default_factory=list)  # what earlier tiles fill for this
-    bequeathed: Future = field(default_factory=Future)
+    transposed_slots: dict[int, int] = field(default_factory=dict)  # filled for later tiles
+    awaited: list[Future] = field(default_factory=list)  # earlier tiles' `transposes_ready`
+    transposes_ready: Future = field(default_factory=Future)
 
 
 class Walk:
+    """The walk over a shard's tiles on the CPU, which computes each square of LD and folds it."""
+
     def __init__(
         self, source: LDSource, windows: ShardWindows, folds: Folds, tuning: Tuning
     ) -> None:
         self._source, self._windows, self._folds = source, windows, folds
         near = folds.interactions.windows if folds.interactions else None
         self._tasks = {
-            tile: _Task(
+            tile: _TileTask(
                 tile, windows.partner_tiles(tile), near.partner_tiles(tile) if near else range(0)
             )
             for tile in windows.tiles
         }
-        self._share(tuning.reach)
+        self._assign_squares(tuning.reach)
 
     def run(self, threads: int) -> Iterator[int]:
         """Fold every tile, yielding the number of SNPs in each as it is finished."""
@@ -90,19 +94,19 @@ class Walk:
             task.slots.clear()
             yield len(self._windows.targets(task.tile))
 
-    def _share(self, reach: int) -> None:
+    def _assign_squares(self, reach: int) -> None:
         """Leave each square that two tiles need to the earlier one, if they are within reach."""
         for tile, task in self._tasks.items():
             for partner in task.window:
                 other = self._tasks.get(partner)
                 if other is not None and tile in other.mutual:
-                    task.inherited.append(other.bequeathed)
+                    task.awaited.append(other.transposes_ready)
                     continue
                 task.computed.append(partner)
                 if other is not None and tile < partner <= tile + reach and tile in other.window:
                     task.mutual.add(partner)
 
-    def _give_slots(self, task: _Task) -> _Task:
+    def _give_slots(self, task: _TileTask) -> _TileTask:
         near = task.neighbour_slots = {
             p: [self._free.pop(), self._free.pop()] for p in task.neighbours
         }
@@ -114,10 +118,10 @@ class Walk:
             return task
         task.slots |= {partner: self._free.pop() for partner in others}
         for later in task.mutual:
-            task.bequests[later] = self._tasks[later].slots[task.tile] = self._free.pop()
+            task.transposed_slots[later] = self._tasks[later].slots[task.tile] = self._free.pop()
         return task
 
-    def _fold(self, task: _Task) -> _Task:
+    def _fold(self, task: _TileTask) -> _TileTask:
         try:
             targets = self._source.targets(task.tile)
             if self._folds.interactions is not None:
@@ -125,21 +129,23 @@ class Walk:
             for first in range(0, len(task.computed), BATCH):
                 self._fold_batch(task, targets, task.computed[first : first + BATCH])
         except BaseException as error:
-            task.bequeathed.set_exception(error)
+            task.transposes_ready.set_exception(error)
             raise
-        task.bequeathed.set_result(None)
+        task.transposes_ready.set_result(None)
         if self._folds.pairs is not None:
-            for earlier in task.inherited:
+            for earlier in task.awaited:
                 earlier.result()
             strip = self._strip(task.window, [task.slots[p] for p in task.window])
             if self._folds.products is not None:
                 with lap("sampled"):
                     self._folds.products.fold(task.tile, strip)
             with lap("pair_visits"):
-                self._folds.pairs.fold(task.tile, strip)  # last, as it spoils the strip
+                self._folds.pairs.fold(task.tile, strip)  # last, as it overwrites the strip
         return task
 
-    def _fold_neighbours(self, task: _Task, targets: Targets, scores: InteractionScores) -> None:
+    def _fold_neighbours(
+        self, task: _TileTask, targets: Targets, scores: InteractionScores
+    ) -> None:
         for partner, slots in task.neighbour_slots.items():
             targets.with_coskewness(partner, self._squares, _array(slots))
         r, v = (
@@ -148,7 +154,7 @@ class Walk:
         )
         scores.fold(task.tile, v, r)
 
-    def _fold_batch(self, task: _Task, targets: Targets, partners: list[int]) -> None:
+    def _fold_batch(self, task: _TileTask, targets: Targets, partners: list[int]) -> None:
         slots = _array([task.slots[partner] for partner in partners])
         if new := [partner for partner in partners if partner not in task.neighbours]:
             first = self._is_first(task, partners)
@@ -157,11 +163,11 @@ class Walk:
         both_ways = np.array([partner in task.mutual for partner in partners])
         with lap("folded"):
             self._folds.singles.fold(task.tile, _array(partners), both_ways, self._squares, slots)
-            if task.bequests:
-                copies = _array([task.bequests[p] for p in partners if p in task.mutual])
+            if task.transposed_slots:
+                copies = _array([task.transposed_slots[p] for p in partners if p in task.mutual])
                 transpose(self._squares, slots[both_ways], copies)
 
-    def _is_first(self, task: _Task, partners: list[int]) -> bool:
+    def _is_first(self, task: _TileTask, partners: list[int]) -> bool:
         """Whether a batch also prepares its targets or, in the first tile, its partners."""
         return partners[0] == task.computed[0] or task.tile == self._windows.tiles[0]
 

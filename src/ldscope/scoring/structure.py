@@ -1,4 +1,4 @@
-"""Measure a panel's mixed ancestry, from a sample of its common SNPs and of its people.
+"""Measure a panel's mixed ancestry, from a sample of its common SNPs and of its individuals.
 
 Linkage fades with distance, and ancestry does not. So the leading principal components are found
 at one end of the genome, and judged at the other, by the mean over SNPs of
@@ -44,7 +44,7 @@ class _Sample:
     """Some SNPs at each end of the genome."""
 
     snps: tuple[pl.DataFrame, ...]
-    residuals: tuple[NDArray[np.float64], ...]  # (SNPs, people), each row of length 1
+    residuals: tuple[NDArray[np.float64], ...]  # (SNPs, individuals), each row of length 1
     bias: float
 
     def excess(self, r2: Any) -> Any:
@@ -52,7 +52,7 @@ class _Sample:
 
 
 def measure_structure(panel: Panel) -> float | None:
-    """None for LD files, and for a panel that is too small to tell. Warns if there is much."""
+    """Measure population structure, and warn of much. LD files and small panels give None."""
     if (sample := _sample(panel)) is None:
         return None
     one, other = sample.residuals
@@ -67,7 +67,7 @@ def measure_structure(panel: Panel) -> float | None:
 def window_after_covariates(panel: Panel, given: Window | None) -> Window | None:
     """The given window or, if there is none, a wide one where recent admixture calls for it.
 
-    Covariates remove each person's overall ancestry, and leave the LD along its tracts.
+    Covariates remove each individual's overall ancestry, and leave the LD along its tracts.
     """
     if (sample := _sample(panel)) is None or (r2 := _long_range_ld(sample)) <= _MOST_LONG_RANGE:
         return given

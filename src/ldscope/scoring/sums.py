@@ -21,7 +21,7 @@ def shard_sums(
     own_pairs: SettledPairs | None,
     n_pair_terms: int,
 ) -> Sums:
-    """The arrays cover a run of SNPs, of which `own` are the shard's."""
+    """Total a shard's annotations and pairs. The arrays cover a run, of which it is `own`."""
     n_terms, held = len(annotations), [values[own] for values in annotations]
     sizes = np.array([[a.sum(dtype=float), a[common[own]].sum(dtype=float)] for a in held]).T
     overlap = overlaps(held, common[own], None if (weights == 1).all() else weights[own])

@@ -17,9 +17,10 @@ class ShardWindows:
     """The windows of a shard's SNPs, the targets, within a run of SNPs that is cut into tiles."""
 
     def __init__(self, bounds: Bounds, own: slice, n_snps: int, tile_snps: int) -> None:
-        self._bounds, self.own, self.n_snps, self.tile_snps = bounds, own, n_snps, tile_snps
+        self.own, self.n_snps, self.tile_snps = own, n_snps, tile_snps
         self.n_targets = own.stop - own.start
-        self.tiles = self._tiles(own.start, own.stop)
+        self.tiles = range(own.start // tile_snps, -(-own.stop // tile_snps))
+        self._partners = list(map(range, *tile_windows(bounds, n_snps, tile_snps).tolist()))
         # For each SNP of the run: the first target whose window holds it, and one past the last.
         counts = [np.bincount(limit, minlength=n_snps + 1)[:-1] for limit in bounds[::-1]]
         self.holders = own.start + np.cumsum(np.column_stack(counts), axis=0)
@@ -30,11 +31,7 @@ class ShardWindows:
         return range(first, min(first + self.tile_snps, self.n_targets))
 
     def partner_tiles(self, tile: int) -> range:
-        targets = self.targets(tile)
-        return self._tiles(int(self._bounds[0, targets[0]]), int(self._bounds[1, targets[-1]]))
-
-    def _tiles(self, first: int, stop: int) -> range:
-        return range(max(first, 0) // self.tile_snps, -(-min(stop, self.n_snps) // self.tile_snps))
+        return self._partners[tile - self.tiles.start]
 
 
 @dataclass(frozen=True)
@@ -86,3 +83,11 @@ def transpose(squares: Squares, originals: NDArray, copies: NDArray) -> None:
                 block = load_transposed(squares, (originals[i] * TILE + row) * TILE + column)
                 for j in range(BLOCK):
                     store(squares, (copies[i] * TILE + column + j) * TILE + row, block[j])
+
+
+def tile_windows(bounds: Bounds, n_snps: int, tile_snps: int) -> NDArray[np.int64]:
+    """(2, tiles): each tile's first partner tile, and one past its last."""
+    first = np.arange(0, bounds.shape[1], tile_snps)
+    last = np.minimum(first + tile_snps, bounds.shape[1]) - 1
+    limits = np.array([bounds[0, first], bounds[1, last]], np.int64).clip(0, n_snps)
+    return np.array([limits[0] // tile_snps, -(-limits[1] // tile_snps)])

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ldscope.errors import InputError
-from ldscope.simulate.cohort import WIDTH, Cohort, Spool
+from ldscope.simulate.cohort import WIDTH, Cohort, ReplicateMatrix
 from ldscope.simulate.design import Cases
 
 _POWER_STEPS = 6
@@ -14,11 +14,11 @@ _CONSTANT = 1e-4  # a share of a SNP's sum of squares that is only rounding
 
 
 def principal_components(cohort: Cohort, count: int, scratch: Path) -> NDArray[np.float64]:
-    """(people, count) of variance 1, by subspace iteration on X X'. They depend on no seed."""
+    """(individuals, count) of variance 1, by subspace iteration on X X'. They depend on no seed."""
     if count > min(cohort.n_people - 3, cohort.n_snps):
         raise InputError(f"The panel is too small for {count} principal components. Ask for fewer.")
     basis = np.random.default_rng(0).standard_normal((cohort.n_people, WIDTH))
-    loadings = Spool(cohort.n_snps, scratch)
+    loadings = ReplicateMatrix(cohort.n_snps, scratch)
     for _ in range(_POWER_STEPS):
         for span, products in cohort.products(basis):
             loadings.write_rows(span, products)
@@ -29,7 +29,7 @@ def principal_components(cohort: Cohort, count: int, scratch: Path) -> NDArray[n
 
 
 def overlapping(n_people: int, overlap: float, rng: np.random.Generator) -> NDArray[np.bool_]:
-    """(2, people): two studies of one size that cover everyone, and share `overlap` of each."""
+    """(2, samples): two studies of one size that cover everyone, and share `overlap` of each."""
     size, rank = int(n_people / (2 - overlap)), rng.permutation(n_people)
     return np.array([rank < size, rank >= n_people - size])
 
@@ -55,9 +55,13 @@ def ascertain(
 
 
 def z_scores(
-    cohort: Cohort, y: NDArray, studied: NDArray[np.bool_] | None, covariates: NDArray, out: Spool
+    cohort: Cohort,
+    y: NDArray,
+    studied: NDArray[np.bool_] | None,
+    covariates: NDArray,
+    out: ReplicateMatrix,
 ) -> None:
-    """Write sqrt(n - k) times the partial correlation of x and y, among the n people studied.
+    """Write sqrt(n - k) times the partial correlation of x and y, among the n individuals studied.
 
     The k covariates are orthogonal, with variance 1, and need everyone: `studied` is then None.
     A SNP that does not vary in a study gets NaN.

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from ldscope.model.pairset import PairSet
 from ldscope.model.terms import PairTerm
-from ldscope.simulate.genotypes import WIDTH, Calls, Matrix
+from ldscope.simulate.genotypes import WIDTH, Matrix, StandardisedCalls
 
 TILE_SNPS, TASK_SNPS = 512, 4_096
 
@@ -26,7 +26,7 @@ Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]  # `map`
 
 
 @dataclass(frozen=True)
-class Stretch:
+class CohortChromosome:
     """One chromosome's SNPs among the cohort's, and the reader of its file."""
 
     snps: slice
@@ -35,11 +35,11 @@ class Stretch:
 
 @dataclass(frozen=True)
 class Cohort:
-    """People, and SNPs in genome order. X counts A1, with missing calls at the mean."""
+    """Individuals, and SNPs in genome order. X counts A1, with missing calls at the mean."""
 
     people: pl.DataFrame  # FID IID
     snps: pl.DataFrame  # CHR SNP BP A1 A2 MAF
-    chromosomes: tuple[Stretch, ...]
+    chromosomes: tuple[CohortChromosome, ...]
     rows: NDArray[np.int64]  # in each SNP's file
     mean: NDArray[np.float64]  # of the file's counts
     scale: NDArray[np.float64]  # 1 / SD; negative where the file counts A2
@@ -65,22 +65,22 @@ class Cohort:
     def bp(self) -> NDArray[np.int64]:
         return self.snps["BP"].cast(pl.Int64).to_numpy()
 
-    def spans(self, size: int) -> Iterator[tuple[Stretch, slice]]:
+    def spans(self, size: int) -> Iterator[tuple[CohortChromosome, slice]]:
         """Runs of at most `size` SNPs, each within one chromosome."""
         for chromosome in self.chromosomes:
             for start in range(chromosome.snps.start, chromosome.snps.stop, size):
                 yield chromosome, slice(start, min(start + size, chromosome.snps.stop))
 
-    def calls(self, chromosome: Stretch, snps: NDArray) -> Calls:
+    def calls(self, chromosome: CohortChromosome, snps: NDArray) -> StandardisedCalls:
         raw = chromosome.read(self.rows[snps])
-        return Calls(raw, self.mean[snps], self.scale[snps], self.n_people)
+        return StandardisedCalls(raw, self.mean[snps], self.scale[snps], self.n_people)
 
     def values(
         self, effects: Callable[[slice], Matrix], among: NDArray[np.bool_] | None = None
     ) -> NDArray[np.float64]:
-        """X b, (people, WIDTH), over the SNPs `among`. `effects` gives a run's (SNPs, WIDTH)."""
+        """X b, (samples, WIDTH), over the SNPs `among`. `effects` gives a run's (SNPs, WIDTH)."""
 
-        def task(item: tuple[Stretch, slice]) -> Matrix:
+        def task(item: tuple[CohortChromosome, slice]) -> Matrix:
             chromosome, span = item
             snps, b = np.arange(span.start, span.stop), effects(span)
             if among is not None:
@@ -94,7 +94,7 @@ class Cohort:
         return self.summed(task, spans)
 
     def summed(self, task: Callable[[Any], Matrix], items: Iterable) -> NDArray[np.float64]:
-        """The sum of tasks' (people, WIDTH) values, in a fixed order."""
+        """The sum of tasks' (individuals, WIDTH) values, in a fixed order."""
         total = np.zeros((self.n_people, WIDTH))
         for part in self.map(task, items):
             total += part
@@ -106,7 +106,7 @@ class Cohort:
         columns[:, : y.shape[1]] = y
         sums = columns.sum(axis=0, dtype=np.float64).astype(np.float32)
 
-        def task(item: tuple[Stretch, slice]) -> tuple[slice, Matrix]:
+        def task(item: tuple[CohortChromosome, slice]) -> tuple[slice, Matrix]:
             chromosome, span = item
             snps = np.arange(span.start, span.stop)
             parts = (self.calls(chromosome, snps[part]) for part in _tiles(len(snps)))
@@ -120,7 +120,7 @@ def _tiles(n_snps: int) -> Iterator[slice]:
     return (slice(start, start + TILE_SNPS) for start in range(0, n_snps, TILE_SNPS))
 
 
-class Spool:
+class ReplicateMatrix:
     """A (SNPs, WIDTH) matrix of float32 that starts as zeros. Threads may share it."""
 
     def __init__(self, n_snps: int, scratch: Path) -> None:

@@ -13,7 +13,7 @@ def _within(lower: float, upper: float, default: float | None = None) -> Any:
 
 
 @dataclass(frozen=True)
-class Effects:
+class AdditiveEffects:
     """Additive effects. Var(b_i) follows max(0, 1 + sum_c variance_c a_ic) (p q)^(1 + alpha)."""
 
     h2: float | None = _within(0, 1)
@@ -33,7 +33,9 @@ class Effects:
 
 
 @dataclass(frozen=True)
-class Interactions:
+class InteractionEffects:
+    """Cis-interactions between hub SNPs and the other SNPs within their windows."""
+
     share: float = _within(0, 1, 0)
     hubs: float = _within(1e-9, 1, 0.1)
     window: int = field(default=10_000, metadata={"longest": 1_000_000})
@@ -43,11 +45,15 @@ class Interactions:
 
 @dataclass(frozen=True)
 class Dominance:
+    """Dominance deviations at every SNP."""
+
     share: float = _within(0, 1, 0)
 
 
 @dataclass(frozen=True)
 class ByEnvironment:
+    """Genetic effects that are amplified in one of two environments."""
+
     share: float = _within(0, 1, 0)
     amplification: float = _within(-100, 100, 2)
 
@@ -72,6 +78,8 @@ class Hidden:
 
 @dataclass(frozen=True)
 class SecondTrait:
+    """A second trait: its genetic correlation and sample overlap with the first."""
+
     rg: float = _within(-1, 1, 0)
     share: float | None = _within(0, 1)  # in place of the first trait's h2 or SCV
     overlap: float = _within(0, 1, 1)
@@ -81,6 +89,8 @@ class SecondTrait:
 
 @dataclass(frozen=True)
 class Cases:
+    """A case-control study under the liability threshold model."""
+
     prevalence: float = _within(1e-4, 1 - 1e-4, 0.1)
     sample_prevalence: float | None = _within(1e-4, 1 - 1e-4)
 
@@ -96,11 +106,13 @@ class CoalescentPanel:
 
 
 @dataclass(frozen=True)
-class Design:
+class SimulationDesign:
+    """The genetic architecture of a simulated trait, and how its GWAS is run."""
+
     model: Model = field(default_factory=Model)
     stand_ins: str | None = None
-    effects: Effects = Effects()
-    interactions: Interactions = Interactions()
+    effects: AdditiveEffects = AdditiveEffects()
+    interactions: InteractionEffects = InteractionEffects()
     dominance: Dominance = Dominance()
     gxe: ByEnvironment = ByEnvironment()
     gxancestry: AlongComponent = AlongComponent()
@@ -113,7 +125,7 @@ class Design:
 
     @property
     def additive_shares(self) -> list[float]:
-        """One for each trait."""
+        """Each trait's additive share of the variance."""
         first = self.effects.share
         if self.second is None:
             return [first]
@@ -132,6 +144,6 @@ class Design:
 
     @property
     def uses_everyone(self) -> bool:
-        """Whether each GWAS has all of the panel's people."""
+        """Whether each GWAS has all of the panel's individuals."""
         all_shared = self.second is None or self.second.overlap == 1
         return all_shared and (self.cases is None or self.cases.sample_prevalence is None)

@@ -14,13 +14,13 @@ from ldscope.model.model_file import model_terms
 from ldscope.model.spelling import nearest
 from ldscope.model.toml_section import Section, parse_toml
 from ldscope.simulate import design as parts
-from ldscope.simulate.design import Design
+from ldscope.simulate.design import SimulationDesign
 
 FOLDER = Path(__file__).with_name("designs")
 STAND_INS = ("ldspec", "ld-score")
 _TABLES: dict[str, Any] = {
-    "effects": parts.Effects,
-    "interactions": parts.Interactions,
+    "effects": parts.AdditiveEffects,
+    "interactions": parts.InteractionEffects,
     "dominance": parts.Dominance,
     "gxe": parts.ByEnvironment,
     "gxancestry": parts.AlongComponent,
@@ -39,7 +39,7 @@ def presets() -> list[str]:
     return sorted(path.stem for path in FOLDER.glob("*.toml"))
 
 
-def load_design(name_or_path: PathLike, find_genes: Callable[[str], str] = str) -> Design:
+def load_design(name_or_path: PathLike, find_genes: Callable[[str], str] = str) -> SimulationDesign:
     """A preset, or a design file. `find_genes` is as for `load_model`."""
     name = os.fspath(name_or_path)
     design = _load(name, (), find_genes)
@@ -48,18 +48,18 @@ def load_design(name_or_path: PathLike, find_genes: Callable[[str], str] = str) 
     return design
 
 
-def settings(design: Design) -> dict[str, Any]:
+def settings(design: SimulationDesign) -> dict[str, Any]:
     """Every table's values, defaults included."""
     tables = {name: getattr(design, name) for name in _TABLES}
     return {name: asdict(table) for name, table in tables.items() if table is not None}
 
 
-def _load(name: str, heirs: tuple[Path, ...], find_genes: Callable[[str], str]) -> Design:
+def _load(name: str, heirs: tuple[Path, ...], find_genes: Callable[[str], str]) -> SimulationDesign:
     path = _path(name, heirs)
     top = Section(parse_toml(path, "design"), path, str(path))
     _allow(top, (*_TOP_KEYS, "snp", "pair", *_TABLES))
     parent = top.optional_text("extends")
-    design = _load(parent, (*heirs, path), find_genes) if parent else Design()
+    design = _load(parent, (*heirs, path), find_genes) if parent else SimulationDesign()
     changes: dict[str, Any] = {
         key: _table(top.table(key), getattr(design, key) or kind())
         for key, kind in _TABLES.items()
@@ -146,7 +146,7 @@ def _allow(section: Section, keys: Collection[str]) -> None:
     section.allow(keys)
 
 
-def _problem(design: Design) -> str | None:
+def _problem(design: SimulationDesign) -> str | None:
     """What is wrong between keys, if anything."""
     effects, interactions = design.effects, design.interactions
     total = max(design.additive_shares) + sum(design.other_shares.values())

@@ -10,7 +10,7 @@ from ldscope.errors import InputError
 from ldscope.model.spelling import nearest
 from ldscope.model.terms import BASE
 from ldscope.simulate.cohort import Cohort
-from ldscope.simulate.design import Effects
+from ldscope.simulate.design import AdditiveEffects
 
 
 class Architecture:
@@ -21,7 +21,7 @@ class Architecture:
     times their weights, summed and clipped to +-1.
     """
 
-    def __init__(self, effects: Effects, cohort: Cohort, scratch: Path) -> None:
+    def __init__(self, effects: AdditiveEffects, cohort: Cohort, scratch: Path) -> None:
         self._causal = effects.causal
         self.variance = _variance(effects, cohort)  # of a causal SNP's effect
         self._sd = np.sqrt(self.variance).astype(np.float32)
@@ -55,7 +55,7 @@ class Architecture:
                 effects[snps] = root @ effects[snps]
         return effects * causal
 
-    def _write_roots(self, path: Path, effects: Effects, cohort: Cohort) -> None:
+    def _write_roots(self, path: Path, effects: AdditiveEffects, cohort: Cohort) -> None:
         """Each block's symmetric square root. Removing eigenvalues raises `variance` a little."""
         names = [term.name for term in cohort.pair_terms]
         _require(effects.correlation, names, "correlation", "pair term")
@@ -86,7 +86,7 @@ def maf_variance(maf: NDArray[np.float64], alpha: float) -> NDArray[np.float64]:
     return (maf * (1 - maf)) ** (1 + alpha)
 
 
-def _variance(effects: Effects, cohort: Cohort) -> NDArray[np.float64]:
+def _variance(effects: AdditiveEffects, cohort: Cohort) -> NDArray[np.float64]:
     annotations = cohort.annotations | dict.fromkeys(cohort.universal, np.ones(cohort.n_snps))
     _require(effects.variance, annotations, "variance", "annotation")
     variance = np.ones(cohort.n_snps)

@@ -9,7 +9,7 @@ the pair model holds exactly:
     h2 = E[b' R b] = SCV * (1 + 2 XI * (sum of r over the correlated pairs) / M)
 
 The genome is many short unlinked regions, as in an exome. In each, with R the cohort's LD, the
-z-scores are those of N_GWAS people who have that LD: z = sqrt(N_GWAS) R b + e, e ~ Normal(0, R).
+z-scores are those of N_GWAS samples who have that LD: z = sqrt(N_GWAS) R b + e, e ~ Normal(0, R).
 
 A control trait has XI = 0. Nothing here shares code with the scores or the fits.
 """
@@ -40,7 +40,7 @@ POPULATION = Population(size=100_000, recombination_rate=1e-8, mutation_rate=1e-
 
 
 @dataclass(frozen=True)
-class Truth:
+class ExampleTruth:
     """The trait's expected values, given the cohort's genotypes."""
 
     n_snps: int
@@ -61,7 +61,7 @@ class _Region:
 
 def simulate_example(
     bed: Path, trait: Path, control: Path, seed: int, n_chromosomes: int = N_CHROMOSOMES
-) -> Truth:
+) -> ExampleTruth:
     """Write the cohort to `bed` and the two GWAS to .sumstats.gz files."""
     cohort_rng, trait_rng = np.random.default_rng(seed).spawn(2)
     regions: list[_Region] = []
@@ -82,7 +82,7 @@ def simulate_example(
                 draft, separator="\t", float_precision=4, compression="gzip", check_extension=False
             )
     h2 = SCV + 2 * XI * tau * sum(region.pair_r for region in regions)
-    return Truth(len(names), h2, SCV, dict.fromkeys(CAUSAL_TERMS, XI))
+    return ExampleTruth(len(names), h2, SCV, dict.fromkeys(CAUSAL_TERMS, XI))
 
 
 def _cohort(n_chromosomes: int, rng: np.random.Generator) -> Iterator[SnpBatch]:
@@ -94,7 +94,7 @@ def _cohort(n_chromosomes: int, rng: np.random.Generator) -> Iterator[SnpBatch]:
 
 
 def _regions(rng: np.random.Generator) -> Iterator[tuple[NDArray[np.int64], NDArray[np.uint8]]]:
-    """Unlinked regions without end: pieces of longer stretches, each with its people shuffled."""
+    """Unlinked regions without end: pieces of longer stretches, each with its samples shuffled."""
     while True:
         parts = stretch(POPULATION, N_SAMPLES, _REGIONS_PER_STRETCH * REGION_BP, MIN_MAF, rng)
         bp, calls = map(np.concatenate, zip(*parts, strict=True))

@@ -23,7 +23,7 @@ _SPARSE_MAF = 0.05  # up to it, visiting the carriers costs less than a dense pr
 
 
 class RareCalls:
-    """`packed` is coded as in a `.bed`, and `levels` (SNPs, 4) is x for each code."""
+    """Hard calls of rare SNPs in a `.bed`'s coding. `levels` (SNPs, 4) is x for each code."""
 
     def __init__(self, packed: NDArray[np.uint8], levels: Matrix, a1_is_major: NDArray) -> None:
         words = np.zeros((len(packed), -(-packed.shape[1] // 8)), np.uint64)
@@ -66,7 +66,7 @@ def _plus(row: tuple, step: float, other: tuple) -> tuple:
 def _visit(
     words: NDArray, major: NDArray, steps: Matrix, by_snp: Matrix, by_person: Matrix, spread: bool
 ) -> None:
-    """For each step, add its multiple of the SNP's row to the person's if `spread`, or back."""
+    """For each step, add its multiple of the SNP's row to the individual's if `spread`, or back."""
     for first in range(0, words.shape[1], _SLAB_WORDS):
         for snp in range(len(words)):
             own = _row(by_snp, snp)
@@ -91,8 +91,8 @@ def _visit(
 
 
 @dataclass(frozen=True)
-class Calls:
-    """x = (count - mean) * scale, and 0 for a missing call."""
+class StandardisedCalls:
+    """Some SNPs' genotypes as x = (count - mean) * scale, with 0 for a missing call."""
 
     raw: NDArray  # as `GenotypeFile.read` gives them
     mean: NDArray[np.float64]
@@ -100,7 +100,7 @@ class Calls:
     n_people: int
 
     def tiles(self) -> Iterator[tuple[slice, Matrix]]:
-        """Some people, and their x as (SNPs, people). Each tile overwrites the one before."""
+        """Some samples, and their x as (SNPs, samples). Each tile overwrites the one before."""
         if self.raw.dtype != np.uint8:
             mean, scale = (v.astype(np.float32)[:, None] for v in (self.mean, self.scale))
             for start in range(0, self.n_people, TILE_PEOPLE):
@@ -111,14 +111,14 @@ class Calls:
         space = np.empty(len(raw) * TILE_PEOPLE, np.float32)
         for byte in range(0, raw.shape[1], TILE_PEOPLE):
             stop = min(4 * (byte + TILE_PEOPLE), self.n_people)
-            for place in range(4):  # every fourth person, so that one shift serves a whole tile
+            for place in range(4):  # every fourth individual, so that one shift serves a whole tile
                 size = len(range(4 * byte + place, stop, 4))
                 tile = space[: len(raw) * size].reshape(len(raw), size)
                 _decode(raw, byte, 2 * place, levels, tile)
                 yield slice(4 * byte + place, stop, 4), tile
 
     def dense(self) -> Matrix:
-        """(SNPs, people)."""
+        """(SNPs, individuals)."""
         x = np.empty((len(self.raw), self.n_people), np.float32)
         for people, tile in self.tiles():
             x[:, people] = tile
@@ -149,10 +149,10 @@ class Calls:
     def _is_rare(self) -> NDArray[np.bool_]:
         return (np.abs(self.mean - 1) >= 1 - 2 * _SPARSE_MAF) & (self.raw.dtype == np.uint8)
 
-    def _only(self, snps: NDArray[np.bool_]) -> "Calls":
+    def _only(self, snps: NDArray[np.bool_]) -> "StandardisedCalls":
         if snps.all():
             return self
-        return Calls(self.raw[snps], self.mean[snps], self.scale[snps], self.n_people)
+        return StandardisedCalls(self.raw[snps], self.mean[snps], self.scale[snps], self.n_people)
 
     def _levels(self) -> Matrix:
         """x for each of the four codes of a `.bed`."""

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ldscope.model.pairset import ranges
-from ldscope.simulate.cohort import WIDTH, Cohort, Matrix, Spool, Stretch
-from ldscope.simulate.design import Interactions
+from ldscope.simulate.cohort import WIDTH, Cohort, CohortChromosome, Matrix, ReplicateMatrix
+from ldscope.simulate.design import InteractionEffects
 from ldscope.simulate.effects import maf_variance
 
 _HUB_SNPS, _DOMINANCE_SNPS = 256, 128  # in one task
@@ -32,7 +32,7 @@ class Network:
 class CisInteractions:
     """sum over hubs h and partners j of theta_hj x_h x_j, with Var(theta) by the partner's MAF."""
 
-    def __init__(self, part: Interactions, alpha: float, cohort: Cohort) -> None:
+    def __init__(self, part: InteractionEffects, alpha: float, cohort: Cohort) -> None:
         self._part, self._cohort = part, cohort
         variance = maf_variance(cohort.maf, alpha)
         self._sd = np.sqrt(variance / variance.mean())
@@ -44,7 +44,7 @@ class CisInteractions:
     def values(self, networks: Sequence[Network]) -> NDArray[np.float64]:
         cohort = self._cohort
 
-        def task(item: tuple[Stretch, slice]) -> Matrix:
+        def task(item: tuple[CohortChromosome, slice]) -> Matrix:
             reach, weights = self._reach(*item), []
             for network in networks:
                 hub, partner, theta = self._pairs(network, *item)
@@ -65,18 +65,20 @@ class CisInteractions:
         runs = (self._pairs(network, *item) for item in self._cohort.spans(_HUB_SNPS))
         return [np.concatenate(column) for column in zip(*runs, strict=True)]
 
-    def _windows(self, chromosome: Stretch, snps: NDArray) -> tuple[NDArray, NDArray]:
+    def _windows(self, chromosome: CohortChromosome, snps: NDArray) -> tuple[NDArray, NDArray]:
         bp, start, window = self._cohort.bp, chromosome.snps.start, self._part.window
         return (
             start + np.searchsorted(bp[chromosome.snps], bp[snps] - window),
             start + np.searchsorted(bp[chromosome.snps], bp[snps] + window, "right"),
         )
 
-    def _reach(self, chromosome: Stretch, span: slice) -> slice:
+    def _reach(self, chromosome: CohortChromosome, span: slice) -> slice:
         first, stop = self._windows(chromosome, np.array([span.start, span.stop - 1]))
         return slice(int(first[0]), int(stop[1]))
 
-    def _pairs(self, network: Network, chromosome: Stretch, span: slice) -> tuple[NDArray, ...]:
+    def _pairs(
+        self, network: Network, chromosome: CohortChromosome, span: slice
+    ) -> tuple[NDArray, ...]:
         hubs = network.hubs[slice(*np.searchsorted(network.hubs, [span.start, span.stop]))]
         owner, partner = ranges(*self._windows(chromosome, hubs))
         other = partner != hubs[owner]
@@ -94,10 +96,10 @@ class CisInteractions:
         return hub, partner, theta.astype(np.float32)
 
 
-def dominance_values(cohort: Cohort, effects: Spool) -> NDArray[np.float64]:
+def dominance_values(cohort: Cohort, effects: ReplicateMatrix) -> NDArray[np.float64]:
     """D d, where a column of D is x^2 less its regression on 1 and x, scaled to variance 1."""
 
-    def task(item: tuple[Stretch, slice]) -> Matrix:
+    def task(item: tuple[CohortChromosome, slice]) -> Matrix:
         chromosome, span = item
         x = cohort.calls(chromosome, np.arange(span.start, span.stop)).dense()
         d = np.square(x) - 1

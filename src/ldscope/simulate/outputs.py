@@ -11,7 +11,7 @@ from xopen import xopen
 
 from ldscope.jit import kernel
 from ldscope.simulate.design_file import FOLDER
-from ldscope.simulate.traits import Simulator, Trait, column
+from ldscope.simulate.traits import SimulatedTrait, Simulator, column
 from ldscope.simulate.truth import expected_variance, scaled_effects
 
 DETAILS = ("effects", "phenotypes", "interactions")
@@ -24,8 +24,8 @@ STAND_IN_WINDOW = "100kb"
 _PERIOD_BP, _REGION_BP = 60_000, 10_000  # super-enhancers hold a sixth of common SNPs too
 
 
-class Sumstats:
-    """SNP A1 A2 Z N, with CHR and BP if the IDs do not tell the SNPs apart."""
+class SumstatsWriter:
+    """A writer of SNP A1 A2 Z N, with CHR and BP if the IDs do not tell the SNPs apart."""
 
     def __init__(self, snps: pl.DataFrame) -> None:
         ids = snps["SNP"]
@@ -84,7 +84,7 @@ def _format(text: NDArray, edges: NDArray, z: NDArray, end: NDArray, out: NDArra
 
 
 def details(
-    simulator: Simulator, trait: Trait, replicate: int
+    simulator: Simulator, trait: SimulatedTrait, replicate: int
 ) -> Iterator[tuple[str, pl.DataFrame]]:
     """Named tables of all that was drawn, on the scale of a liability of variance 1."""
     cohort, at, b = simulator.cohort, column(replicate), scaled_effects(trait, replicate)

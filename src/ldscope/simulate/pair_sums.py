@@ -15,7 +15,7 @@ Floats = NDArray[np.float64]
 
 
 class PairSums:
-    """A cell q holds the pairs that are in the same proximity terms, and in one at least.
+    """The sums over each pair term. A cell q holds the pairs with the same proximity terms.
 
     excess(k) = sum(k) - sum over q of sum(q) n(q and k) / n(q)
     """

@@ -30,7 +30,7 @@ class Population:
     growth: float = 0  # above 0: growth from `size` at this rate, in the last GROWTH_GENERATIONS
 
     def history(self, n_samples: int) -> dict[str, object]:
-        """msprime's arguments for the people and their past. The demes have half each."""
+        """msprime's arguments for the individuals and their past. The demes have half each."""
         if not (self.fst or self.growth):
             return {"samples": n_samples, "population_size": self.size}
         demography, present = msprime.Demography(), self.size
@@ -102,7 +102,7 @@ def simulate_panel(
 def stretch(
     population: Population, n_samples: int, length: int, min_maf: float, rng: np.random.Generator
 ) -> Iterator[tuple[NDArray[np.int64], NDArray[np.uint8]]]:
-    """Batches of positions (from 1) and derived-allele counts (SNPs, people) along `length` bp."""
+    """Batches of positions (from 1) and derived-allele counts (SNPs, samples) along `length` bp."""
     ancestry_seed, mutation_seed = rng.integers(1, 2**32, size=2)
     ancestry = msprime.sim_ancestry(
         **population.history(n_samples),

@@ -14,22 +14,22 @@ from numpy.typing import NDArray
 from ldscope.errors import InputError
 from ldscope.model.terms import COMMON_MAF
 from ldscope.simulate import association
-from ldscope.simulate.cohort import WIDTH, Cohort, Spool
-from ldscope.simulate.design import Design
+from ldscope.simulate.cohort import WIDTH, Cohort, ReplicateMatrix
+from ldscope.simulate.design import SimulationDesign
 from ldscope.simulate.effects import Architecture, maf_variance
 from ldscope.simulate.nonadditive import CisInteractions, Network, dominance_values
 
-Columns = NDArray[np.float64]  # (people, WIDTH)
+Columns = NDArray[np.float64]  # (individuals, WIDTH)
 
 
 @dataclass
-class Trait:
+class SimulatedTrait:
     """One trait in a batch. `parts` add up to the liability, which has variance 1."""
 
     number: int  # from 0
-    effects: Spool  # times `factors["additive"]`
-    z: Spool
-    first: "Trait | None" = None  # of a second trait
+    effects: ReplicateMatrix  # times `factors["additive"]`
+    z: ReplicateMatrix
+    first: "SimulatedTrait | None" = None  # of a second trait
     parts: dict[str, Columns] = field(default_factory=dict)
     factors: dict[str, NDArray[np.float64]] = field(default_factory=dict)  # by part and column
     common_variance: NDArray[np.float64] = field(init=False)
@@ -41,7 +41,7 @@ class Trait:
 class Simulator:
     """A design on a cohort. Replicates count from 1, and each has a fixed column of a batch."""
 
-    def __init__(self, design: Design, cohort: Cohort, seed: int, scratch: Path) -> None:
+    def __init__(self, design: SimulationDesign, cohort: Cohort, seed: int, scratch: Path) -> None:
         self.design, self.cohort, self._seed, self._scratch = design, cohort, seed, scratch
         self.architecture = Architecture(design.effects, cohort, scratch)
         self.interactions = CisInteractions(design.interactions, design.effects.alpha, cohort)
@@ -49,11 +49,13 @@ class Simulator:
         if count := design.n_components:
             self.components = association.principal_components(cohort, count, scratch)
 
-    def run(self, replicates: range) -> list[Trait]:
+    def run(self, replicates: range) -> list[SimulatedTrait]:
         """The traits of replicates that share a batch."""
-        traits: list[Trait] = []
+        traits: list[SimulatedTrait] = []
         for number, share in enumerate(self.design.additive_shares):
-            trait = Trait(number, self._spool(), self._spool(), traits[0] if traits else None)
+            trait = SimulatedTrait(
+                number, self._spool(), self._spool(), traits[0] if traits else None
+            )
             self._add_genetic_values(trait, replicates, share)
             for name, other_share in self.design.other_shares.items():
                 self._add(trait, name, self._part(name, trait, replicates), other_share, replicates)
@@ -70,7 +72,7 @@ class Simulator:
         """The causal SNPs, which two traits share."""
         return self.architecture.causal(self._rng(replicate, 0, "causal"))
 
-    def reported(self, trait: Trait, replicate: int) -> NDArray[np.float32]:
+    def reported(self, trait: SimulatedTrait, replicate: int) -> NDArray[np.float32]:
         """The z-scores, with NaN for the SNPs that the GWAS lacks."""
         z, hidden, maf = trait.z.column(column(replicate)), self.design.hidden, self.cohort.maf
         if not (hidden.causal or hidden.hubs):
@@ -88,7 +90,7 @@ class Simulator:
         return z
 
     def exposed(self, replicate: int) -> NDArray[np.bool_]:
-        """The half of the people who live in the second environment."""
+        """The half of the individuals who live in the second environment."""
         n_people = self.cohort.n_people
         return self._rng(replicate, 0, "exposed").permutation(n_people) < n_people // 2
 
@@ -98,10 +100,10 @@ class Simulator:
     def _rng(self, replicate: int, trait: int, purpose: str) -> np.random.Generator:
         return np.random.default_rng(self._stream(replicate, trait, purpose))
 
-    def _spool(self) -> Spool:
-        return Spool(self.cohort.n_snps, self._scratch)
+    def _spool(self) -> ReplicateMatrix:
+        return ReplicateMatrix(self.cohort.n_snps, self._scratch)
 
-    def _add_genetic_values(self, trait: Trait, replicates: range, share: float) -> None:
+    def _add_genetic_values(self, trait: SimulatedTrait, replicates: range, share: float) -> None:
         def draw(replicate: int) -> float:
             causal = self.causal(replicate)
             b = self.architecture.draw(causal, self._rng(replicate, 0, "additive"))
@@ -122,7 +124,7 @@ class Simulator:
 
     def _add(
         self,
-        trait: Trait,
+        trait: SimulatedTrait,
         name: str,
         values: Columns,
         share: float,
@@ -140,7 +142,7 @@ class Simulator:
         trait.factors[name] = np.sqrt(np.divide(share, size, out=np.zeros(WIDTH), where=size > 0))
         trait.parts[name] = values * trait.factors[name]
 
-    def _part(self, name: str, trait: Trait, replicates: range) -> Columns:
+    def _part(self, name: str, trait: SimulatedTrait, replicates: range) -> Columns:
         design, cohort = self.design, self.cohort
         if name == "interactions":
             return self._interaction_values(trait, replicates)
@@ -163,7 +165,7 @@ class Simulator:
         sd = np.sqrt(maf_variance(self.cohort.maf, self.design.effects.alpha))
         return (self._rng(replicate, trait, part).standard_normal(len(sd)) * sd).astype(np.float32)
 
-    def _interaction_values(self, trait: Trait, replicates: range) -> Columns:
+    def _interaction_values(self, trait: SimulatedTrait, replicates: range) -> Columns:
         r = self.design.second.interaction_rg if self.design.second else None
         for replicate in replicates:
             like = None
@@ -191,8 +193,8 @@ class Simulator:
             noise[:, column(replicate)] = draws
         return noise
 
-    def _observe(self, trait: Trait, replicates: range) -> None:
-        """Bring the liability to variance 1, and choose each study's people."""
+    def _observe(self, trait: SimulatedTrait, replicates: range) -> None:
+        """Bring the liability to variance 1, and choose each study's individuals."""
         liability = np.sum(list(trait.parts.values()), axis=0)
         sd = liability.std(axis=0)
         unit = np.divide(1, sd, out=np.zeros(WIDTH), where=sd > 0)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ldscope.model.terms import COMMON_MAF
 from ldscope.simulate.design import OTHER_PARTS
 from ldscope.simulate.pair_sums import PairSums
-from ldscope.simulate.traits import Simulator, Trait, column
+from ldscope.simulate.traits import SimulatedTrait, Simulator, column
 
 _NUMBER, _TEXT, _COUNT = pl.Float64, pl.String, pl.Int64
 _SUMMARY = {"trait": _TEXT, "replicate": _COUNT, "n": _COUNT, "n_causal": _COUNT} | dict.fromkeys(
@@ -42,13 +42,13 @@ class Truth:
         return cls(*(pl.concat(getattr(part, f.name) for part in parts) for f in fields(cls)))
 
 
-def trait_name(simulator: Simulator, trait: Trait, replicate: int) -> str:
+def trait_name(simulator: Simulator, trait: SimulatedTrait, replicate: int) -> str:
     """rep0001, or rep0001_a and rep0001_b."""
     suffix = f"_{'ab'[trait.number]}" if simulator.design.second else ""
     return f"rep{replicate:04}{suffix}"
 
 
-def scaled_effects(trait: Trait, replicate: int) -> NDArray[np.float64]:
+def scaled_effects(trait: SimulatedTrait, replicate: int) -> NDArray[np.float64]:
     return trait.effects.column(column(replicate)) * trait.factors["additive"][column(replicate)]
 
 
@@ -57,8 +57,8 @@ def expected_variance(simulator: Simulator, scv: float) -> NDArray[np.float64]:
     return simulator.architecture.variance * (scv / simulator.architecture.variance.sum())
 
 
-class Measurer:
-    """Measures batches of one simulation."""
+class TruthMeter:
+    """The measurer of the true values in each batch of one simulation."""
 
     def __init__(self, simulator: Simulator) -> None:
         self._simulator, cohort = simulator, simulator.cohort
@@ -68,7 +68,7 @@ class Measurer:
         self._n_pairs = self._pairs.counts()
         self._unit_products = self._pairs.scales(np.sqrt(expected_variance(simulator, 1)))
 
-    def measure(self, traits: list[Trait], replicates: range) -> Truth:
+    def measure(self, traits: list[SimulatedTrait], replicates: range) -> Truth:
         cohort = self._simulator.cohort
         variances = [
             {
@@ -89,7 +89,7 @@ class Measurer:
         return Truth(*(pl.DataFrame(list(rows), schema, orient="row") for rows, schema in tables))
 
     def _rows(
-        self, trait: Trait, replicate: int, variances: dict[str, NDArray]
+        self, trait: SimulatedTrait, replicate: int, variances: dict[str, NDArray]
     ) -> tuple[tuple, list[tuple], list[tuple]]:
         simulator, at = self._simulator, column(replicate)
         name, b = trait_name(simulator, trait, replicate), scaled_effects(trait, replicate)
@@ -112,7 +112,7 @@ class Measurer:
         ]
         return summary, snps, pairs
 
-    def _rg(self, traits: list[Trait], replicates: range) -> Iterator[tuple]:
+    def _rg(self, traits: list[SimulatedTrait], replicates: range) -> Iterator[tuple]:
         for replicate in replicates if len(traits) == 2 else ():
             at = column(replicate)
             shared = traits[0].studied[:, at] & traits[1].studied[:, at]

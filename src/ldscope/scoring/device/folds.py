@@ -38,11 +38,13 @@ class Block:
 
 
 def outside(bounds: Tensor, snps: Tensor) -> Tensor:
-    """(SNPs, targets): whether each SNP lies beyond each target's (first, stop)."""
+    """Return whether each SNP lies beyond each target's window, as (SNPs, targets)."""
     return (snps[:, None] < bounds[0]) | (snps[:, None] >= bounds[1])
 
 
-class Singles:
+class DeviceSnpScores:
+    """The LD scores of annotations, summed on the device."""
+
     def __init__(self, device: Device, slabs: Iterable[NDArray], own: slice, bias: float) -> None:
         self._annotations = torch.cat([device.up(slab) for slab in slabs], dim=1)
         self._own, self._bias = own, bias
@@ -54,7 +56,7 @@ class Singles:
         self.sums[:, within(block.targets, self._own.start)] = sums
 
 
-class Pairs:
+class DevicePairScores:
     """The sums of G_k(j, j') r_ij r_ij' over unordered pairs.
 
     A group of entries is a 0/1 matrix, whose product with a word's r sums each entry's partners.
@@ -80,7 +82,7 @@ class Pairs:
         self._columns = [*map(grouped, columns), device.up(self._words)]
 
     def fold(self, block: Block) -> None:
-        """The block's r must be 0 beyond each target's window."""
+        """Add a block, whose r must be 0 beyond each target's window."""
         device, r, origin = self._device, block.r, block.partners.start
         groups = np.searchsorted(self._words, [origin // WORD, (origin + len(r)) // WORD])
         size = device.work_bytes // (8 * _GROUP * max(r.shape[1], len(self.sums), WORD))
@@ -95,7 +97,9 @@ class Pairs:
             sums += (to_terms * weight.flatten().double() @ products)[:, : sums.shape[1]]
 
 
-class Interactions:
+class DeviceInteractionScores:
+    """The interaction scores and local LD scores, summed on the device."""
+
     def __init__(self, source: DeviceLD, scores: InteractionScores) -> None:
         self._source, self._scores, device = source, scores, source.device
         self._bounds = device.up(scores.bounds)
@@ -103,7 +107,7 @@ class Interactions:
         self.sums = [device.zeros(*out.shape) for out in (scores.values, scores.local)]
 
     def fold(self, block: Block) -> None:
-        """A few tiles at a time, as V is wanted only near the diagonal."""
+        """Add a block, a few tiles at a time, as V is needed only near the diagonal."""
         scores, device = self._scores, self._source.device
         for targets in pieces(block.targets, self._source.batch_snps):
             first, stop = scores.bounds[:, 0, targets.start], scores.bounds[:, 1, targets.stop - 1]

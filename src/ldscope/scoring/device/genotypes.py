@@ -10,9 +10,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from ldscope.ld.adjusted import ROUNDING
-from ldscope.ld.dosages import DosageRecipe
-from ldscope.ld.hardcalls import CallRecipe
+from ldscope.ld.dosages import DosageLD
+from ldscope.ld.hardcalls import HardCallLD
+from ldscope.ld.source import ROUNDING
 from ldscope.scoring.device.tensors import Device, length, pieces, rounded_up, within
 
 _LOW = 0x5555_5555  # the low bit of each of a word's 16 calls
@@ -20,8 +20,8 @@ _FIELDS = 0x0303_0303  # the first call of each of its bytes
 _ROWS = 32  # `torch._int_mm` needs over 16 rows on CUDA, and columns in multiples of 8
 
 
-class Genotypes(ABC):
-    """Pages of SNPs go up when first needed, and leave when the cache is full."""
+class DeviceGenotypes(ABC):
+    """Genotypes in pages, which are uploaded when first needed and leave when the cache is full."""
 
     def __init__(self, device: Device, page_snps: int, held_bytes: int, work_bytes: int) -> None:
         """The sizes are one SNP's: in a page, and as the operand of a product."""
@@ -48,17 +48,17 @@ class Genotypes(ABC):
         return torch.cat(parts)
 
 
-class Calls(Genotypes):
+class DeviceCalls(DeviceGenotypes):
     """Hard calls, by the integer formula of `ld/gram.py`.
 
     A page has two bits a call: the count of minor alleles, or 3 if the call is missing.
     """
 
-    def __init__(self, device: Device, recipe: CallRecipe, page_snps: int) -> None:
-        super().__init__(device, page_snps, recipe.mask.nbytes, 4 * recipe.mask.nbytes)
-        self._read, self._has_gaps = recipe.read, recipe.missing > 0
-        self._used = device.up(recipe.mask.view(np.int32))
-        self._turn = device.up(np.where(recipe.a1_is_minor, _LOW, 0).astype(np.int32))
+    def __init__(self, device: Device, source: HardCallLD, page_snps: int) -> None:
+        super().__init__(device, page_snps, source.mask.nbytes, 4 * source.mask.nbytes)
+        self._read, self._has_gaps = source.read, source.missing > 0
+        self._used = device.up(source.mask.view(np.int32))
+        self._turn = device.up(np.where(source.a1_is_minor, _LOW, 0).astype(np.int32))
         self._shifts = device.up(np.arange(0, 8, 2, dtype=np.int32)[:, None])
         self._terms = [
             (
@@ -66,7 +66,7 @@ class Calls(Genotypes):
                 {name: device.up(np.array(values)) for name, values in terms.planes.items()},
                 device.up(terms.scale),
             )
-            for terms in (recipe.linear, recipe.quadratic)
+            for terms in (source.linear, source.quadratic)
         ]
 
     def fill(self, out: Tensor, partners: slice, targets: slice, squared: bool) -> None:
@@ -94,7 +94,7 @@ class Calls(Genotypes):
         return (one | missing) & self._used | ((two | missing) & self._used) << 1
 
     def _planes(self, snps: slice, homozygous: bool = False) -> dict[str, Tensor]:
-        """int8 matrices, (SNPs, people), padded with zeros. All shuffle the people alike."""
+        """int8 matrices, (SNPs, samples), padded with zeros. All shuffle the samples alike."""
         words = {"dosage": pad(self._held(snps), (0, 0, 0, -length(snps) % _ROWS))}
         if self._has_gaps[snps].any():
             words["missing"] = missing = words["dosage"] & words["dosage"] >> 1 & _LOW
@@ -116,13 +116,13 @@ def _dots(partners: Tensor, targets: Tensor, like: Tensor) -> Tensor:
     return torch._int_mm(partners, targets.T)[: like.shape[0], : like.shape[1]]
 
 
-class Dosages(Genotypes):
+class DeviceDosages(DeviceGenotypes):
     """Imputed dosages, held in float32 as they are read and multiplied in float64."""
 
-    def __init__(self, device: Device, recipe: DosageRecipe, page_snps: int) -> None:
-        super().__init__(device, page_snps, 4 * recipe.n_samples, 8 * recipe.n_samples)
-        self._read, self._n_samples = recipe.read, recipe.n_samples
-        self._scales = device.up(recipe.scale), device.up(recipe.pearson)
+    def __init__(self, device: Device, source: DosageLD, page_snps: int) -> None:
+        super().__init__(device, page_snps, 4 * source.n_samples, 8 * source.n_samples)
+        self._read, self._n_samples = source.read, source.n_samples
+        self._scales = device.up(source.scale), device.up(source.pearson)
 
     def fill(self, out: Tensor, partners: slice, targets: slice, squared: bool) -> None:
         scale, power = self._scales[squared], 1 + squared

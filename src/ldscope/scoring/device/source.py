@@ -13,7 +13,7 @@ from ldscope.ld.dosages import DosageLD
 from ldscope.ld.hardcalls import HardCallLD
 from ldscope.ld.source import ROUNDING, LDSource
 from ldscope.model.pairset import WORD, PairSet
-from ldscope.scoring.device.genotypes import Calls, Dosages, Genotypes
+from ldscope.scoring.device.genotypes import DeviceCalls, DeviceDosages, DeviceGenotypes
 from ldscope.scoring.device.tensors import Device, length, pieces, within
 from ldscope.scoring.pair_signs import PairSource
 
@@ -21,7 +21,7 @@ PAGE_TILES = 4  # go up at a time, and have the r of their pairs measured at a t
 
 
 class DeviceLD(PairSource):
-    """Gives the same r and V as the source that it is made from."""
+    """A run's LD on the device, with the same r and V as the CPU's source that it wraps."""
 
     def __init__(self, device: Device, source: LDSource, tile_snps: int) -> None:
         self.device, self.batch_snps = device, PAGE_TILES * tile_snps
@@ -30,16 +30,14 @@ class DeviceLD(PairSource):
             made, source = source.loadings, source.plain
             arrays = made.linear * made.unit[:, None], made.linear, made.quadratic, made.inflation
             self._loadings = [device.up(array) for array in arrays]
-        self.genotypes: Genotypes
+        self.genotypes: DeviceGenotypes
         if isinstance(source, HardCallLD):
-            calls = source.recipe()
-            self.genotypes, constant = Calls(device, calls, self.batch_snps), calls.constant
+            self.genotypes = DeviceCalls(device, source, self.batch_snps)
         elif isinstance(source, DosageLD):
-            dosages = source.recipe()
-            self.genotypes, constant = Dosages(device, dosages, self.batch_snps), dosages.constant
+            self.genotypes = DeviceDosages(device, source, self.batch_snps)
         else:
             raise InputError("A GPU computes LD from genotypes. With LD files, use --device cpu.")
-        self._constant, self._n_snps = device.up(constant), len(constant)
+        self._constant, self._n_snps = device.up(source.constant), len(source.constant)
 
     def correlations(self, partners: slice, targets: slice, out: Tensor) -> None:
         self.genotypes.fill(out, partners, targets, squared=False)

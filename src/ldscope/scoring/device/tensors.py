@@ -16,6 +16,8 @@ _LEAST_CAPABILITY = (7, 5)  # for int8 tensor cores
 
 @dataclass(frozen=True)
 class Device:
+    """A GPU, or PyTorch's CPU device, with the memory that is free on it."""
+
     place: torch.device
     memory: int  # bytes
 
@@ -45,12 +47,12 @@ class Device:
 
     @property
     def work_bytes(self) -> int:
-        """For one temporary array, which thus has fewer than 2^31 elements."""
+        """The most bytes for one temporary array, which thus has fewer than 2^31 elements."""
         return min(self.memory // 48, 2**31 - 1)
 
     @property
     def cache_bytes(self) -> int:
-        """For the genotypes, and as much again for LD that waits to be used the other way round."""
+        """The bytes for cached genotypes. LD that waits to be transposed may take as many."""
         return self.memory // 4
 
     def up(self, array: NDArray) -> Tensor:

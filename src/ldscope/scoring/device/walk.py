@@ -13,7 +13,14 @@ from torch import Tensor
 from ldscope.ld.threads import ordered_map
 from ldscope.model.pairset import WORD, PairSet
 from ldscope.model.window import Bounds
-from ldscope.scoring.device.folds import Block, Interactions, Pairs, Singles, host_folds, outside
+from ldscope.scoring.device.folds import (
+    Block,
+    DeviceInteractionScores,
+    DevicePairScores,
+    DeviceSnpScores,
+    host_folds,
+    outside,
+)
 from ldscope.scoring.device.source import DeviceLD
 from ldscope.scoring.device.tensors import length, pieces, rounded_up, within
 from ldscope.scoring.strips import Folds
@@ -24,7 +31,7 @@ _BLOCKS_PER_WINDOW = 12  # narrower blocks compute less beyond the windows' edge
 
 
 class DeviceWalk:
-    """Leaves the same values in `folds` as `Walk` does."""
+    """The walk over a shard on a device. It leaves the same values in `folds` as `Walk` does."""
 
     def __init__(self, source: DeviceLD, windows: ShardWindows, folds: Folds, bias: float) -> None:
         self._source, self._windows, self._folds, self._bias = source, windows, folds, bias
@@ -36,10 +43,16 @@ class DeviceWalk:
     ) -> Iterator[int]:
         """Fold every block, yielding the number of SNPs in each as it is queued."""
         device, own, folds = self._source.device, self._windows.own, self._folds
-        singles, limits = Singles(device, slabs, own, self._bias), device.up(bounds)
-        near = Interactions(self._source, folds.interactions) if folds.interactions else None
+        singles, limits = DeviceSnpScores(device, slabs, own, self._bias), device.up(bounds)
+        near = (
+            DeviceInteractionScores(self._source, folds.interactions)
+            if folds.interactions
+            else None
+        )
         paired = (
-            Pairs(device, pairs, len(folds.pairs.values), own) if pairs and folds.pairs else None
+            DevicePairScores(device, pairs, len(folds.pairs.values), own)
+            if pairs and folds.pairs
+            else None
         )
 
         def queue_blocks() -> Iterator[Callable[[], int | None]]:

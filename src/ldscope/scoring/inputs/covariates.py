@@ -15,27 +15,29 @@ log = logging.getLogger(__name__)
 
 _COLLINEAR = 1e-5  # of a column's SD: what is left of a sum of columns that have six digits
 _CONSTANT = 1e-12  # of a column's size
-_FEWEST_SPARE = 3  # people beyond the covariates
+_FEWEST_SPARE = 3  # individuals beyond the covariates
 
 
 @dataclass(frozen=True)
-class Adjustment:
-    used: NDArray[np.bool_]  # of the panel's people
-    basis: NDArray[np.float64]  # (people in use, k): mean 0, variance 1 and uncorrelated
+class CovariateBasis:
+    """The covariates as uncorrelated columns, and the individuals who have them all."""
+
+    used: NDArray[np.bool_]  # of the panel's individuals
+    basis: NDArray[np.float64]  # (individuals in use, k): mean 0, variance 1 and uncorrelated
 
 
 class CovariateFile:
-    """Reads the file once for all the chromosomes that have the same people."""
+    """A file of covariates, read once for all chromosomes with the same individuals."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._latest: tuple[pl.DataFrame, Adjustment] | None = None
+        self._latest: tuple[pl.DataFrame, CovariateBasis] | None = None
 
-    def for_people(self, samples: pl.DataFrame, wanted: NDArray[np.bool_]) -> Adjustment:
+    def for_people(self, samples: pl.DataFrame, wanted: NDArray[np.bool_]) -> CovariateBasis:
         people = samples.select("FID", "IID", wanted=wanted)
         if self._latest is None or not self._latest[0].equals(people):
             covariates = read_covariates(self._path, samples, wanted)
-            self._latest = people, Adjustment(covariates.used, _basis(covariates))
+            self._latest = people, CovariateBasis(covariates.used, _basis(covariates))
         return self._latest[1]
 
 
@@ -66,7 +68,7 @@ def _basis(covariates: Covariates) -> NDArray[np.float64]:
             f"Every covariate in {path} ({some(names)}) is the same for all the panel's people. "
             "Check the file, or leave --covariates out."
         )
-    if idle := [name for index, name in enumerate(names) if index not in kept]:
-        log.info("Left out, as constant or determined by earlier covariates: %s.", some(idle))
+    if redundant := [name for index, name in enumerate(names) if index not in kept]:
+        log.info("Left out, as constant or determined by earlier covariates: %s.", some(redundant))
     log.info("LD is adjusted for %s covariate(s): %s.", len(kept), some(names[i] for i in kept))
     return basis

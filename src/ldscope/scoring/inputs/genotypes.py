@@ -18,11 +18,11 @@ from ldscope.formats.stamps import Stamps
 from ldscope.ld.adjusted import CallCovariances, Loadings, dosage_covariances
 from ldscope.ld.dosages import DosageLD
 from ldscope.ld.hardcalls import HardCallLD, count_moments
-from ldscope.ld.moments import Moments
+from ldscope.ld.moments import SnpMoments
 from ldscope.ld.source import LDSource
 from ldscope.ld.threads import ordered_map
 from ldscope.model.chromosome import Chromosome
-from ldscope.scoring.inputs import Run
+from ldscope.scoring.inputs import SnpRun
 from ldscope.scoring.inputs.covariates import CovariateFile
 
 _CHUNK_CALLS = 1 << 21  # counted at a time
@@ -31,6 +31,8 @@ _Read = Callable[[NDArray], NDArray]
 
 
 class GenotypeInput:
+    """A `PanelInput` for one genotype file, restricted to the individuals in use."""
+
     has_frequencies = True
     usual_window: str | None = None
 
@@ -43,7 +45,7 @@ class GenotypeInput:
         self.stamps = Stamps(file.paths)
         everyone = np.ones(len(file.samples), np.bool_)
         self._used = everyone if keep is None else select_samples(keep, file.samples)
-        self.basis = np.empty((self._used.sum(), 0))  # the covariates of the people in use
+        self.basis = np.empty((self._used.sum(), 0))  # the covariates of the individuals in use
         if covariates is not None:
             adjustment = covariates.for_people(file.samples, self._used)
             self._used, self.basis = adjustment.used, adjustment.basis
@@ -61,15 +63,15 @@ class GenotypeInput:
         self._chunk_digests = [listing.digest()]
         del self._file
 
-    def moments(self, snps: pl.DataFrame, rows: NDArray, threads: int) -> Moments:
+    def moments(self, snps: pl.DataFrame, rows: NDArray, threads: int) -> SnpMoments:
         read = self._file.read if hasattr(self, "_file") else self._reader()
 
-        def measure(chunk: NDArray) -> tuple[bytes, Moments]:
+        def measure(chunk: NDArray) -> tuple[bytes, SnpMoments]:
             calls = np.ascontiguousarray(read(chunk))
             fingerprint = xxhash.xxh3_128_digest(calls.data)  # now, to spare a pass over the file
             if calls.dtype == np.uint8:
                 return fingerprint, count_moments(calls, self._used)
-            return fingerprint, Moments.of_dosages(self._in_use(calls))
+            return fingerprint, SnpMoments.of_dosages(self._in_use(calls))
 
         size = max(1, _CHUNK_CALLS // len(self._used))
         chunks = (rows[first : first + size] for first in range(0, len(rows), size))
@@ -77,7 +79,7 @@ class GenotypeInput:
         measured = list(progress.track(results, "Checking genotypes", "chunks", count))
         self._chunk_digests += [fingerprint for fingerprint, _ in measured]
         self._chunk_digests = [xxhash.xxh3_128_digest(b"".join(self._chunk_digests))]
-        return Moments.concatenate(self.n_samples, [moments for _, moments in measured])
+        return SnpMoments.concatenate(self.n_samples, [moments for _, moments in measured])
 
     def digests(self) -> dict[Path, str]:
         calls = {self.path: f"calls:{b''.join(self._chunk_digests).hex()}"}
@@ -86,7 +88,7 @@ class GenotypeInput:
     def check_windows(self, chromosome: Chromosome, bounds: NDArray) -> None:
         """Genotypes serve any window."""
 
-    def ld(self, run: Run) -> LDSource:
+    def ld(self, run: SnpRun) -> LDSource:
         read, sizes = self._reader(), (run.tile_snps, run.cache_bytes)
         if np.isnan(run.moments.heterozygotes).any():
             dosages = partial(self._dosages, read)
@@ -104,7 +106,7 @@ class GenotypeInput:
             sizes.append(source.tile_bytes(0))
         return float(np.mean(sizes))
 
-    def loadings(self, run: Run, threads: int) -> Loadings | None:
+    def loadings(self, run: SnpRun, threads: int) -> Loadings | None:
         if not self.n_covariates:
             return None
         read, of_calls = self._reader(), CallCovariances(self._used, self.basis)
@@ -123,7 +125,7 @@ class GenotypeInput:
         return Loadings.of(measured, run.moments, run.scale)
 
     def some_dosages(self, rows: NDArray, people: NDArray) -> NDArray[np.float32]:
-        """(rows, people), NaN where missing. `people` counts among those in use."""
+        """Read some individuals' dosages as (rows, individuals), with NaN where missing."""
         from ldscope.formats.genotypes.packing import some_calls
 
         read, columns = self._reader(), np.flatnonzero(self._used)[people]
@@ -137,7 +139,7 @@ class GenotypeInput:
         return open_genotypes(self.path, self._scratch)
 
     def _reader(self) -> _Read:
-        """Every shard asks for one, so it spares a .bed the parsing of its .fam."""
+        """Open the genotypes for reading. A .bed's .fam is not parsed again for each shard."""
         if self.path.suffix.lower() == ".bed":
             return BedCalls(self.path, len(self._used)).read
         return self._open().read

@@ -16,16 +16,18 @@ from ldscope.formats.files import digest, for_chromosome
 from ldscope.formats.frequencies import allele_frequencies
 from ldscope.formats.polyfun import UNPUBLISHED, LdFile
 from ldscope.formats.stamps import Stamps
-from ldscope.ld.moments import Moments
-from ldscope.ld.precomputed import PrecomputedLD, Region
+from ldscope.ld.moments import SnpMoments
+from ldscope.ld.precomputed import PrecomputedLD, StoredMatrix
 from ldscope.ld.source import LDSource
 from ldscope.model.chromosome import Chromosome
-from ldscope.scoring.inputs import Run
+from ldscope.scoring.inputs import SnpRun
 
 logger = logging.getLogger(__name__)
 
 
 class PolyfunInput:
+    """A `PanelInput` for one chromosome's overlapping LD matrices."""
+
     declares_ancestral = False
     n_covariates = 0
     usual_window: str | None = "1Mb"
@@ -55,10 +57,10 @@ class PolyfunInput:
             snps = snps.filter(~inside)
         yield snps.with_columns(CHR=pl.lit(self._chromosome), CM=pl.lit(0.0))
 
-    def moments(self, snps: pl.DataFrame, rows: NDArray, threads: int) -> Moments:
+    def moments(self, snps: pl.DataFrame, rows: NDArray, threads: int) -> SnpMoments:
         unknown = np.full(len(snps), np.nan)
         frequency = unknown if self._frq is None else allele_frequencies(self._frq, snps)
-        return Moments.of_frequencies(self.n_samples, frequency)
+        return SnpMoments.of_frequencies(self.n_samples, frequency)
 
     def digests(self) -> dict[Path, str]:
         matrices = {file.path: file.fingerprint() for file in self._files}
@@ -77,19 +79,19 @@ class PolyfunInput:
                 "including those that end in .npz2."
             )
 
-    def loadings(self, run: Run, threads: int) -> None:
+    def loadings(self, run: SnpRun, threads: int) -> None:
         """LD files have no covariates."""
 
-    def ld(self, run: Run) -> LDSource:
+    def ld(self, run: SnpRun) -> LDSource:
         wanted = _keyed(run.snps)
 
-        def load(number: int) -> Region:
+        def load(number: int) -> StoredMatrix:
             listed = self._files[number].snps()
             offered = _keyed(listed).with_row_index("index")
             found = wanted.join(offered, on=_KEY, how="left", maintain_order="left")
             sign = (found["A1"] == found["A1_right"]).cast(pl.Float64) * 2 - 1
             half = self._files[number].half_matrix(len(listed))
-            return Region(
+            return StoredMatrix(
                 half, found["index"].fill_null(0).to_numpy(), sign.fill_null(0).to_numpy()
             )
 

@@ -10,7 +10,7 @@ from pgenlib import PgenReader
 
 from ldscope.formats.bed_writer import SnpBatch, write_bed
 from ldscope.formats.tsv import write_tsv
-from ldscope.simulate.forward.population import Region
+from ldscope.simulate.forward.population import EvolvedRegion
 from ldscope.simulate.forward.truth import tally, xi_table
 from ldscope.simulate.panel import BATCH_CALLS, HUMAN_LIKE
 
@@ -23,7 +23,12 @@ MAX_REGIONS = len(_CHROMOSOMES) * (2**31 // _STRIDE_BP)  # a .bim's positions ha
 
 
 def write_cohort(
-    folder: Path, regions: Iterable[Region], n_regions: int, people: int, h2: float, seed: int
+    folder: Path,
+    regions: Iterable[EvolvedRegion],
+    n_regions: int,
+    people: int,
+    h2: float,
+    seed: int,
 ) -> None:
     """Write FILES. The trait has variance 1, of which the panel's SNPs explain exactly `h2`."""
     per_chromosome = max(40, -(-n_regions // len(_CHROMOSOMES)))
@@ -50,7 +55,7 @@ def write_cohort(
     write_tsv(effects.select("SNP", "A1", "A2", Z=pl.Series(z), N=people), folder / GWAS)
 
 
-def _snp_table(batch: SnpBatch, region: Region, number: int) -> pl.DataFrame:
+def _snp_table(batch: SnpBatch, region: EvolvedRegion, number: int) -> pl.DataFrame:
     return pl.DataFrame(
         {
             "CHR": batch.chromosome,

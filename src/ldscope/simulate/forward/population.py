@@ -1,6 +1,6 @@
 """One population, evolved forward in time under stabilizing selection by fwdpy11.
 
-A new mutation has effect -beta, 0 or +beta with equal chances. A person's trait g is the sum of
+A new mutation has effect -beta, 0 or +beta with equal chances. A sample's trait g is the sum of
 the effects of all their derived alleles, and their fitness is exp(-g^2 / (2 sigma^2)). At the
 optimum, one copy of an allele thus costs s = beta^2 / (2 sigma^2).
 
@@ -25,7 +25,7 @@ WIDTHS = {"strong": 2.0, "moderate": 4.0, "none": 1e6}
 
 @dataclass(frozen=True)
 class Scenario:
-    """`selection` and `effect` are on the paper's scale, and `size` diploids stand for its N."""
+    """A strength of selection and an effect size, on the paper's scale, in `size` diploids."""
 
     selection: str  # a key of WIDTHS
     effect: float
@@ -52,18 +52,18 @@ class Scenario:
         return (self.effect / self.width) * (self.effect / self.width) / 2
 
     def seeds(self, seed: int, run: int) -> list[np.random.SeedSequence]:
-        """For a run's evolution and its cohort. They depend on no other run."""
+        """Return the seeds of a run's evolution and its cohort, which depend on no other run."""
         identity = np.array([WIDTHS[self.selection], self.effect], "<f8").view("<u4").tolist()
         return np.random.SeedSequence(seed, spawn_key=(*identity, run)).spawn(2)
 
 
 @dataclass(frozen=True)
-class Region:
+class EvolvedRegion:
     """A population's polymorphic SNPs, in order of position."""
 
     bp: NDArray[np.int64]  # from 1
     effects: NDArray[np.float64]  # per derived allele
-    haplotypes: NDArray[np.uint8]  # (SNPs, 2 x people), 1 if derived; a person's two are adjacent
+    haplotypes: NDArray[np.uint8]  # (SNPs, 2 x samples), 1 if derived; a sample's two are adjacent
 
     @property
     def calls(self) -> NDArray[np.uint8]:
@@ -78,8 +78,8 @@ class Region:
         copies, total = self.haplotypes.sum(axis=1), self.haplotypes.shape[1]
         return np.minimum(copies, total - copies) / total
 
-    def where(self, kept: NDArray[np.bool_]) -> "Region":
-        return Region(self.bp[kept], self.effects[kept], self.haplotypes[kept])
+    def where(self, kept: NDArray[np.bool_]) -> "EvolvedRegion":
+        return EvolvedRegion(self.bp[kept], self.effects[kept], self.haplotypes[kept])
 
 
 def evolved_population(scenario: Scenario, seed: np.random.SeedSequence) -> Any:
@@ -93,7 +93,7 @@ def evolved_population(scenario: Scenario, seed: np.random.SeedSequence) -> Any:
     per_haplotype = scenario.rate * LENGTH_BP
     optimum = fp.Optimum(optimum=0.0, VS=scenario.width**2, when=0)
     parameters = fp.ModelParams(
-        nregions=[fp.Region(0, LENGTH_BP, 1)],
+        nregions=[fp.EvolvedRegion(0, LENGTH_BP, 1)],
         sregions=[fp.ConstantS(0, LENGTH_BP, 1, sign * scenario.effect, h=1) for sign in (-1, 1)],
         recregions=[fp.PoissonInterval(0, LENGTH_BP, per_haplotype, discrete=True)],
         rates=(per_haplotype / 3, 2 * per_haplotype / 3, None),
@@ -109,8 +109,8 @@ def evolved_population(scenario: Scenario, seed: np.random.SeedSequence) -> Any:
     return population
 
 
-def polymorphisms(population: Any) -> Region:
-    """Mutations never recur: one that falls on a taken base moves to the next."""
+def polymorphisms(population: Any) -> EvolvedRegion:
+    """Extract the polymorphic SNPs. A mutation on an occupied base moves to the next."""
     import fwdpy11 as fp
 
     matrix = fp.data_matrix_from_tables(
@@ -125,13 +125,13 @@ def polymorphisms(population: Any) -> Region:
     order = order[np.ptp(haplotypes, axis=1)[order] > 0]
     rank = np.arange(len(order))
     bp = np.maximum.accumulate(positions[order].astype(np.int64) + 1 - rank) + rank
-    return Region(bp, effects[order], haplotypes[order])
+    return EvolvedRegion(bp, effects[order], haplotypes[order])
 
 
-def cohort(region: Region, people: int, seed: np.random.SeedSequence) -> Region:
+def cohort(region: EvolvedRegion, people: int, seed: np.random.SeedSequence) -> EvolvedRegion:
     """The population itself if it has that size, or else random unions of its haplotypes."""
     available = region.haplotypes.shape[1]
     if 2 * people == available:
         return region
     drawn = np.random.default_rng(seed).integers(available, size=2 * people)
-    return Region(region.bp, region.effects, region.haplotypes.take(drawn, axis=1))
+    return EvolvedRegion(region.bp, region.effects, region.haplotypes.take(drawn, axis=1))

@@ -10,29 +10,36 @@ from dataclasses import dataclass
 from threadpoolctl import threadpool_limits
 
 from ldscope.errors import InputError
-from ldscope.simulate.forward.population import Region, Scenario, evolved_population, polymorphisms
+from ldscope.simulate.forward.population import (
+    EvolvedRegion,
+    Scenario,
+    evolved_population,
+    polymorphisms,
+)
 from ldscope.simulate.forward.truth import Tally, tally
 
 
 @dataclass(frozen=True)
-class Run:
+class ForwardRun:
+    """One population to evolve, and whether its haplotypes are wanted for the cohort."""
+
     scenario: Scenario
     seed: int
     number: int
     keeps_region: bool
 
 
-Outcome = tuple[Tally, Region | None]
+Outcome = tuple[Tally, EvolvedRegion | None]
 
 
-def outcome(run: Run) -> Outcome:
+def outcome(run: ForwardRun) -> Outcome:
     evolution_seed, _ = run.scenario.seeds(run.seed, run.number)
     region = polymorphisms(evolved_population(run.scenario, evolution_seed))
     return tally(region), region if run.keeps_region else None
 
 
-def outcomes(runs: Sequence[Run], workers: int) -> Generator[Outcome, None, None]:
-    """In the order of `runs`. Closing the generator ends the runs that are under way."""
+def outcomes(runs: Sequence[ForwardRun], workers: int) -> Generator[Outcome, None, None]:
+    """Yield the runs' outcomes in order. Closing the generator ends the runs under way."""
     if workers == 1:
         yield from map(outcome, runs)
         return

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from ldscope.model.model import PRESETS, PROXIMITY_BINS
 from ldscope.model.terms import LOW_FREQUENCY_MAF, MAF_CLASSES, in_maf_class
-from ldscope.simulate.forward.population import LENGTH_BP, Region
+from ldscope.simulate.forward.population import LENGTH_BP, EvolvedRegion
 
 Floats = NDArray[np.float64]
 
@@ -37,8 +37,8 @@ class Tally:
     diversity: float  # the chance that two haplotypes differ at a base
 
 
-def tally(region: Region) -> Tally:
-    """r is the correlation of genotypes, and D half their covariance. r = 0 has neither sign."""
+def tally(region: EvolvedRegion) -> Tally:
+    """Sum a run's pairs. r is the correlation of genotypes, and D half their covariance."""
     p, n = region.frequency, region.haplotypes.shape[1] // 2
     diversity = float(np.sum(2 * p * (1 - p))) * 2 * n / (2 * n - 1) / LENGTH_BP
     region = region.where(region.maf >= LOW_FREQUENCY_MAF)
