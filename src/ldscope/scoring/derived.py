@@ -14,7 +14,7 @@ from ldscope.formats.ancestral import Ancestral
 
 log = logging.getLogger(__name__)
 CHOICES = ("alt", "minor")
-HOW_TO_GIVE_DERIVED = (
+DERIVED_REMEDIES = (
     "Give --ancestral with a FASTA or a table of ancestral alleles, or a VCF with the AA field; or "
     "--derived alt if the derived allele is ALT (column 5 of a .bim); or --derived minor to take "
     "the minor allele for it."

@@ -21,7 +21,7 @@ from ldscope.model.annotations import MafBins
 from ldscope.model.derived_terms import MafSplit, NormalQuantiles, Thresholded
 from ldscope.model.model import PRESETS, Model
 from ldscope.scoring.cost import Share
-from ldscope.scoring.derived import HOW_TO_GIVE_DERIVED, DerivedAlleles
+from ldscope.scoring.derived import DERIVED_REMEDIES, DerivedAlleles
 from ldscope.scoring.inputs import PanelInput
 from ldscope.scoring.inputs.covariates import CovariateFile
 from ldscope.scoring.inputs.genotypes import GenotypeInput
@@ -227,7 +227,7 @@ def _chosen_model(settings: ScoreSettings, source: PanelInput, derived: str | No
     if model.interaction_strata and not model.interaction_windows:
         model += PRESETS["interactions"]
     if model.pair_terms and derived is None:
-        raise InputError(f"Pair terms need to know each SNP's derived allele. {HOW_TO_GIVE_DERIVED}")
+        raise InputError(f"Pair terms need to know each SNP's derived allele. {DERIVED_REMEDIES}")
     if not source.has_frequencies:
         sources = (s.source if isinstance(s, Thresholded) else s for s in model.annotations)
         bins = any(isinstance(terms, MafBins | MafSplit | NormalQuantiles) for terms in sources)
