@@ -1,6 +1,7 @@
 """The one exception for a problem that the user can put right, and phrases for any message."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from threading import Event
 
 in_ldsc_script = Event()  # set for the whole process by each of ldsc's scripts
@@ -41,3 +42,31 @@ def span(values: Iterable[float]) -> str:
     """
     low, high = min(values := list(values)), max(values)
     return f"{low:,.0f}" if round(low) == round(high) else f"{low:,.0f} to {high:,.0f}"
+
+
+class Failures(dict[str, str]):
+    """Why each trait failed, so that one bad trait does not lose the others."""
+
+    @contextmanager
+    def of(self, trait: str) -> Iterator[None]:
+        """Put bad input inside the block down to this trait, and carry on after the block."""
+        try:
+            yield
+        except (InputError, OSError) as error:
+            self[trait] = str(error)
+
+    def error(self) -> InputError:
+        """What to raise when no trait is left."""
+        messages = list(dict.fromkeys(self.values()))
+        if len(messages) == 1:
+            return NothingFitted(messages[0], self)
+        each = "".join(f"\n  {t}: {text.removeprefix(f'{t}: ')}" for t, text in self.items())
+        return NothingFitted(f"No trait could be fitted.{each}", self)
+
+
+class NothingFitted(InputError):
+    """Every trait failed, each for its reason in `failures`."""
+
+    def __init__(self, message: str, failures: Failures | None = None) -> None:
+        super().__init__(message)
+        self.failures = failures or Failures()

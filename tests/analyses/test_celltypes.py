@@ -14,7 +14,7 @@ from scipy import stats
 import ldscope
 from ldscope.analyses.celltypes import analysis
 from ldscope.formats.ldcts import read_ldcts
-from ldscope.regression.blocks import equal_edges
+from ldscope.regression.jackknife import equal_edges
 from ldscope.regression.border import Border
 from ldscope.regression.sums import Rows
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from ldscope.regression.blocks import equal_edges, run_edges
+from ldscope.regression.jackknife import equal_edges, run_edges
 from ldscope.regression.jackknife import Jackknife
 from ldscope.regression.solve import CollinearError, solve
 from ldscope.regression.sums import BlockSums, Rows

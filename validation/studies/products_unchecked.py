@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-from ldscope.engine.products import validity
+from ldscope.engine.estimators.products import validity
 from validation.cohorts import Route, replicate
 from validation.marks import Cell
 from validation.pair_cohort import pair_cohort

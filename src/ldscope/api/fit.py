@@ -1,141 +1,142 @@
-"""`h2`, `pairs`, `interactions` and `fit`: fit traits to a store's scores."""
+"""The fits: `h2`, `rg`, `celltypes`, `pairs`, `interactions` and `fit`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain
-from typing import Literal, Unpack
+from typing import Any, TypeVar
 
-import numpy as np
-
-from ldscope.analyses.interactions.analysis import analyse_interactions
-from ldscope.analyses.interactions.model import InteractionOptions
+from ldscope.analyses.celltypes.analysis import CellTypes
+from ldscope.analyses.heritability import Heritability, SnpPairs
+from ldscope.analyses.interactions.analysis import InteractionTest, JointFit
 from ldscope.analyses.ldspec_tables import ldspec_tables, table_names
-from ldscope.api.fitting import DEFAULTS, FitArguments, Sumstats, named, run_fit
-from ldscope.api.result import Result
-from ldscope.api.verb import verb
-from ldscope.engine.analysis import analyse
-from ldscope.engine.liability import PerTrait, per_trait
-from ldscope.engine.options import Estimator, FitOptions, H2Options, Submodel
+from ldscope.analyses.rg.analysis import CorrelationResult, GeneticCorrelation
+from ldscope.api.arguments import listed
+from ldscope.api.result import Result, delivered
+from ldscope.api.threads import thread_count
+from ldscope.api.verb import verb_of
+from ldscope.cluster.client import connect
+from ldscope.engine.inputs import TraitInput, trait_inputs
+from ldscope.engine.run import Analysis, run
 from ldscope.engine.scores import ScoreSet
 from ldscope.errors import InputError
-from ldscope.results.result import INTERACTION_TABLES, TABLES, FitResult
-from ldscope.sumstats.sources import Source
+from ldscope.formats.files import user_path
+from ldscope.formats.frames import is_frame
+from ldscope.formats.ldcts import is_ldcts
+from ldscope.options import fits
+from ldscope.results import schema
+from ldscope.results.remarks import log_traits
+from ldscope.results.result import FitResult, check_place
+from ldscope.shared_settings import blas_threads
+from ldscope.store.sources import Spec, open_scores
+from ldscope.sumstats.names import trait_names
+from ldscope.sumstats.sources import Source, gwas_source
+
+Kind = TypeVar("Kind", bound=Result)
 
 
-@verb(FitArguments, DEFAULTS)
-def h2(
-    sumstats: Sumstats,
-    *,
-    intercept: PerTrait = None,
-    two_step: float | None = None,
-    chisq_max: float | None = None,
-    sample_prevalence: PerTrait = None,
-    population_prevalence: PerTrait = None,
-    all_snps: bool = False,
-    m: float | Sequence[float] | None = None,
-    **arguments: Unpack[FitArguments],
-) -> Result:
-    """Estimate heritability, and its share in each single-SNP term, by LD score regression.
+class RgResult(Result, CorrelationResult):
+    """A `Result` that also holds each pair's fit in full, in `pairs`, which is not saved."""
 
-    The intercept and prevalences take one value for all traits, a list with one for each (None
-    for none), or a mapping from trait names.
 
-    Args:
-        sumstats: A GWAS file or data frame, a list of them, or a mapping from trait names to them.
-        intercept: Fixes the intercept.
-        two_step: With one score, the intercept comes from chi-squares below this. By default 30,
-            or more for a signal that 30 would clearly bias; 0 fits both coefficients at once.
-        chisq_max: Keeps SNPs with chi-square below this. By default all with one score, and
-            max(80, N / 1000) with several.
-        sample_prevalence: The share of cases. By default 0.5 for an effective N, or else from the
-            file's counts of cases and controls.
-        population_prevalence: Adds h2 on the liability scale.
-        all_snps: Sum h2 and enrichment over all of the panel's SNPs, not only the common ones.
-        m: The number of SNPs behind each single-SNP score, in place of the scores' own.
+@verb_of(fits.H2Options)
+def h2(options: fits.H2Options) -> Result:
+    """Estimate heritability, and its share in each annotation, by LD score regression."""
+    return _run(Heritability, options, Result)
+
+
+@verb_of(fits.RgOptions)
+def rg(options: fits.RgOptions) -> RgResult:
+    """Estimate genetic correlations among two or more traits, by cross-trait LD score regression."""
+    return _run(GeneticCorrelation, options, RgResult)
+
+
+@verb_of(fits.CelltypeOptions)
+def celltypes(options: fits.CelltypeOptions) -> Result:
+    """Test annotations in turn for heritability beyond a baseline's.
+
+    The first of `scores` is the baseline, and may itself be a list. Every term of the others but
+    `base` is tested, or those that `terms` names. With one of `scores`, `terms` names those of its
+    terms to test, and the rest are the baseline. The tables are `celltypes` and `controls`.
     """
-    traits = named(sumstats)
-    names = list(traits)
-    intercepts = per_trait(intercept, names, "--intercept")
-    samples = per_trait(sample_prevalence, names, "--sample-prevalence")
-    populations = per_trait(population_prevalence, names, "--population-prevalence")
-    choices = {
-        name: H2Options(intercepts[name], two_step, chisq_max, samples[name], populations[name])
-        for name in names
-    }
-    sizes = None if m is None else np.array(m, np.float64, ndmin=1).tolist()
-    method = partial(analyse, "h2", choices=choices, all_snps=all_snps, m=sizes)
-    return run_fit("h2", method, traits, arguments)
+    baseline, *tested = listed(options.scores) or [()]
+    if is_ldcts(baseline):
+        raise InputError(f"The first --scores is the baseline. Give it before {baseline}.")
+    options = replace(options, scores=baseline, control=listed(options.control))
+    return _run(CellTypes, options, Result, tested=tested, lists=listed(options.ldcts))
 
 
-@verb(FitArguments, DEFAULTS)
-def pairs(
-    sumstats: Sumstats,
-    *,
-    submodel: Submodel = "all",
-    crowding: bool = True,
-    estimator: Estimator | None = None,
-    format: Literal["table", "ldspec"] = "table",
-    **arguments: Unpack[FitArguments],
-) -> Result:
-    """Estimate how the effects of SNP pairs correlate (LDSPEC).
-
-    Args:
-        sumstats: A GWAS file or data frame, a list of them, or a mapping from trait names to them.
-        submodel: Fit only this group of pair terms, or none for `baseline`.
-        crowding: Whether to fit the store's crowding terms, if it has any.
-        estimator: `chi2` is the paper's. `products` adds the products of nearby z-scores, and falls
-            back to `chi2` where it is not valid. It is the default, except with `format="ldspec"`.
-        format: `ldspec` adds that program's two tables for each trait, in `ldspec_tables`.
-    """
-    if format not in ("table", "ldspec"):
-        raise InputError(f"--format must be table or ldspec, not {format!r}.")
-    traits = named(sumstats)
-    names = table_names(traits) if format == "ldspec" else {}
-    if names and estimator is None:
-        estimator = "chi2"
-
-    def method(sources: Mapping[str, Source], scores: ScoreSet, options: FitOptions) -> FitResult:
-        options = replace(options, submodel=submodel, crowding=crowding, estimator=estimator)
-        result = analyse("pairs", sources, scores, options, withhold=not names)
-        return replace(result, ldspec_tables=ldspec_tables(result, names)) if names else result
-
-    return run_fit("pairs", method, traits, arguments, [*TABLES, *chain(*names.values())])
+@verb_of(fits.PairOptions)
+def pairs(options: fits.PairOptions) -> Result:
+    """Estimate how the effects of SNP pairs correlate (LDSPEC)."""
+    return _run(SnpPairs, options, Result, as_ldspec=options.format == "ldspec")
 
 
-@verb(FitArguments, DEFAULTS)
-def interactions(
-    sumstats: Sumstats,
-    *,
-    unadjusted: bool = False,
-    alpha: float | Literal["estimate"] | None = None,
-    **arguments: Unpack[FitArguments],
-) -> Result:
-    """Test for tagged non-additive signal (i-LDSC), in each window and averaged over them.
-
-    Args:
-        sumstats: A GWAS file or data frame, a list of them, or a mapping from trait names to them.
-        unadjusted: Fit the paper's two scores alone, in place of the MAF-adjusted test.
-        alpha: Weights partners by (2p(1-p))^(1 + alpha). `estimate` takes each trait's own
-            estimate. By default, the scores' own alpha.
-    """
-    method = partial(analyse_interactions, "interactions", InteractionOptions(unadjusted, alpha))
-    return run_fit("interactions", method, sumstats, arguments, INTERACTION_TABLES)
+@verb_of(fits.InteractionOptions)
+def interactions(options: fits.InteractionOptions) -> Result:
+    """Test for tagged non-additive signal (i-LDSC), in each window and averaged over them."""
+    return _run(InteractionTest, options, Result)
 
 
-@verb(FitArguments, DEFAULTS)
-def fit(sumstats: Sumstats, *, crowding: bool = True, **arguments: Unpack[FitArguments]) -> Result:
+@verb_of(fits.JointOptions)
+def fit(options: fits.JointOptions) -> Result:
     """Fit single-SNP, pair and interaction terms together, and compare with each kind apart.
 
     The estimator is always `chi2`. The window is 50 SNPs unless `terms` names others.
-
-    Args:
-        sumstats: A GWAS file or data frame, a list of them, or a mapping from trait names to them.
-        crowding: Whether to fit the store's crowding terms, if it has any.
     """
+    return _run(JointFit, options, Result)
 
-    def method(sources: Mapping[str, Source], scores: ScoreSet, options: FitOptions) -> FitResult:
-        options = replace(options, crowding=crowding)
-        return analyse_interactions("fit", InteractionOptions(), sources, scores, options)
 
-    return run_fit("fit", method, sumstats, arguments, INTERACTION_TABLES)
+def _run(
+    analysis: type[Analysis], options: fits.FitOptions, kind: type[Kind], as_ldspec: bool = False, **more: Any
+) -> Kind:
+    """Fit, log and save. `more` goes to the analysis, and `as_ldspec` adds that program's tables."""
+    inputs = trait_inputs(options, _named(options.sumstats))
+    names = table_names(trait.name for trait in inputs) if as_ldspec else {}
+    if options.out is not None:
+        tables = [*schema.TABLES[analysis.name], *chain(*names.values())]
+        check_place(user_path(options.out), analysis.name, tables, options.report)
+    specs = _flattened([options.scores, options.weights, options.frq])
+    if any(map(is_frame, specs)):
+        raise InputError(
+            "A data frame cannot stand for scores, weights or frequencies. Give the store itself, "
+            "or the prefix of the files."
+        )
+    terms = tuple(filter(None, listed(options.terms)))
+    settings = replace(options, sumstats=None, traits=None, terms=terms)
+    if isinstance(settings, fits.SpreadOptions) and (scheduler := settings.scheduler) is not None:
+        from ldscope.api.spread import fit_on_cluster
+
+        with connect(scheduler) as client:
+            open_scores(options.scores, options.weights, options.frq)  # fetches and checks just once
+            work = partial(_fit, partial(analysis, **more), replace(settings, scheduler=None))
+            result = fit_on_cluster(client, work, inputs, specs)
+    else:
+        result = _fit(partial(analysis, **more), settings, inputs, thread_count(options.threads))
+    if names:
+        result = replace(result, ldspec_tables=ldspec_tables(result, names))
+    log_traits(result)
+    delivered(public := kind._of(result), options.out, options.report)
+    return public
+
+
+def _fit(
+    analysis: Callable[..., Analysis], options: fits.FitOptions, inputs: Sequence[TraitInput], threads: int
+) -> FitResult:
+    with blas_threads(threads):
+        scores = ScoreSet(open_scores(options.scores, options.weights, options.frq))
+        return run(analysis(replace(options, threads=threads), scores, inputs), inputs)
+
+
+def _flattened(specs: Spec | Sequence | None) -> list[Spec]:
+    if isinstance(specs, Sequence) and not isinstance(specs, str):
+        return [spec for part in specs for spec in _flattened(part)]
+    return [] if specs is None else [specs]
+
+
+def _named(sumstats: object) -> Mapping[str, Source]:
+    """Each trait's path or Polars frame, by its name."""
+    if isinstance(sumstats, Mapping):
+        return {str(name): gwas_source(gwas, f"Trait {name}") for name, gwas in sumstats.items()}
+    sources = [gwas_source(gwas, "An item of `sumstats`") for gwas in listed(sumstats)]
+    return dict(zip(trait_names(sources), sources, strict=True))

@@ -12,8 +12,8 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from ldscope.engine.observed import Observed
 from ldscope.engine.scores import ScoreSet
+from ldscope.engine.traits import AlignedSumstats
 from ldscope.model.terms import BASE
 
 BINS = 16  # a multiple of the vector width: 20 take half as long again
@@ -50,7 +50,7 @@ class BinSums:
     """One trait's sums in each bin. Like `BlockSums`, it takes in a stream of scores."""
 
     def __init__(
-        self, binning: Binning, trait: Observed, offset: NDArray[np.float64] | None = None
+        self, binning: Binning, trait: AlignedSumstats, offset: NDArray[np.float64] | None = None
     ) -> None:
         """`offset` is what the intercept multiplies, if that is not 1."""
         self._binning, self._trait, self._offset = binning, trait, offset
@@ -76,7 +76,7 @@ class BinSums:
             n_in_bin = np.zeros(len(bins) * BINS, x.dtype)
             n_in_bin[np.arange(0, len(n_in_bin), BINS) + bins] = trait.n[rows] * used
             scores = x @ n_in_bin.reshape(-1, BINS)
-        plain = np.array([count, total(ld), total(trait.chi2[rows]), offset], np.float64)
+        plain = np.array([count, total(ld), total(trait.z[rows] ** 2), offset], np.float64)
         return np.vstack([plain[:, :BINS], scores])  # the last bin has the unused rows
 
     def means(self, coefficients: NDArray[np.float64]) -> Bins:

@@ -12,7 +12,7 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
-from ldscope.engine.derived import Quantity
+from ldscope.engine.quantities import Quantity
 from ldscope.engine.design import Design
 from ldscope.engine.scores import ScoreSet
 from ldscope.model.pair_weights import CURVE_BP, CURVE_TERMS, curve_basis

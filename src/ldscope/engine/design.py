@@ -8,13 +8,14 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from ldscope.engine.options import Submodel
 from ldscope.engine.scores import ScoreSet
 from ldscope.errors import InputError, remedy, some
+from ldscope.notices import Notice, notice
+from ldscope.options.fits import FitOptions, Submodel
 from ldscope.regression.solve import dependencies
 from ldscope.store.manifest import ALL, COMMON
 
-Analysis = Literal["h2", "pairs", "interactions", "fit"]
+Kinds = Literal["h2", "pairs", "interactions", "fit"]
 _MAIN_WINDOW = 50  # as in the i-LDSC paper
 
 
@@ -28,23 +29,23 @@ class Design:
     fitted_pair_terms: list[int]
     windows: list[int | str]  # one fit for each
     columns: list[str]  # the scores of the fitted single-SNP and pair terms
-    notes: list[str]
+    notices: list[Notice]
     counted: int = COMMON  # the SNPs that `h2` sums over: ALL or COMMON
     is_pair_analysis: bool = False  # true of the baseline sub-model too, which has no pair terms
 
 
 def choose_design(
     scores: ScoreSet,
-    analysis: Analysis,
-    wanted: Sequence[str] = (),
-    all_snps: bool = False,
+    analysis: Kinds,
+    options: FitOptions,
     submodel: Submodel | None = None,
     base_only: bool = False,
     crowding: bool = True,
 ) -> Design:
-    """`wanted` narrows each kind of term that it names. `base` always stays.
+    """The terms of an analysis. `options.terms` narrows each kind of term that it names.
 
-    Crowding terms are never reported. With `crowding`, they are fitted beside the terms they serve.
+    `base` always stays. Crowding terms are never reported. With `crowding`, they are fitted beside
+    the terms that they serve.
     """
     manifest, sums = scores.manifest, scores.sums
     snp_names = [term.name for term in manifest.snp_terms]
@@ -61,7 +62,7 @@ def choose_design(
             f"{scores.name} has no interaction scores. Score again with --model interactions."
         )
     snp_terms, pair_terms, chosen_windows = _select(
-        wanted,
+        options.terms or (),
         [[t.name, f"ld:{t.name}", t.alias or t.name] for t in manifest.snp_terms],
         [[name, f"dld:{name}"] for name in pair_names],
         [[f"int:{window}", str(window)] for window in windows],
@@ -77,7 +78,7 @@ def choose_design(
     by_default = [main_window(windows)] if analysis == "fit" else windows
     windows = [windows[i] for i in chosen_windows] or by_default
     binary = [term.binary for term in manifest.snp_terms]
-    fitted_snps, notes = snp_terms[not manifest.has_base :], list[str]()
+    fitted_snps, notes = snp_terms[not manifest.has_base :], list[Notice]()
     for group, known in scores.known_overlaps:
         overlap = np.zeros((len(snp_names), len(snp_names)))
         overlap[np.ix_(group, group)] = known
@@ -89,7 +90,7 @@ def choose_design(
         raise InputError(
             f"{scores.name} has no single-SNP scores to fit. Add the baseline's with --scores."
         )
-    fitted_pairs, more = pair_terms, list[str]()
+    fitted_pairs, more = pair_terms, list[Notice]()
     if not np.isnan(sums.pair_overlap).any():
         binary = [not term.weighted for term in manifest.pair_terms]
         basis = [k for k in pair_terms if manifest.pair_terms[k].basis is not None]
@@ -99,29 +100,19 @@ def choose_design(
                 scores, fitted_snps, fitted_pairs, pair_terms
             )
     if not (manifest.has_weights or with_pairs or manifest.convention == "ldspec"):
-        stand_in = "the all-SNP score" if manifest.has_base else "the sum of the scores"
-        more.append(
-            f"The regression is weighted by {stand_in}. For ldsc's numbers, give --weights, as "
-            "for its --w-ld."
-        )
+        more.append(notice("no_weights", case="base" if manifest.has_base else "sum"))
     if pair_terms and not fitted_pairs:
         raise InputError(
             f"The pair terms ({some(pair_names[k] for k in pair_terms)}) hold no pairs. "
             "Score a denser panel, or choose other terms."
         )
     if analysis == "fit" and not with_pairs:
-        more.append(
-            f"{scores.name} has no pair terms, so none is fitted. To have them, score again with "
-            "--model proximity --model interactions, and the derived allele."
-        )
+        more.append(notice("no_pair_terms", scores=scores.name))
     columns = [f"ld:{snp_names[c]}" for c in fitted_snps]
     columns += [f"dld:{pair_names[k]}" for k in fitted_pairs]
     if scores.lacks_frequencies:
-        more.append(
-            "The panel has no allele frequencies, so h2 sums over all SNPs and h2_common is "
-            "blank. To have it, score again with --frq."
-        )
-    counted = ALL if all_snps or with_pairs or scores.lacks_frequencies else COMMON
+        more.append(notice("no_frequencies"))
+    counted = ALL if options.all_snps or with_pairs or scores.lacks_frequencies else COMMON
     return Design(
         snp_terms,
         pair_terms,
@@ -211,7 +202,7 @@ def _independent(
     names: list[str],
     binary: list[bool],
     basis: Sequence[int] = (),
-) -> tuple[list[int], list[str]]:
+) -> tuple[list[int], list[Notice]]:
     """The terms left once the empty and the implied are out, and notes on those.
 
     The terms of a `basis` sum to a set of pairs, as bins do.
@@ -232,8 +223,8 @@ def _independent(
         else:
             raise collinear([names[t] for t in ([*twins, terms[i]] if twins else relation)])
     notes = [
-        f"Left out of the fit as {why}: {some((names[t] for t in left_out), limit=12)}."
-        for why, left_out in (("empty", empty), ("implied by the other bins", implied))
+        notice("terms_left_out", case=why, terms=[names[t] for t in left_out])
+        for why, left_out in (("empty", empty), ("implied", implied))
         if left_out
     ]
     return [t for t in terms if t not in empty + implied], notes

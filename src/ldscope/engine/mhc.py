@@ -1,53 +1,41 @@
 """Find the MHC, whose long-range LD and large effects would dominate a regression."""
 
-from dataclasses import dataclass
-from typing import Literal
-
 import numpy as np
 import polars as pl
 
 from ldscope.engine.scores import ScoreSet
+from ldscope.notices import Notice, notice
+from ldscope.thresholds import MHC_START, MHC_STOP
 
-MhcRule = Literal["auto", "drop", "keep"]
 REGION = "chr6:25-34 Mb"
-_START, _STOP = 25_000_000, 34_000_000  # holds the extended MHC in both GRCh37 and GRCh38
 # Autosomes 1 to 22: the longer of GRCh37 and GRCh38, rounded up.
 _HUMAN_MB = [250, 244, 199, 192, 182, 172, 160, 147, 142, 136, 136]
 _HUMAN_MB += [134, 116, 108, 103, 91, 84, 81, 60, 65, 49, 52]
 _LAST_PLINK_CODE = 26  # 23 to 26 stand for X, Y, XY and MT
 
 
-@dataclass(frozen=True)
-class Exclusion:
-    """The rows to leave out, and what to tell the user of a choice made for them."""
+def mhc_exclusion(scores: ScoreSet, rule: str) -> tuple[slice, list[Notice]]:
+    """The rows to leave out, and what to say of a choice that was made for the user.
 
-    rows: slice
-    note: str | None = None
-
-
-def mhc_exclusion(scores: ScoreSet, rule: MhcRule) -> Exclusion:
-    """Under `auto`, the MHC goes if the convention is `standard`, the scores are not imported
-    and the panel looks human."""
+    Under `auto`, the MHC goes if the convention is `standard`, the scores are not imported and the
+    reference panel looks human.
+    """
     nothing = slice(0, 0)
     chromosomes = {c.lower().removeprefix("chr"): rows for c, rows in scores.chromosomes.items()}
     published = scores.manifest.convention != "standard" or scores.manifest.source is not None
     as_given = rule == "keep" or (rule == "auto" and published)
     if as_given or "6" not in chromosomes:
-        return Exclusion(nothing)
+        return nothing, []
     sixth = chromosomes["6"]
     positions = scores.column("BP", sixth).to_numpy()
-    bounds = sixth.start + np.searchsorted(positions, [_START, _STOP + 1])
+    bounds = sixth.start + np.searchsorted(positions, [MHC_START, MHC_STOP + 1])
     rows = slice(*bounds.tolist())
     if rule == "drop" or rows.start == rows.stop:
-        return Exclusion(rows)
+        return rows, []
     ends = {c: scores.column("BP", slice(s.stop - 1, s.stop))[0] for c, s in chromosomes.items()}
     if looks_human(ends, scores.column("SNP", rows)):
-        return Exclusion(rows)
-    return Exclusion(
-        nothing,
-        f"The panel does not look human, so {REGION} stays in the regression. "
-        "If that is the MHC, leave it out with --mhc drop.",
-    )
+        return rows, []
+    return nothing, [notice("mhc_kept", region=REGION)]
 
 
 def looks_human(last_positions: dict[str, int], ids_in_region: pl.Series) -> bool:

@@ -23,6 +23,7 @@ from ldscope.store.held import HeldStore
 from ldscope.store.manifest import ALL, COMMON, Shard, Sums
 from ldscope.store.reader import LD_TOTAL, Store
 from ldscope.sumstats.lookup import Lookup
+from ldscope.thresholds import BLOCK_BP, BLOCKS
 
 _COLUMNS_AT_ONCE = 32  # few enough for Polars to reuse its memory, and not ask the system for more
 _BASE_PAIRS_IN_A_CM = 1e6  # the human average
@@ -56,14 +57,14 @@ class ScoreSet:
     @cached_property
     def snps(self) -> pl.DataFrame:
         """`SNP BP A1 A2 FREQ`, and `CHR` as an Enum."""
-        return pl.concat(self._pieces(["SNP", "BP", "A1", "A2", "FREQ", "CHR"]))
+        return pl.concat(self.pieces(["SNP", "BP", "A1", "A2", "FREQ", "CHR"]))
 
     @cached_property
     def panel(self) -> Lookup:
         """The same SNPs, indexed for all traits, without their text."""
-        return Lookup(self._pieces)
+        return Lookup(self.pieces)
 
-    def _pieces(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
+    def pieces(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
         names = pl.Enum(list(self.chromosomes))
         for shard in progress.track(self._scored, "Reading the scored SNPs", "shards"):
             table = self.store.scores(shard, [name for name in columns if name != "CHR"])
@@ -98,9 +99,25 @@ class ScoreSet:
 
     @cached_property
     def span(self) -> int:
-        """Base pairs from each chromosome's first scored SNP to its last, in all."""
-        positions = (self.column("BP", rows) for rows in self.chromosomes.values())
-        return sum(int(np.ptp(bp.fill_null(0).to_numpy())) for bp in positions)
+        """Base pairs from each chromosome's first scored SNP to its last, in all.
+
+        The count stops once it is enough for the usual number of jackknife blocks.
+        """
+        return self.span_of(None)
+
+    def span_of(self, used: NDArray[np.bool_] | None) -> int:
+        """The same for those SNPs that are `used`."""
+        span = 0
+        for rows in self.chromosomes.values():
+            if used is not None and len(at := rows.start + np.flatnonzero(used[rows])):
+                rows = slice(at[0], at[-1] + 1)
+            elif used is not None:
+                continue
+            ends = (self.column("BP", slice(row, row + 1))[0] for row in (rows.start, rows.stop - 1))
+            span += abs((next(ends) or 0) - (next(ends) or 0))
+            if span >= BLOCKS * BLOCK_BP:
+                break
+        return span
 
     @cached_property
     def window_snps(self) -> float:
@@ -120,9 +137,6 @@ class ScoreSet:
             inside = stops - np.searchsorted(bp, centres - reach)
             total += snps * inside.mean()  # unscored SNPs are taken to be spread like the scored
         return total / self.manifest.n_scored
-
-    def count_unshared(self, ids: pl.Series) -> int:
-        return self.unshared(ids).n_unique()
 
     def unshared(self, ids: pl.Series) -> pl.Series:
         """Hashes of those SNPs that the first source has, but the weights or another one lack."""

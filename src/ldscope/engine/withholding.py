@@ -9,37 +9,31 @@ regressor's spread. Low-frequency SNPs have the smallest scores, so they suffer 
 docs/methods/pairs.md has the evidence.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ldscope.engine.derived import Quantity
-from ldscope.engine.design import Design
-from ldscope.engine.diagnoses import Diagnosis
-from ldscope.engine.ldspec import ldspec_rows
-from ldscope.engine.observed import Observed
+from ldscope.engine.context import FitContext
+from ldscope.engine.quantities import Quantity
 from ldscope.engine.scores import ScoreSet
+from ldscope.engine.traits import AlignedSumstats
+from ldscope.engine.weights import ldspec_weights
 from ldscope.model.terms import BASE
+from ldscope.notices import Notice, notice
+from ldscope.regression.jackknife import Jackknife
 from ldscope.store.manifest import ALL
 from ldscope.store.structure import is_mixed
-
-FEWEST_PEOPLE = 3_000  # who carry 30 copies of the rarest low-frequency allele
-MOST_NOISE = 0.025  # of the scores' variance, at which h2 and SCV are up to about a tenth too low
-_TOTALS = "h2, SCV, shrinkage, the intercept and the single-SNP terms"
+from ldscope.thresholds import CLEAR_Z, FEWEST_PEOPLE, MOST_NOISE
 
 
 @dataclass(frozen=True)
 class Withheld:
-    """By default, nothing."""
+    """The estimates that a fit leaves blank, and why."""
 
     pair_terms: tuple[int, ...] = ()  # by their place in the store
     totals: bool = False  # all that the summary and the single-SNP terms estimate
-    reason: str = ""
+    notices: list[Notice] = field(default_factory=list)
     unclear_xi: bool = False  # with any panel: xi whose denominator cannot be told from 0
-
-    @property
-    def diagnoses(self) -> list[Diagnosis]:
-        return [Diagnosis("withheld", self.reason)] if self.reason else []
 
     def of_totals(self, quantities: dict[str, Quantity]) -> dict[str, Quantity]:
         return {
@@ -51,39 +45,33 @@ class Withheld:
         kept[list(self.pair_terms)] = False
         return {name: replace(q, exists=q.exists & kept) for name, q in quantities.items()}
 
+    def where_clear(self, quantities: dict[str, Quantity], jackknife: Jackknife) -> dict[str, Quantity]:
+        """Show xi only where its denominator can be told from 0."""
+        if not self.unclear_xi:
+            return quantities
+        scale = quantities["xi_denominator"].values
+        clear = scale[0] > CLEAR_Z * jackknife.se(scale)
+        ratios = ("xi", "xi_excess")
+        return {n: replace(q, shown=clear) if n in ratios else q for n, q in quantities.items()}
 
-def withheld_if_mixed(scores: ScoreSet, design: Design) -> Withheld:
-    """A fit with pair terms loses all its estimates, whoever the GWAS's people are."""
-    if not (design.pair_terms and is_mixed(scores.manifest.structure)):
+
+def what_to_withhold(trait: AlignedSumstats, context: FitContext) -> Withheld:
+    """Mixed ancestry costs a fit all its estimates, and a small external panel some."""
+    manifest, pair_terms = context.scores.manifest, context.design.pair_terms
+    if not pair_terms or manifest.convention != "standard":
         return Withheld()
-    reason = (
-        f"Withheld: the pair terms; {_TOTALS}. The panel's mixed ancestry biases them, even if "
-        "the GWAS adjusts for it. Score with the GWAS's principal components as --covariates."
-    )
-    return Withheld(tuple(design.pair_terms), True, reason)
+    if is_mixed(manifest.structure):
+        return Withheld(tuple(pair_terms), True, [notice("withheld", case="mixed")])
+    if context.ld_kind(trait) != "external" or not 0 < manifest.n_samples < FEWEST_PEOPLE:
+        return Withheld(unclear_xi=True)
+    terms = tuple(k for k in pair_terms if manifest.pair_terms[k].maf_class == "lowfreq")
+    totals = manifest.has_base and noise_share(context.scores, trait) > MOST_NOISE
+    case = ("both" if totals else "terms") if terms else "totals"
+    said = [notice("withheld", case=case, people=manifest.n_samples)] if terms or totals else []
+    return Withheld(terms, totals, said, unclear_xi=True)
 
 
-def withheld_if_external(scores: ScoreSet, design: Design, trait: Observed) -> Withheld:
-    """What to withhold from a trait for which these scores are external."""
-    manifest, people = scores.manifest, scores.manifest.n_samples
-    if not (design.pair_terms and 0 < people < FEWEST_PEOPLE):
-        return Withheld()
-    terms = tuple(k for k in design.pair_terms if manifest.pair_terms[k].maf_class == "lowfreq")
-    totals = manifest.has_base and noise_share(scores, trait) > MOST_NOISE
-    what = ["the low-frequency pair terms"] * bool(terms)
-    what += [_TOTALS] * totals
-    if not what:
-        return Withheld()
-    reason = (
-        f"Withheld: {'; '.join(what)}. An external panel of {people:,} people biases them. Score "
-        f"the GWAS's own people, or at least {FEWEST_PEOPLE:,} others. If these are its own, give "
-        "--ld in-sample. "
-    )
-    rest = "For h2 alone, run `ldscope h2`." if totals else "h2 and SCV may be a tenth too low."
-    return Withheld(terms, totals, reason + rest)
-
-
-def noise_share(scores: ScoreSet, trait: Observed) -> float:
+def noise_share(scores: ScoreSet, trait: AlignedSumstats) -> float:
     """The noise that the window adds to the all-SNP score l, over l's variance in this regression.
 
         noise = 2 u W mean(l) / n^2,    u the mean weight of a SNP in a score
@@ -92,7 +80,7 @@ def noise_share(scores: ScoreSet, trait: Observed) -> float:
     LD. The variance takes the regression's weights, which favour low scores more as N grows.
     """
     ld, people = scores.total(f"ld:{BASE}"), scores.manifest.n_samples
-    weights = ldspec_rows(trait, scores, None).weight(slice(None))
+    weights = ldspec_weights(trait, scores)(slice(None))
     centre = np.average(ld, weights=weights)
     variance = np.average((ld - centre) ** 2, weights=weights)
     unit = scores.sums.overlap[ALL, 0, 0] / scores.sums.sizes[ALL, 0]

@@ -82,7 +82,7 @@ class Border:
         cross, squares = np.zeros((len(candidates), len(self._slopes))), np.zeros(len(candidates))
         for _, part, x in self._pieces():
             c, weight = candidates[:, part].astype(np.float64), self._rows.weight(part)
-            scale = self._rows.scale[part]
+            scale = self._rows.scale(part)
             x *= weight * scale
             cross += c @ x.T
             c *= c
@@ -118,8 +118,8 @@ class Border:
         shape, numbers = (len(self._rows.edges) - 1, *projections.shape), np.arange(len(candidates))
         b, g, uu, ue = np.zeros(shape), np.zeros(shape), np.zeros(shape[:2]), np.zeros(shape[:2])
         for block, part, x in self._pieces():
-            e = self._rows.y[part] - self._slopes @ x
-            u = candidates[:, part] * self._rows.scale[part]
+            e = self._rows.y(part) - self._slopes @ x
+            u = candidates[:, part] * self._rows.scale(part)
             u -= projections @ x
             weighted = weights(numbers, part)
             g[block] += weighted @ (x * e).T
@@ -155,6 +155,6 @@ class Border:
             for block, (start, stop) in zip(blocks.tolist(), pairwise(cuts.tolist()), strict=True):
                 part, x = slice(start, stop), np.empty((self._n_variables + 1, stop - start))
                 x[:-1] = variables[:, start - first : stop - first]
-                x[:-1] *= rows.scale[part]
+                x[:-1] *= rows.scale(part)
                 x[-1] = rows.offset[part]
                 yield block, part, x

@@ -153,3 +153,37 @@ def _shortest_step(gram: NDArray, residual: NDArray) -> tuple[NDArray, NDArray[n
     seen = values > DEPENDENT
     step = vectors[:, seen] @ (residual @ vectors[:, seen] / values[seen])
     return step, np.linalg.norm(vectors[:, ~seen], axis=1) > _INVOLVED
+
+
+def solve_moments(equations: NDArray[np.float64], like: Solution, norms: NDArray, last: float | None = None) -> Solution:
+    """Solve as many linear moment equations as there are unknowns, and again without each block.
+
+    `equations` is (blocks, unknowns, unknowns + 1): each block's J, then m, of J x = m.
+
+    J need not be symmetric. `like` is a least-squares fit of the same unknowns, which tells the
+    empty and the fragile ones, and `norms` are the lengths of its columns. `last` fixes the last
+    unknown, and overwrites m.
+    """
+    live = np.flatnonzero(~like.empty)
+    if last is not None:
+        equations[..., -1] -= last * equations[..., -2]
+        live = live[:-1]
+    kept = np.ix_(live, np.append(live, -1)) if len(live) < len(norms) else (slice(None),) * 2
+    total = equations.sum(axis=0)[kept]
+    scale = np.append(norms[live], 1)
+    scale = np.linalg.norm(total[:, :-1] / scale[:-1], axis=1)[:, None] * scale
+    total = total / scale
+    full = np.linalg.solve(total[:, :-1], total[:, -1])
+    coefficients = np.zeros((len(equations) + 1, len(norms)))
+    coefficients[:, live] = full
+    for b, block in enumerate(equations, start=1):
+        rest = total - block[kept] / scale
+        slopes, residual = rest[:, :-1], rest[:, -1] - rest[:, :-1] @ full
+        if like.fragile.any():  # the shortest step, as in `solve`
+            coefficients[b, live] += np.linalg.lstsq(slopes, residual, rcond=DEPENDENT)[0]
+        else:
+            coefficients[b, live] += np.linalg.solve(slopes, residual)
+    coefficients[:, live] /= norms[live]
+    if last is not None:
+        coefficients[:, -1] = last
+    return Solution(coefficients, like.empty, like.fragile)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,14 +15,21 @@ _ROWS_A_COLUMN = 6  # with fewer, mirroring and adding up the products costs muc
 class Rows:
     """The model y = scale * (x . slopes) + offset * intercept, but for x, which is streamed.
 
-    `weight` gives the weights of a stretch of rows, and a row of weight 0 takes no part.
+    The functions give the values of a stretch of rows. A row of weight 0 takes no part.
     """
 
-    y: NDArray[np.float64]
+    y: Callable[[slice], NDArray[np.float64]]
     weight: Callable[[slice], NDArray[np.float64]]
-    scale: NDArray[np.float64]
+    scale: Callable[[slice], NDArray[np.float64]]
     offset: NDArray[np.float64]
     edges: NDArray[np.int64]
+
+    def with_fixed(self, intercept: float | None) -> "Rows":
+        """The rows with a fixed intercept's part taken out of y. Its column is then empty."""
+        if intercept is None:
+            return self
+        zeros = np.broadcast_to(0.0, len(self.offset))
+        return replace(self, y=lambda r: self.y(r) - intercept * self.offset[r], offset=zeros)
 
 
 class BlockSums:
@@ -52,9 +59,9 @@ class BlockSums:
         regressors = slice(None) if takes_all else self._regressors
         z = np.empty((self.grams.shape[1], len(root)))
         z[:n_slopes] = x[regressors, part.start - first_row : part.stop - first_row]
-        z[:n_slopes] *= root * rows.scale[part]
+        z[:n_slopes] *= root * rows.scale(part)
         np.multiply(root, rows.offset[part], out=z[-2])
-        np.multiply(root, rows.y[part], out=z[-1])
+        np.multiply(root, rows.y(part), out=z[-1])
         return z @ z.T  # NumPy sends a product with its own transpose to syrk
 
     def _pieces(self, start: int, stop: int) -> Iterator[tuple[int, slice]]:

@@ -1,9 +1,10 @@
 """A fit's result, and its folder."""
 
 import json
+import math
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -19,18 +20,20 @@ from ldscope.formats.drafts import turn
 from ldscope.formats.files import PathLike, user_path
 from ldscope.formats.outputs import UNFINISHED, OutputFolder, whole
 from ldscope.formats.tsv import MISSING, write_tsv
+from ldscope.notices import Level, Notice
 from ldscope.regression.jackknife import Jackknife
 
 FORMAT = "ldscope-result"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RECORD, DELETE_VALUES, PAGE = "result.json", "delete_values.parquet", "report.html"
 PAGE_MARK = '<meta name="generator" content="ldscope">'  # near the top of every report
+TRAIT_VALUES = "trait_delete_values.parquet"  # of `rg`, whose other delete values are its pairs'
 _DIGESTS = "digests"
 _FOLDER = OutputFolder(RECORD, FORMAT)
-TABLES = ("summary", "snp_terms", "pair_terms", "xi_curve", "interactions")
-INTERACTION_TABLES = (*TABLES, "partner_terms", "comparison")
 _TYPES = {"number": pl.Float64, "integer": pl.Int64}
 _GUARDED = r"^'(\s*[=+\-@][\s\S])"  # text that `write_tsv` kept from being a formula
+
+Subject = str | tuple[str, str]  # a trait, or in `rg` a pair of traits
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,7 @@ class FitResult:
     delete_values: pl.DataFrame
     record: dict[str, Any]  # the contents of result.json
     ldspec_tables: dict[str, pl.DataFrame] = field(default_factory=dict, kw_only=True)
+    trait_delete_values: pl.DataFrame | None = field(default=None, kw_only=True)
 
     @staticmethod
     def read(folder: PathLike) -> "FitResult":
@@ -50,7 +54,9 @@ class FitResult:
         try:
             shapes = record.pop("tables")
             tables = {name: _read_table(folder, name, **shapes[name]) for name in shapes}
-            delete_values = pl.read_parquet(parquet := (folder / DELETE_VALUES).read_bytes())
+            names = [DELETE_VALUES, *{TRAIT_VALUES}.intersection(record["files"])]
+            parquet = {name: (folder / name).read_bytes() for name in names}
+            values = {name: pl.read_parquet(content) for name, content in parquet.items()}
             written = dict(record.pop(_DIGESTS, {}))  # release 0.1.0 wrote none
             del record["files"]
         except (OSError, KeyError, TypeError, pl.exceptions.PolarsError) as error:
@@ -66,34 +72,78 @@ class FitResult:
                 f"in {some(others)}. Run the fit again. To keep an edit of your own, delete "
                 f'"{_DIGESTS}" from {RECORD}.'
             )
-        return FitResult(tables, delete_values, record)
+        return FitResult(tables, values[DELETE_VALUES], record, trait_delete_values=values.get(TRAIT_VALUES))
 
-    def jackknife(self, trait: str) -> Jackknife:
-        """What turns a trait's `replicates`, or any function of them, into a standard error."""
-        record = self.record["traits"].get(trait, {})
-        if "block_sizes" not in record:
-            raise InputError(f"This result has no jackknife blocks for a trait {trait!r}.")
-        return Jackknife(np.array(record["block_sizes"]), record.get("jackknife") == "weighted")
+    def jackknife(self, subject: Subject, *others: Subject) -> Jackknife:
+        """What turns `replicates`, or any function of them, into a standard error.
+
+        Name each trait, or pair of traits, that enters the function. Those of a contrast must share
+        their blocks.
+        """
+        records = [self._record_of(each) for each in (subject, *others)]
+        for each, record in zip((subject, *others), records, strict=True):
+            if others and record.get("blocks") != "shared":
+                raise InputError(
+                    f"{each} has jackknife blocks of its own, so a contrast with it has no valid "
+                    "error. Fit genome-wide statistics, without own_blocks."
+                )
+        if "block_sizes" in (record := records[0]):
+            return Jackknife(np.array(record["block_sizes"]), record.get("jackknife") == "weighted")
+        if not len(rows := self._rows_of(subject)):
+            raise InputError(f"This result has no jackknife blocks for {subject!r}.")
+        return Jackknife(np.ones(rows["block"].n_unique() - 1, np.int64), weighted=False)
 
     def replicates(
-        self, trait: str, table: str, quantity: str, terms: Sequence[str] | None = None
+        self, trait: Subject, table: str, quantity: str, terms: Sequence[str] | None = None
     ) -> NDArray[np.float64]:
         """A quantity as (1 + blocks, terms): the estimate, then its value without each block.
 
-        `terms` are by default the trait's rows of the table. A blank is NaN.
+        `terms` are by default the trait's rows of the table. In the table `rg` they are the traits
+        that it is paired with, unless a pair is given for `trait`. A blank is NaN.
         """
-        rows = self.delete_values.filter(trait=trait, table=table, quantity=quantity)
+        if table == "rg" or not isinstance(trait, str):
+            return self._pair_replicates(trait, quantity, terms)
+        rows = self._rows_of(trait)
+        rows = rows.filter(table=table, quantity=quantity) if len(rows) else rows
         if terms is None:
             own = self.tables[table].filter(trait=trait)
             key = next((name for name in ("term", "window") if name in own), None)
             terms = [str(label) for label in own[key]] if key else ["total"]
         places = {term: i for i, term in enumerate(dict.fromkeys(terms))}
-        rows = rows.filter(pl.col("term").is_in(list(places)))
         values = np.full((1 + len(self.jackknife(trait).sizes), len(places)), np.nan)
-        if len(rows):
+        if len(rows) and len(rows := rows.filter(pl.col("term").is_in(list(places)))):
             columns = rows["term"].replace_strict(places).to_numpy()
             values[rows["block"].to_numpy(), columns] = rows["value"].to_numpy()
         return values[:, [places[term] for term in terms]]
+
+    def _pair_replicates(
+        self, subject: Subject, quantity: str, partners: Sequence[str] | None
+    ) -> NDArray[np.float64]:
+        fitted = [(p["trait1"], p["trait2"]) for p in self.record.get("pairs", ())]
+        pairs = [pair for pair in fitted if subject in pair]
+        if not isinstance(subject, str):
+            pairs = [subject]
+        elif partners is not None:
+            pairs = [(subject, partner) for partner in partners]
+        if not pairs or quantity not in self.delete_values.columns[3:]:
+            raise InputError(f"This result has no delete values of {quantity} for {subject!r}.")
+        self.jackknife(*pairs)  # refuses columns that do not share their blocks
+        return np.column_stack([self._rows_of(pair)[quantity].to_numpy() for pair in pairs])
+
+    def _record_of(self, subject: Subject) -> dict[str, Any]:
+        if isinstance(subject, str):
+            return self.record["traits"].get(subject, {})
+        pairs = self.record.get("pairs", ())
+        return next((p for p in pairs if {p["trait1"], p["trait2"]} == set(subject)), {})
+
+    def _rows_of(self, subject: Subject) -> pl.DataFrame:
+        """The delete values of a trait or a pair, of which there may be none."""
+        if not isinstance(subject, str):
+            if not (pair := self._record_of(subject)):
+                return pl.DataFrame()
+            return self.delete_values.filter(trait1=pair["trait1"], trait2=pair["trait2"])
+        values = self.delete_values if self.trait_delete_values is None else self.trait_delete_values
+        return values.filter(trait=subject) if "trait" in values else pl.DataFrame()
 
     def by_trait(self) -> dict[str, "FitResult"]:
         """Each trait's own rows, as a result. Every table must have a `trait` column."""
@@ -123,10 +173,16 @@ class FitResult:
         return dict(self.record["failures"])
 
     @property
+    def notices(self) -> list[tuple[str | None, Notice]]:
+        """All that was said, with the trait or the pair of which it was said; None for the model."""
+        pairs = [(f"{p['trait1']} with {p['trait2']}", p) for p in self.record.get("pairs", ())]
+        subjects = [(None, self.record), *self.record["traits"].items(), *pairs]
+        return [(name, said) for name, record in subjects for said in _notices_in(record)]
+
+    @property
     def notes(self) -> list[str]:
-        """All that was said of the model and of each trait."""
-        traits = self.record["traits"].items()
-        return self.record["notes"] + [f"{t}: {note}" for t, r in traits for note in r["notes"]]
+        """The `notices`, as sentences."""
+        return [str(said) if name is None else f"{name}: {said}" for name, said in self.notices]
 
     def write(self, out: PathLike, page: str | None = None) -> None:
         """Write the result's folder, with its report if that `page` is given.
@@ -141,12 +197,15 @@ class FitResult:
         tables = {f"{name}.tsv": table for name, table in self.tables.items()}
         for name, table in tables.items():
             write_tsv(table, folder / name)
-        with (folder / DELETE_VALUES).open("wb") as file:
-            self.delete_values.write_parquet(file)
+        frames = {DELETE_VALUES: self.delete_values, TRAIT_VALUES: self.trait_delete_values}
+        values = {name: frame for name, frame in frames.items() if frame is not None}
+        for name, frame in values.items():
+            with (folder / name).open("wb") as file:
+                frame.write_parquet(file)
         for name, table in self.ldspec_tables.items():
             with (folder / f"{name}.tsv").open("wb") as file:
                 table.write_csv(file, separator="\t")
-        names = [*tables, *(f"{name}.tsv" for name in self.ldspec_tables), DELETE_VALUES, RECORD]
+        names = [*tables, *(f"{name}.tsv" for name in self.ldspec_tables), *values, RECORD]
         if page is not None:
             (folder / PAGE).write_text(page, encoding="utf-8")
             names.append(PAGE)
@@ -155,15 +214,15 @@ class FitResult:
             for name, table in self.tables.items()
         }
         as_read = {name: _read_table(folder, name, **shapes[name]) for name in shapes}
-        digests = _digests(as_read, (folder / DELETE_VALUES).read_bytes())
+        digests = _digests(as_read, {name: (folder / name).read_bytes() for name in values})
         layout = {"tables": shapes, "files": names, _DIGESTS: digests}
         record = json.dumps(self.record | layout, indent=2, allow_nan=False)
         (folder / RECORD).write_text(record + "\n")
 
 
-def _digests(tables: dict[str, pl.DataFrame], delete_values: bytes) -> dict[str, str]:
+def _digests(tables: dict[str, pl.DataFrame], parquet: dict[str, bytes]) -> dict[str, str]:
     """A table's digest is of its values, so that a spreadsheet may sort it and save it again."""
-    digests = {DELETE_VALUES: xxhash.xxh3_64_hexdigest(delete_values)}
+    digests = {name: xxhash.xxh3_64_hexdigest(content) for name, content in parquet.items()}
     for name, table in tables.items():
         digest = xxhash.xxh3_64()
         for column in table:
@@ -174,6 +233,30 @@ def _digests(tables: dict[str, pl.DataFrame], delete_values: bytes) -> dict[str,
                 digest.update((values.to_numpy() + 0.0).astype("<f8").tobytes())
         digests[f"{name}.tsv"] = digest.hexdigest()
     return digests
+
+
+def as_json(value: Any) -> Any:
+    """A record's values as JSON holds them: NaN is None, and infinity is text."""
+    if isinstance(value, Mapping):
+        return {key: as_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | np.ndarray):
+        return [as_json(item) for item in value]
+    if isinstance(value, float | np.floating):
+        return float(value) if math.isfinite(value) else None if math.isnan(value) else str(value)
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _notices_in(record: Mapping[str, Any]) -> list[Notice]:
+    """Those of the model, a trait or a pair. Format 1 held sentences, and some of them twice."""
+    if "notices" in record:
+        return [Notice(**said) for said in record["notices"]]
+    codes = {d["message"]: d["code"] for d in record.get("diagnoses", ())}
+    codes = dict.fromkeys(record.get("warnings", ()), "warning") | codes
+    usual: Level = "warning" if "format" in record else "info"
+    return [
+        Notice(codes.get(text, "note"), "warning" if text in codes else usual, {"text": text})
+        for text in dict.fromkeys([*record.get("notes", ()), *codes])
+    ]
 
 
 def _kind(column: pl.Series) -> str:

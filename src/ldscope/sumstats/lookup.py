@@ -41,14 +41,16 @@ class Lookup:
     Of a panel in pieces it keeps hashes and codes, and reads other columns when they are needed.
     """
 
-    def __init__(self, snps: pl.DataFrame | Pieces) -> None:
+    def __init__(self, snps: pl.DataFrame | Pieces, check_alleles: bool = True) -> None:
+        """Without `check_alleles`, no row's alleles are compared with anything."""
         self._is_held = isinstance(snps, pl.DataFrame)
         self._read: Pieces = (lambda _: [snps]) if isinstance(snps, pl.DataFrame) else snps
         self._columns: dict[str, pl.Series] = {}
         self.ids = KeyIndex(piece["SNP"] for piece in self._pieces("SNP"))
         self.height = len(self.ids.hashes)
         self.has_places = any(piece["BP"].count() for piece in self._pieces("BP"))
-        self._has_alleles = any(map(_has_alleles, self._pieces("A1", "A2")))
+        self.has_alleles = check_alleles and any(map(_has_alleles, self._pieces("A1", "A2")))
+        self.lacks_alleles = check_alleles and not self.has_alleles
 
     @cached_property
     def snps(self) -> pl.DataFrame:
@@ -124,7 +126,7 @@ class Lookup:
 
     def fits(self, table: pl.DataFrame, rows: Indices, snps: Indices) -> NDArray[np.int8]:
         """Most pairs have the same two alleles, which their codes show without moving text."""
-        if not (len(rows) and self._has_alleles and _has_alleles(table)):
+        if not (len(rows) and self.has_alleles and _has_alleles(table)):
             return np.full(len(rows), Fit.UNKNOWN, np.int8)
         ours, theirs = _codes(table).take(rows), self._codes.take(snps)
         swapped = ours == (theirs << _HALF | theirs >> _HALF)

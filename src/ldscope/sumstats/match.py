@@ -1,27 +1,37 @@
 """A trait's rows, set against a panel's SNPs."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from ldscope.arrays import Floats
 from ldscope.errors import InputError, some
 from ldscope.sumstats.alleles import Fit, is_on_other_strand, is_strand_ambiguous
 from ldscope.sumstats.lookup import Candidates, Lookup, Search, joined
-from ldscope.sumstats.plausibility import check_along_genome, mirrored_frequencies, unsigned_effects
-from ldscope.sumstats.trait import Trait, describe_losses
+from ldscope.sumstats.plausibility import SignDoubt, check_along_genome
+from ldscope.sumstats.reader import Reader, describe_losses
+from ldscope.sumstats.signs import (
+    ABSENT,
+    AS_PANEL,
+    UNSIGNED,
+    Signs,
+    by_own_alleles,
+    doubt_from_panel,
+    strands_by_frequency,
+)
 
 NOT_IN_PANEL = "not in the panel"
 CONTRADICTING, REPEATED = "duplicates that contradict each other", "exact duplicates"
-_CLEAR_MAF, _NEAR_FREQUENCY = 0.4, 0.2
-_MIN_SNPS, _SAMPLE = 20, 20_000
+_SAMPLE = 20_000
 _ROWS_AT_ONCE = 1 << 19
 _NO_FIT = "alleles do not fit the panel"
-
-Palindromes = Literal["keep", "keep on one strand", "resolve"]
+_NO_SIGNS = SignDoubt(
+    "has no SNP whose alleles tell which of them raises the trait, and this fit needs signs",
+    "Name the alleles and the effect with --column A1=NAME, A2=NAME and BETA=NAME.",
+)
 
 
 @dataclass(frozen=True)
@@ -37,172 +47,131 @@ class Matched:
     """What matching found, such as another genome build."""
     frequencies: tuple[NDArray[np.float64], NDArray[np.float64]]
     """The trait's and the panel's, of either allele, for a sample of the matched SNPs."""
-    signs: NDArray[np.int8] | None = None
-    """If asked for, the sign of each Z with strands resolved, or 0 where it is in doubt."""
+    signs: Signs | None = None
+    """If asked for. Z is then turned to the allele that they name."""
 
 
 def match_batches(
-    batches: Iterable[pl.DataFrame],
-    panel: Lookup,
-    source: str,
-    losses: dict[str, int],
-    *,
-    signs: bool = False,
+    batches: Iterable[pl.DataFrame], panel: Lookup, reader: Reader, *, signs: bool = False
 ) -> Matched:
-    """Match rows by ID, or else by position; alleles settle repeats.
+    """Match a reader's batches by ID, or else by position; alleles settle repeats.
 
-    Only numbers are kept, and only of the rows that are linked.
-    `losses` are those in reading, and need be whole only once the batches have ended. Asking for
-    `signs` loses no row.
+    Only numbers are kept, and only of the rows that are linked. Asking for `signs` loses no row.
     """
-    search, ids, frequencies = Search(panel), list[str](), None  # those of the panel's A1
-    z, n = list[NDArray](), list[NDArray]()
+    search, ids, listed = Search(panel), list[str](), None  # the frequencies of the file's A1
+    z, n, own_kinds = list[NDArray](), list[NDArray](), list[NDArray]()
     for table in (part for batch in batches for part in batch.iter_slices(_ROWS_AT_ONCE)):
         rows, snps, fits = search.add(table)
         z.append(table["Z"].to_numpy().take(rows))
         n.append(table["N"].to_numpy().take(rows))
         ids += table["SNP"].head(3 - len(ids)).to_list()
+        if signs and panel.lacks_alleles:
+            own_kinds.append(by_own_alleles(table))
         if table["FREQ"].count():
-            frequencies = np.full(panel.height, np.nan) if frequencies is None else frequencies
+            listed = np.full(panel.height, np.nan) if listed is None else listed
             fitting = fits != Fit.NEITHER
-            listed = table["FREQ"].to_numpy()[rows[fitting]]
-            frequencies[snps[fitting]] = np.where(fits[fitting] == Fit.A2, 1 - listed, listed)
-    found, kept = search.finish(source)
+            listed[snps[fitting]] = table["FREQ"].to_numpy()[rows[fitting]]
+    found, kept = search.finish(reader.label)
     links = Links(found, joined(z)[kept], joined(n)[kept], search.n_rows)
     tests = {_NO_FIT: found.fits != Fit.NEITHER}
     unknown = found.snps[found.fits == Fit.UNKNOWN] if signs else None
     del found
-    links.settle(tests, source, ids, panel)
+    links.settle(tests, reader.label, ids, panel)
     sample = links.snps[:: len(links.rows) // _SAMPLE + 1]
-    ours = np.full(len(sample), np.nan) if frequencies is None else frequencies[sample]
+    ours = np.full(len(sample), np.nan) if listed is None else listed[sample]
     theirs = ours if np.isnan(ours).all() else panel.column("FREQ").gather(sample).to_numpy()
-    matched = Matched(
-        *links.by_snp(panel), dict(losses) | links.losses, links.notes, (ours, theirs)
-    )
-    if unknown is None:
-        return matched
-    return replace(matched, signs=_signs(matched, panel, unknown, frequencies))
+    z_by_snp, n_by_snp = links.by_snp(panel)
+    known = None
+    if unknown is not None:
+        own = joined(own_kinds)[links.rows] if own_kinds else None
+        known = _signs(z_by_snp, links, panel, reader, own, unknown, listed)
+    losses = dict(reader.losses) | links.losses
+    return Matched(z_by_snp, n_by_snp, losses, links.notes, (ours, theirs), known)
 
 
 def _signs(
-    matched: Matched, panel: Lookup, unknown: NDArray, frequencies: NDArray | None
-) -> NDArray[np.int8]:
-    """`unknown` lists the SNPs whose rows have no alleles."""
-    signs = (matched.z >= 0).view(np.int8) - (matched.z < 0).view(np.int8)
-    signs[unknown] = 0
-    ambiguous = panel.strand_ambiguous & (signs != 0)
-    if frequencies is None or not ambiguous.any():
-        return signs * ~ambiguous
-    theirs, plain = panel.column("FREQ").to_numpy(), (signs != 0) & ~ambiguous
-    clear, opposite = _compare_frequencies(frequencies, theirs, plain, matched.notes)
-    return signs * np.where(ambiguous, clear * (1 - 2 * opposite.view(np.int8)), 1)
+    z: Floats,
+    links: "Links",
+    panel: Lookup,
+    reader: Reader,
+    own: NDArray[np.int8] | None,
+    unknown: NDArray,
+    listed: Floats | None,
+) -> Signs:
+    """Settle each SNP's sign, and turn `z` to fit.
+
+    `own` has each link's kind where the panel has no alleles. `unknown` lists the SNPs whose rows
+    have none.
+    """
+    kinds, turned = np.zeros(panel.height, np.uint8), np.zeros(panel.height, bool)
+    kinds[links.snps], turned[links.snps], doubt = AS_PANEL, links.turned, reader.sign_doubt
+    sample, is_signed = slice(None, None, panel.height // _SAMPLE + 1), reader.signed
+    frequency = np.full(len(kinds[sample]), np.nan) if listed is None else listed[sample].copy()
+    if own is not None:
+        kinds[links.snps], turned[links.snps] = np.abs(own), own < 0
+        z *= 1 - 2 * turned.view(np.int8)
+    elif panel.has_alleles:
+        kinds[unknown] = ABSENT
+        ambiguous = panel.strand_ambiguous & (kinds > UNSIGNED)
+        plain, theirs = (kinds > UNSIGNED) & ~ambiguous, panel.column("FREQ").to_numpy()
+        evidence = turned[sample], frequency, theirs[sample], plain[sample]
+        doubt = doubt or doubt_from_panel(*evidence, reader.one_signed)
+        if listed is not None and ambiguous.any():
+            ours = np.where(turned, 1 - listed, listed)
+            clear, opposite = strands_by_frequency(ours, theirs, plain, links.notes)
+            opposite &= ambiguous & clear
+            z[opposite], turned[opposite] = -z[opposite], ~turned[opposite]
+            ambiguous &= ~clear
+        kinds[ambiguous] = ABSENT
+    else:  # signs are taken as they stand, so a negative Z shows that there are any
+        is_signed, frequency[:] = is_signed or bool((z < 0).any()), np.nan
+    if not (is_signed and (kinds > UNSIGNED).any()):
+        doubt = _NO_SIGNS
+    choice = np.where(kinds[sample] > UNSIGNED, turned[sample], np.nan)
+    if own is None and not panel.has_alleles:
+        choice[:] = np.nan
+    are_relative = reader.signed and not reader.sign_doubt
+    return Signs(reader.label, kinds, doubt, are_relative, reader.one_signed, choice, frequency)
 
 
-def link(
-    trait: Trait, panel: Lookup, palindromes: Palindromes, extent: pl.DataFrame | None = None
-) -> "Links":
-    """One row of the trait for each SNP that has one. See `Lookup.candidates` for `extent`."""
-    found = panel.candidates(trait.table, trait.source, extent)
-    z, n = (trait.table[name].to_numpy()[found.rows] for name in ("Z", "N"))
-    links = Links(found, z, n, trait.table.height)
+def link(table: pl.DataFrame, reader: Reader, panel: Lookup, extent: pl.DataFrame) -> "Links":
+    """One of a reader's rows for each SNP that has one. See `Lookup.candidates` for `extent`."""
+    found = panel.candidates(table, reader.label, extent)
+    z, n = (table[name].to_numpy()[found.rows] for name in ("Z", "N"))
+    links = Links(found, z, n, table.height)
     tests = {_NO_FIT: found.fits != Fit.NEITHER}
-    if palindromes == "resolve":
-        tests["no alleles to give Z a sign"] = found.fits != Fit.UNKNOWN
-    if palindromes != "keep":
-        sure = _settle_strands(trait, panel, links, found, palindromes)
+    if reader.signed:
+        sure = _settle_strands(table, reader, panel, links, found)
         tests["strand is ambiguous (A/T or C/G)"] = sure
-    links.settle(tests, trait.source, trait.table["SNP"].head(3), panel)
+    links.settle(tests, reader.label, table["SNP"].head(3), panel)
     return links
 
 
-@dataclass(frozen=True)
-class EffectAlleles:
-    """A trait's choice of A1 at a sample of the panel's SNPs, to compare with another trait's."""
-
-    source: str
-    turned: NDArray[np.float64]
-    """1 where A1 is not the allele that Z was turned to, 0 where it is, and NaN if unknown."""
-    frequency: NDArray[np.float64]
-    """Of the trait's A1."""
-    one_signed: bool
-
-    @classmethod
-    def of(cls, trait: Trait, links: "Links", turned: NDArray, height: int) -> "EffectAlleles":
-        """`turned` has a value for each link."""
-        step = height // _SAMPLE + 1
-        at = np.flatnonzero(links.snps % step == 0)
-        sample = np.full((2, height // step + 1), np.nan)
-        frequency = trait.table["FREQ"].gather(links.rows[at]).to_numpy()
-        sample[:, links.snps[at] // step] = turned[at], frequency
-        return cls(trait.source, sample[0], sample[1], trait.one_signed)
-
-    def check_against(self, other: "EffectAlleles") -> None:
-        """Where the scores have no alleles or frequencies, only the other trait can show these."""
-        shared = np.isfinite(self.turned + other.turned)
-        same = (self.turned == other.turned)[shared]
-        if self.one_signed != other.one_signed and (doubt := unsigned_effects([same])):
-            raise doubt.error(self.source if self.one_signed else other.source)
-        ours, theirs = self.frequency[shared], other.frequency[shared]
-        may_be_maf = not ((ours > 0.5).any() and (theirs > 0.5).any())
-        theirs = np.where(same, theirs, 1 - theirs)
-        if doubt := mirrored_frequencies(ours, theirs, may_be_maf, "each other"):
-            raise doubt.error(f"{self.source} with {other.source}")
-
-
-def check_raising_alleles(trait: Trait, panel: Lookup, links: "Links") -> None:
-    """Refuse effects of one sign whose A1 follows the panel's A1, or its minor allele."""
-    if not trait.one_signed:
-        return
-    known = panel.column("A1").is_not_null().to_numpy()[links.snps]
-    frequency = panel.column("FREQ").to_numpy()[links.snps]
-    is_minor = (frequency < 0.5) != links.turned
-    if doubt := unsigned_effects([links.turned[known], is_minor[known & np.isfinite(frequency)]]):
-        raise doubt.error(trait.source)
-
-
 def _settle_strands(
-    trait: Trait, panel: Lookup, links: "Links", found: Candidates, palindromes: Palindromes
+    table: pl.DataFrame, reader: Reader, panel: Lookup, links: "Links", found: Candidates
 ) -> NDArray[np.bool_]:
-    """Which links have a known strand. Turns those that frequency puts on the other one."""
-    alleles = panel.alleles(trait.table, links.rows, links.snps)
+    """Which links have a known strand: all, if hardly any other SNP is on the opposite one.
+
+    Otherwise frequency decides, and those that it puts on the opposite strand are turned.
+    """
+    alleles = panel.alleles(table, links.rows, links.snps)
     ambiguous = is_strand_ambiguous(alleles)
     plain = ~ambiguous & (found.fits <= Fit.A2)
     if n_flipped := np.count_nonzero(is_on_other_strand(alleles) & plain):
         links.notes.append(f"{n_flipped:,} SNPs are on the other strand from the panel's.")
-
-    listed = trait.table["FREQ"].to_numpy()[links.rows]
-    ours = np.where(links.turned, 1 - listed, listed)
+    listed = table["FREQ"].to_numpy()[links.rows]
     theirs = panel.column("FREQ").to_numpy()[links.snps]
-    may_be_maf = not (listed > 0.5).any()
-    if doubt := mirrored_frequencies(ours[plain], theirs[plain], may_be_maf, "the panel's"):
-        raise doubt.error(trait.source)
-    clear, opposite = _compare_frequencies(ours, theirs, plain, links.notes)
-    if palindromes == "keep on one strand" and n_flipped <= 0.01 * np.count_nonzero(plain):
+    if doubt := doubt_from_panel(links.turned, listed, theirs, plain, reader.one_signed):
+        raise doubt.error(reader.label)
+    ours = np.where(links.turned, 1 - listed, listed)
+    clear, opposite = strands_by_frequency(ours, theirs, plain, links.notes)
+    if n_flipped <= 0.01 * np.count_nonzero(plain):
         return np.ones(len(ambiguous), bool)
     settled = ambiguous & clear
     links.turned ^= settled & opposite
     if settled.any():
         links.notes.append(f"Frequency gave the strand of {settled.sum():,} A/T and C/G SNPs.")
     return ~ambiguous | settled
-
-
-def _compare_frequencies(
-    ours: NDArray, theirs: NDArray, plain: NDArray[np.bool_], notes: list[str]
-) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-    """Where frequency tells the strand, and where it tells the opposite one.
-
-    It tells nothing if it contradicts the alleles of the `plain` SNPs, whose strand is known.
-    """
-    clear = np.minimum(np.abs(ours - 0.5), np.abs(theirs - 0.5)) > 0.5 - _CLEAR_MAF
-    opposite = (ours > 0.5) != (theirs > 0.5)
-    if len(controls := opposite[clear & plain]) >= _MIN_SNPS and controls.mean() > 0.1:
-        notes.append(
-            f"The common allele is not the panel's at {controls.mean():.0%} of SNPs. Check that "
-            "the frequency and the effect are for the allele that was taken as the effect allele."
-        )
-        clear[:] = False
-    near = np.abs(np.where(opposite, 1 - ours, ours) - theirs) < _NEAR_FREQUENCY
-    return clear & near, opposite
 
 
 class Links:

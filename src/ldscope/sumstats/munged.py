@@ -15,16 +15,8 @@ from ldscope.errors import InputError
 from ldscope.formats.chromosomes import chromosome_names
 from ldscope.formats.text import Column, open_table
 from ldscope.sumstats.lookup import Lookup
-from ldscope.sumstats.match import (
-    CONTRADICTING,
-    NOT_IN_PANEL,
-    REPEATED,
-    Palindromes,
-    check_raising_alleles,
-    link,
-)
-from ldscope.sumstats.reader import SCHEMA, Reader
-from ldscope.sumstats.trait import Trait, describe_losses
+from ldscope.sumstats.match import CONTRADICTING, NOT_IN_PANEL, REPEATED, link
+from ldscope.sumstats.reader import SCHEMA, Reader, describe_losses
 
 _COLUMNS = ("SNP", "A1", "A2", "Z", "N")
 MUNGED_HEADER = rb"SNP(\tA1\tA2)?\tZ\tN(\tFRQ)?\n"  # a pattern for how a munged file begins
@@ -98,17 +90,15 @@ def _aligned(reader: Reader, snps: pl.DataFrame, written: Written) -> Iterator[p
         if len(near) == 1 and near[0].is_empty():  # IDs to show, should nothing match
             near[0] = batch.head(3)
             n_far -= near[0].height
-    trait = Trait.of(pl.concat(near, rechunk=True), reader)
-    rule: Palindromes = "keep on one strand" if reader.signed else "keep"
-    links = link(trait, panel, rule, pl.concat(extents))
-    check_raising_alleles(trait, panel, links)
+    table = pl.concat(near, rechunk=True)
+    links = link(table, reader, panel, pl.concat(extents))
     written.losses += Counter({NOT_IN_PANEL: n_far}) + Counter(links.losses)
     written.notes += links.notes
 
     order = np.argsort(links.snps)
     for start in range(0, len(order), _WRITE_ROWS):
         chosen = order[start : start + _WRITE_ROWS]
-        gwas, known = trait.table[links.rows[chosen]], panel.snps[links.snps[chosen]]
+        gwas, known = table[links.rows[chosen]], panel.snps[links.snps[chosen]]
         oriented = (gwas["A1"].is_not_null() & known["A1"].is_not_null()).fill_null(False)
         rows = _named(
             gwas.with_columns(
@@ -117,7 +107,7 @@ def _aligned(reader: Reader, snps: pl.DataFrame, written: Written) -> Iterator[p
                 Z=pl.Series(links.z[chosen]),
             ),
         )
-        if trait.table["FREQ"].null_count() < trait.table.height:
+        if table["FREQ"].null_count() < table.height:
             freq = gwas["FREQ"].to_numpy()
             freq = np.where(links.turned[chosen], 1 - freq, freq).round(6)
             rows = rows.with_columns(FRQ=pl.Series(freq, nan_to_null=True))

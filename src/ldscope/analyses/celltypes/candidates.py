@@ -11,9 +11,8 @@ from numpy.typing import DTypeLike, NDArray
 
 from ldscope import progress
 from ldscope.engine.design import matching
-from ldscope.engine.record import Failures
 from ldscope.engine.scores import ScoreSet
-from ldscope.errors import InputError, remedy, some
+from ldscope.errors import Failures, InputError, remedy, some
 from ldscope.formats import ldsc_scores
 from ldscope.formats.ldcts import is_ldcts, read_ldcts
 from ldscope.formats.score_files import beside, find_files, stem_of
@@ -26,7 +25,7 @@ from ldscope.store.sources import Spec, open_scores
 
 
 @dataclass(frozen=True)
-class Columns:
+class TermScores:
     """Some terms' scores, as (terms, rows of the baseline); 0 where a SNP is `absent`."""
 
     names: list[str]
@@ -35,7 +34,7 @@ class Columns:
     absent: NDArray[np.intp]
 
     @classmethod
-    def stack(cls, parts: Sequence["Columns"], n_rows: int) -> "Columns":
+    def stack(cls, parts: Sequence["TermScores"], n_rows: int) -> "TermScores":
         return cls(
             [name for part in parts for name in part.names],
             np.concatenate([np.empty((0, n_rows), np.float32), *(p.values for p in parts)]),
@@ -46,13 +45,13 @@ class Columns:
 
 @dataclass(frozen=True)
 class Batch:
-    """Candidates with the same controls and SNPs. Batches that share `controls` share a fit."""
+    """TestedTerms with the same controls and SNPs. Batches that share `controls` share a fit."""
 
-    tested: Columns
-    controls: Columns  # its `absent` is that of the whole fit
+    tested: TermScores
+    controls: TermScores  # its `absent` is that of the whole fit
 
 
-class Source:
+class TermSource:
     """One store or set of score files."""
 
     def __init__(self, spec: Spec, baseline: ScoreSet, all_snps: bool) -> None:
@@ -74,7 +73,7 @@ class Source:
         if not self.testable:
             raise InputError(f"{self._store.path} has no term but `base`. Score it with --annot.")
 
-    def read(self, terms: Sequence[int], out: NDArray | None, dtype: DTypeLike) -> Columns:
+    def read(self, terms: Sequence[int], out: NDArray | None, dtype: DTypeLike) -> TermScores:
         """These terms' scores, in `out` if it is given."""
         if out is None:
             out = np.empty((len(terms), self._baseline.manifest.n_scored), dtype)
@@ -85,7 +84,7 @@ class Source:
             for values, column in zip(out, table, strict=True):
                 values[span] = column.to_numpy()
         sizes = np.nan_to_num(self._sizes[list(terms)])
-        return Columns([self.names[i] for i in terms], out, sizes, self.absent)
+        return TermScores([self.names[i] for i in terms], out, sizes, self.absent)
 
     @cached_property
     def absent(self) -> NDArray[np.intp]:
@@ -115,14 +114,14 @@ class _Open:
     """A batch that is being filled."""
 
     key: tuple
-    controls: Columns
+    controls: TermScores
     values: NDArray
     names: list[str] = field(default_factory=list)
     sizes: list[float] = field(default_factory=list)
 
     def closed(self) -> Batch:
         values = self.values[: len(self.names)]
-        tested = Columns(self.names, values, np.array(self.sizes), self.controls.absent)
+        tested = TermScores(self.names, values, np.array(self.sizes), self.controls.absent)
         return Batch(tested, self.controls)
 
 
@@ -130,13 +129,13 @@ class _Open:
 class _Entry:
     """Terms of one source that are tested in turn."""
 
-    source: Source
+    source: TermSource
     terms: dict[int, str]  # with the names to report
     own_controls: list[int] = field(default_factory=list)
     control_specs: tuple[str, ...] = ()
 
 
-class Candidates:
+class TestedTerms:
     """What to test. `terms` and `control` are names or patterns among the terms of `specs`.
 
     `in_baseline` names the terms that every fit has already.
@@ -160,8 +159,8 @@ class Candidates:
         self.failures = Failures()
         self._wanted: set[str] | None = None
         self._control_names: set[str] = set()
-        self._controls: list[Columns] = []
-        self._of_lists: dict[str, Columns] = {}  # the last line's controls
+        self._controls: list[TermScores] = []
+        self._of_lists: dict[str, TermScores] = {}  # the last line's controls
         if terms or control:
             self._choose(terms, control, in_baseline)
 
@@ -194,8 +193,8 @@ class Candidates:
         if batch and batch.names:
             yield batch.closed()
 
-    def _open(self, spec: Spec) -> Source:
-        return Source(spec, self._baseline, self._all_snps)
+    def _open(self, spec: Spec) -> TermSource:
+        return TermSource(spec, self._baseline, self._all_snps)
 
     def _choose(
         self, terms: Sequence[str], control: Sequence[str], in_baseline: Sequence[str]
@@ -248,18 +247,18 @@ class Candidates:
             if entry:
                 yield entry
 
-    def _controls_of(self, entry: _Entry) -> Columns:
-        def read(spec: str) -> Columns:
+    def _controls_of(self, entry: _Entry) -> TermScores:
+        def read(spec: str) -> TermScores:
             source = self._open(spec)
             return source.read(source.testable, None, self._dtype)
 
         kept = self._of_lists
         self._of_lists = {spec: kept.get(spec) or read(spec) for spec in entry.control_specs}
         n_rows, source = self._baseline.manifest.n_scored, entry.source
-        own = Columns([], np.empty((0, n_rows), self._dtype), np.empty(0), source.absent)
+        own = TermScores([], np.empty((0, n_rows), self._dtype), np.empty(0), source.absent)
         if entry.own_controls:
             own = source.read(entry.own_controls, None, self._dtype)
-        return Columns.stack([own, *self._of_lists.values(), *self._controls], n_rows)
+        return TermScores.stack([own, *self._of_lists.values(), *self._controls], n_rows)
 
 
 def _label(spec: Spec) -> str:

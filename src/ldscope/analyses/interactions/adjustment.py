@@ -12,19 +12,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from ldscope.engine.ldsc import DEFAULT_BLOCKS
-from ldscope.engine.observed import Observed
+from ldscope.engine.traits import AlignedSumstats
 from ldscope.engine.scores import ScoreSet
 from ldscope.errors import InputError
 from ldscope.model.terms import BASE
 from ldscope.regression.sums import Rows
+from ldscope.thresholds import MISFIT, PANEL_MISFIT
 
 ALL_SNP_SCORE = f"ld:{BASE}"
 _NEAR_WINDOW = 25
 _LEAST_V = 1e-6  # the `ldspec` convention keeps constant SNPs
-_MISFIT = 0.003  # of the additive signal, from effects that follow LD
-_PANEL_MISFIT = 2  # more of it, over the number of people in the panel
-_BLOCK_BP, _FEWEST_BLOCKS = 500_000, 20
 
 
 def heterozygosity(maf: NDArray) -> NDArray:
@@ -32,14 +29,14 @@ def heterozygosity(maf: NDArray) -> NDArray:
 
 
 @dataclass(frozen=True)
-class Adjustment:
+class MafAdjustment:
     """The adjustment that a set of scores allows."""
 
     scores: ScoreSet
     near: str | None  # the LD score over a narrow window
 
     @classmethod
-    def of(cls, scores: ScoreSet) -> "Adjustment":
+    def of(cls, scores: ScoreSet) -> "MafAdjustment":
         manifest = scores.manifest
         if not manifest.has_base or np.isnan(scores.total("MAF")).any():
             raise InputError(
@@ -58,11 +55,6 @@ class Adjustment:
     def names(self) -> list[str]:
         return list(self.nuisance(dict.fromkeys(self.needs, np.empty(0))))
 
-    @property
-    def blocks(self) -> int:
-        """LDSC's number of jackknife blocks, or fewer if those would be shorter than LD."""
-        return min(DEFAULT_BLOCKS, max(_FEWEST_BLOCKS, self.scores.span // _BLOCK_BP))
-
     def nuisance(self, columns: Mapping[str, NDArray]) -> dict[str, NDArray]:
         """Regressors for a SNP's own frequency, and for effects that follow LD at any alpha."""
         v, ld = heterozygosity(columns["MAF"]), np.maximum(columns[ALL_SNP_SCORE], 1)
@@ -77,13 +69,13 @@ class Adjustment:
         maf = self.scores.total("MAF")
         return replace(rows, weight=lambda part: rows.weight(part) * heterozygosity(maf[part]))
 
-    def misfit(self, trait: Observed, score_length: float) -> float:
+    def misfit(self, trait: AlignedSumstats, score_length: float) -> float:
         """The length of the additive signal that may lie along what is unique to theta's score.
 
         Lengths are weighted roots of sums of squares, and `score_length` is that of N l. Such a
         misfit biases theta by the same amount however many SNPs there are, so no jackknife sees it.
         """
         people = self.scores.manifest.n_samples
-        share = np.hypot(_MISFIT, _PANEL_MISFIT / people if people else 0)
+        share = np.hypot(MISFIT, PANEL_MISFIT / people if people else 0)
         mean_score = trait.mean(trait.n * self.scores.total(ALL_SNP_SCORE))
-        return float(share * max(trait.mean(trait.chi2) - 1, 0) / mean_score * score_length)
+        return float(share * max(trait.mean_chi2 - 1, 0) / mean_score * score_length)

@@ -1,155 +1,161 @@
-"""`interactions` and `fit`: take traits from summary statistics to tables."""
+"""`interactions` and `fit`, and the cross-trait coefficient that `rg --interactions` adds."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
+import polars as pl
 
-from ldscope.analyses.alpha import AlphaEstimate, AlphaProfile
-from ldscope.analyses.interactions.model import InteractionModel, InteractionOptions, choose_model
-from ldscope.analyses.interactions.regress import regress_windows
-from ldscope.analyses.interactions.tables import add_comparison, add_windows
-from ldscope.engine.analysis import Fitted, Job, assemble, batches, describe, plan, tabulate_fits
-from ldscope.engine.design import Analysis, Design, choose_design, main_window
-from ldscope.engine.diagnoses import Diagnosis, negative_theta
-from ldscope.engine.observed import Observed
-from ldscope.engine.options import FitOptions
-from ldscope.engine.record import log_notes, option_record
-from ldscope.engine.regress import by_ldspec
+from ldscope.analyses.heritability import Tabulator
+from ldscope.analyses.interactions.alpha import AlphaEstimate, AlphaProfile
+from ldscope.analyses.interactions.model import InteractionModel, check_alpha, choose_model, scores_at
+from ldscope.analyses.interactions.regress import NamedGrams, WindowFits, WindowRegression, fit_theta
+from ldscope.analyses.interactions.tables import WindowRows, add_comparison, add_windows
+from ldscope.engine.context import FitContext
+from ldscope.engine.design import Kinds, choose_design, main_window
+from ldscope.engine.estimators import check_enough, fit_each
+from ldscope.engine.estimators.least_squares import held, ldsc_rows
+from ldscope.engine.inputs import TraitInput
+from ldscope.engine.run import Analysis
 from ldscope.engine.scores import ScoreSet
 from ldscope.engine.tables import TraitTables
-from ldscope.errors import InputError
+from ldscope.engine.traits import AlignedSumstats, Response
+from ldscope.model.terms import BASE
+from ldscope.notices import notice
+from ldscope.options.fits import FitOptions, InteractionOptions, JointOptions, RgOptions
+from ldscope.regression.sums import BlockSums
 from ldscope.results.result import FitResult
-from ldscope.sumstats.sources import Source
+
+if TYPE_CHECKING:
+    from ldscope.analyses.rg.pair import PairFit
 
 
-def analyse_interactions(
-    analysis: Analysis,
-    choices: InteractionOptions,
-    sources: Mapping[str, Source],
-    scores: ScoreSet,
-    options: FitOptions,
-) -> FitResult:
-    """Fit each trait of `sources`, which maps names to summary statistics."""
-    choices.check(scores)
-    profile = _profile(scores, required=choices.alpha == "estimate")
-    given = choices.alpha if isinstance(choices.alpha, int | float) else scores.manifest.alpha
-    scores.panel  # noqa: B018  (built now, so that every view shares it)
+class InteractionTest(Analysis):
+    """i-LDSC: each window's interaction score beside the single-SNP terms."""
 
-    def design_of(view: ScoreSet) -> Design:
-        return choose_design(
-            view, analysis, options.terms, base_only=choices.unadjusted, crowding=options.crowding
-        )
+    name = "interactions"
+    kinds: Kinds = "interactions"
 
-    view = choices.view(scores, given)
-    job = plan(view, design_of(view), sources, options)
-    model = choose_model(view, job.design, choices.unadjusted)
-    notes = model.notes + _strata_notes(scores, choices)
-    log_notes(notes)
-    if model.adjustment and not options.blocks and not by_ldspec(view, job.design):
-        job = replace(job, options=replace(options, blocks=model.adjustment.blocks))
+    def __init__(self, options: FitOptions, scores: ScoreSet, inputs: Sequence[TraitInput]) -> None:
+        super().__init__(options, scores, inputs)
+        own = options if isinstance(options, InteractionOptions) else InteractionOptions
+        self._alpha, self._unadjusted, manifest = own.alpha, own.unadjusted, scores.manifest
+        check_alpha(scores, self._alpha, self._unadjusted)
+        self._options, self._scores, self._profile = options, scores, None
+        if scores.alpha_range:
+            self._profile = AlphaProfile(*scores.ld_by_alpha(), scores.total("weight_ld"))
+        self._given = self._alpha if isinstance(self._alpha, int | float) else manifest.alpha
+        scores.panel  # noqa: B018  (built now, so that every view shares it)
+        self._tabulator, self._model = self._at(self._given)
+        self.context = self._tabulator.context
+        self.notices += self._model.notices
+        if manifest.interaction_strata and not self._unadjusted and self._alpha not in (None, manifest.alpha):
+            self.notices.append(notice("partners_left_out", alpha=manifest.alpha))
 
-    def at(alpha: float) -> tuple[Job, InteractionModel]:
-        """Never kept: a view holds whole columns, and each trait may have an alpha of its own."""
-        if alpha == given:
-            return job, model
-        view = choices.view(scores, alpha)
-        design = design_of(view)
-        own = choose_model(view, design, choices.unadjusted)
-        return replace(job, scores=view, design=design), own
+    def _at(self, alpha: float) -> tuple[Tabulator, InteractionModel]:
+        """The design and the model at an alpha. They hold whole columns, so only one is kept."""
+        view, options = scores_at(self._scores, alpha, self._unadjusted), self._options
+        crowding = options.crowding if isinstance(options, JointOptions) else True
+        design = choose_design(view, self.kinds, options, base_only=self._unadjusted, crowding=crowding)
+        return Tabulator(FitContext(view, design, options)), choose_model(view, design, self._unadjusted)
 
-    def fit_batch(traits: list[Observed]) -> Iterator[dict[str, Fitted]]:
-        estimates: dict[str, AlphaEstimate] = {}
-        by_alpha: dict[float, list[Observed]] = defaultdict(list)
+    def batch_size(self) -> int:
+        model = self._model
+        sets = 2 if model.adjustment else 1 if self.context.by_ldspec else 1 + len(model.windows)
+        return self.context.batch_size(len(model.all_columns) + len(model.nuisance), sets)
+
+    def fit(self, traits: list[AlignedSumstats]) -> Iterator[TraitTables]:
+        estimates: dict[str, AlphaEstimate] = defaultdict(AlphaEstimate)
+        by_alpha: dict[float, list[Response]] = defaultdict(list)
         for trait in traits:
-            with job.failures.of(trait.trait):
-                if profile:
-                    estimates[trait.trait] = profile.estimate(trait, job.options.blocks)
-                moves = choices.alpha == "estimate" and estimates[trait.trait].status != "weak"
-                by_alpha[estimates[trait.trait].alpha if moves else given].append(trait)
-        for alpha, group in by_alpha.items():
-            yield _fit(group, *at(alpha), estimates, choices)
+            with self.failures.of(trait.name):
+                if self._profile:
+                    estimates[trait.name] = self._profile.estimate(trait, self.context.blocks)
+                moves = self._alpha == "estimate" and not estimates[trait.name].is_weak
+                by_alpha[estimates[trait.name].alpha if moves else self._given].append(Response.of(trait))
+        for alpha, responses in by_alpha.items():
+            tabulator, model = (self._tabulator, self._model) if alpha == self._given else self._at(alpha)
+            for out in self._fit(responses, tabulator, model):
+                found = estimates[out.name]
+                out.extend("summary", alpha=np.nan if found.is_weak else found.alpha)
+                out.extend("summary", alpha_low=found.lower, alpha_high=found.upper, alpha_fitted=alpha)
+                if self._alpha == "estimate" and found.doubt:  # else its interval says enough
+                    out.notices.append(found.doubt)
+                yield out
 
-    fitted: dict[str, Fitted] = {}
-    sets = 2 if model.adjustment else 1 if by_ldspec(view, job.design) else 1 + len(model.windows)
-    for traits in batches(job, len(model.all_columns) + len(model.nuisance), sets):
-        for of_group in fit_batch(traits):
-            fitted |= of_group
+    def _fit(self, responses: list[Response], tabulator: Tabulator, model: InteractionModel) -> list[TraitTables]:
+        """The tables of the other terms are those of the main window's fit."""
+        context, main = tabulator.context, model.windows.index(main_window(model.windows))
+        found = fit_each(responses, [WindowRegression(context, model)], self.failures)
+        fits = [fit for fit in found if isinstance(fit, WindowFits)]
+        joint = [replace(f, estimate=replace(f.estimate, solution=f.windows[main].rest)) for f in fits]
+        outs = tabulator.tabulate(joint + fits if context.design.pair_terms else joint)
+        for i, fit in enumerate(fits):
+            add_windows(outs[i], fit, model, tabulator)
+            if context.design.pair_terms:
+                add_comparison(outs[i], outs[len(fits) + i], fit, model, context)
+        return outs[: len(fits)]
 
-    result = assemble(
-        analysis,
-        [fitted[name] for name in sources if name in fitted],
-        job,
-        test=model.test,
-        nuisance=model.nuisance,
-        notes=job.notes + notes,
-    )
-    result.record["options"] |= option_record(choices)
-    return result
-
-
-def _fit(
-    traits: list[Observed],
-    job: Job,
-    model: InteractionModel,
-    estimates: Mapping[str, AlphaEstimate],
-    choices: InteractionOptions,
-) -> dict[str, Fitted]:
-    """The tables of the other terms are those of the main window's fit."""
-    fits = regress_windows(traits, job.scores, job.design, model, job.options, job.failures)
-    main = model.windows.index(main_window(model.windows))
-    joint = [replace(fit.plain, solution=fit.windows[main].rest, bins=fit.bins) for fit in fits]
-    apart = [fit.plain for fit in fits if job.design.pair_terms]
-    tabulated = tabulate_fits(joint + apart, job)
-    fitted = {}
-    for i, (fit, regression) in enumerate(zip(fits, joint, strict=True)):
-        out = tabulated[i]
-        add_windows(out, fit, model, job)
-        if apart:
-            add_comparison(out, tabulated[len(fits) + i], fit, model, job)
-        diagnoses = _add_alpha(out, estimates.get(out.trait), job, choices)
-        diagnoses += negative_theta(out.tables["interactions"])
-        regression = replace(regression, diagnoses=regression.diagnoses + diagnoses)
-        fitted[out.trait] = out, describe(regression, out, job)
-    return fitted
+    def finish(self, result: FitResult) -> FitResult:
+        model = self._model
+        result.record.update(self._tabulator.record(), test=model.test, nuisance=model.nuisance)
+        return result
 
 
-def _profile(scores: ScoreSet, required: bool) -> AlphaProfile | None:
-    if scores.alpha_range is None:
-        if required:
-            raise InputError(
-                f"{scores.name} has scores for one alpha, so alpha cannot be estimated. Use a "
-                "store from `ldscope score --model interactions`."
-            )
-        return None
-    return AlphaProfile(*scores.ld_by_alpha(), scores.total("weight_ld"))
+class JointFit(InteractionTest):
+    """Single-SNP, pair and interaction terms together."""
+
+    name = "fit"
+    kinds = "fit"
 
 
-def _add_alpha(
-    out: TraitTables, estimate: AlphaEstimate | None, job: Job, choices: InteractionOptions
-) -> list[Diagnosis]:
-    """A doubtful estimate is a warning if the fit rests on it. Else its interval says enough."""
-    estimate = estimate or AlphaEstimate(np.nan, np.nan, np.nan, "ok", None)
-    out.extend(
-        "summary",
-        alpha=np.nan if estimate.status == "weak" else estimate.alpha,
-        alpha_low=estimate.lower,
-        alpha_high=estimate.upper,
-        alpha_fitted=job.scores.interaction_alpha,
-    )
-    if choices.alpha != "estimate" or not estimate.note:
-        return []
-    instead = f" The fit keeps the scores' own, {job.scores.interaction_alpha:g}."
-    message = estimate.note + instead * (estimate.status == "weak")
-    return [Diagnosis(f"alpha_{estimate.status}", message)]
+class CrossInteractions:
+    """Fits the covariance of any two traits' interaction effects. Threads may share it."""
 
+    def __init__(self, options: RgOptions, scores: ScoreSet) -> None:
+        design = choose_design(scores, "interactions", options, base_only=options.unadjusted)
+        self._context = FitContext(scores, design, replace(options, threads=1))
+        self.model = replace(choose_model(scores, design, options.unadjusted), partners=[BASE])
+        self._windows = WindowRegression(self._context, self.model)
+        self._stream = held(self._windows.stream, len(self._windows.names) * scores.manifest.n_scored)
 
-def _strata_notes(scores: ScoreSet, choices: InteractionOptions) -> list[str]:
-    own = scores.manifest.alpha
-    if not scores.manifest.interaction_strata or choices.unadjusted or choices.alpha in (None, own):
-        return []
-    return [
-        f"The scores by partner exist at alpha {own:g} alone, so fits at any other alpha leave "
-        "them out. To have them, score again with that one --alpha."
-    ]
+    def table(self, first: AlignedSumstats, second: AlignedSumstats, pair: "PairFit", scale: float) -> pl.DataFrame:
+        """A pair's rows. Its weights follow its h2 and gencov, and `scale` is that of gencov."""
+        context, model, windows = self._context, self.model, self._windows
+        response = self._response(first, second, pair)
+        check_enough(response, len(windows.names) + 1)
+        blocks, columns = pair.gencov.blocks.on(response.used), context.design.columns
+        if model.adjustment:
+            rows = model.adjustment.weighted(windows.by_base(response, blocks))
+        else:
+            rows = ldsc_rows(response, context, blocks, columns, context.sizes)
+        sums = BlockSums(rows.with_fixed(response.intercept), range(len(windows.names)))
+        for first_row, x in self._stream():
+            sums.add(first_row, x)
+        grams = NamedGrams.of_sums(sums, windows.names)
+        misfit, beside = windows.misfit(response, grams), columns + grams.beyond(columns, model.nuisance)
+        fits = [
+            fit_theta(response, blocks.jackknife, misfit, [s], grams.beyond([], [s]), grams, beside)
+            for s in model.all_columns
+        ]
+        out = TraitTables(response.name, blocks.jackknife)
+        WindowRows(fits, model, context).add_to(out, {}, scale)
+        lead = {"trait1": first.name, "trait2": second.name, "n_snps": response.count}
+        return out.tables["interactions"].with_columns(**{n: pl.lit(v) for n, v in lead.items()})
+
+    def _response(self, first: AlignedSumstats, second: AlignedSumstats, pair: "PairFit") -> Response:
+        """Keeps the SNPs with |z1 z2| below --chisq-max, or else as each trait's own test does."""
+        assert first.signs is not None and second.signs is not None
+        used = (first.signs.kinds == second.signs.kinds) & first.signs.known
+        one, two = (
+            replace(trait, used=signs.known).without_outliers(None)
+            for trait, signs in ((first, first.signs), (second, second.signs))
+        )
+        if (limit := self._context.options.chisq_max) is None:
+            used &= one.used & two.used
+        else:
+            used &= np.abs(first.z * second.z) < limit
+        fixed = None if pair.gencov.free_intercept else pair.gencov.intercept
+        return Response(one, two, used, fixed, (pair.h2_1, pair.h2_2), pair.gencov)

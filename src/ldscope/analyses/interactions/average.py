@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 
 from ldscope.regression.jackknife import Jackknife
 from ldscope.regression.solve import DEPENDENT
-from ldscope.regression.tails import two_sided_p
+from ldscope.regression.tails import log10_p
 
 _DRAWS = 4096
 _SMALLEST_P = 1e-300
@@ -63,8 +63,8 @@ def window_weights(windows: Sequence[Evidence]) -> NDArray[np.float64]:
     return likelihoods / likelihoods.sum(axis=1, keepdims=True)
 
 
-def any_window_p(replicates: NDArray, allowance: NDArray, jackknife: Jackknife) -> float:
-    """P(max |Z_l| >= the largest |z| seen), for normal Z with the jackknife's correlations.
+def any_window_log10_p(replicates: NDArray, allowance: NDArray, jackknife: Jackknife) -> float:
+    """log10 P(max |Z_l| >= the largest |z| seen), with the jackknife's correlations.
 
     That is the sum over l of P(|Z_l| >= t) E[1 / #{k: |Z_k| >= t} | Z_l >= t] (Owen et al. 2019).
     Fixed draws give the expectations, so the relative error is about 1% however small P is.
@@ -74,8 +74,9 @@ def any_window_p(replicates: NDArray, allowance: NDArray, jackknife: Jackknife) 
         return np.nan
     z = replicates[:, se > 0] / se[se > 0]
     largest = float(np.abs(replicates[0] / np.hypot(se, allowance))[se > 0].max())
-    if (p := two_sided_p(largest)) < _SMALLEST_P:
-        return p * z.shape[1]
+    log = float(log10_p(largest))
+    if (p := 10**log) < _SMALLEST_P:
+        return log + float(np.log10(z.shape[1]))
     correlations = np.array([jackknife.se(z + z[:, [k]]) ** 2 / 2 - 1 for k in range(z.shape[1])])
     noise = np.random.default_rng(0).multivariate_normal(
         np.zeros(len(correlations)), correlations, _DRAWS, check_valid="ignore", method="eigh"
@@ -86,4 +87,4 @@ def any_window_p(replicates: NDArray, allowance: NDArray, jackknife: Jackknife) 
     for own, row in zip(noise.T, correlations, strict=True):
         beyond = np.abs(noise + np.outer(tail - own, row)) >= largest
         tests += np.mean(1 / np.maximum(beyond.sum(axis=1), 1))
-    return min(1.0, float(p * tests))
+    return min(0.0, log + float(np.log10(tests)))

@@ -1,14 +1,17 @@
-"""Fit every window of a batch of traits from one pass over the scores.
+"""Fit every window of a batch of responses from one pass over the scores.
+
+    E[z1_j z2_j] = a + sqrt(N1_j N2_j) [the design's terms + nuisance + theta int(j)]
 
 One set of block sums holds the design's scores and all windows', under the design's own weights.
 The adjusted test has a second, with its weights and nuisance regressors. Each window's fit is
 solved from parts of those. Only the paper's fit needs sums for each window, as its weights depend
-on the window's score.
+on the window's score. For two traits, theta is the covariance of their interaction effects, and the
+test's own sums are enough.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cache, partial
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,25 +19,18 @@ from numpy.typing import NDArray
 from ldscope.analyses.interactions.adjustment import ALL_SNP_SCORE
 from ldscope.analyses.interactions.average import Evidence
 from ldscope.analyses.interactions.model import InteractionModel
-from ldscope.engine.chi2_bins import Binning, Bins, BinSums
-from ldscope.engine.design import Design, main_window
-from ldscope.engine.observed import Observed
-from ldscope.engine.options import FitOptions, H2Options
-from ldscope.engine.record import Failures
-from ldscope.engine.regress import (
-    Regression,
-    by_ldspec,
-    gather,
-    ldsc_rows,
-    naming_collinear,
-    prepare,
-    solve_sums,
-)
-from ldscope.engine.scores import ScoreSet
+from ldscope.engine.blocks import Blocks
+from ldscope.engine.chi2_bins import Binning, BinSums
+from ldscope.engine.context import FitContext
+from ldscope.engine.design import main_window
+from ldscope.engine.estimators import INTERCEPT, Estimator, Fit, Pending, Shards, naming_collinear
+from ldscope.engine.estimators.least_squares import WeightedFit, ldsc_rows
+from ldscope.engine.traits import Response
+from ldscope.regression.jackknife import Jackknife
 from ldscope.regression.solve import Solution, dependencies, solve
 from ldscope.regression.sums import BlockSums, Rows
 
-INTERCEPT, RESPONSE = "the intercept", "the response"
+RESPONSE = "the response"
 
 
 @dataclass(frozen=True)
@@ -47,18 +43,20 @@ class Theta:
 
 @dataclass(frozen=True)
 class WindowFit:
+    """One window's fit to one trait."""
+
     theta: Theta
+    evidence: Evidence
     rest: Solution  # the design's coefficients and the intercept, with theta held
     rest_misfit: Solution  # how those move with each of theta's shifts
-    evidence: Evidence
     without_pairs: Theta | None  # if the design has pair terms
 
 
 @dataclass(frozen=True)
-class WindowFits:
-    plain: Regression  # the design alone, on the same SNPs and blocks
-    windows: list[WindowFit]
-    bins: Bins  # of the main window's fit
+class WindowFits(Fit):
+    """The fit of the design alone, with each window's on the same SNPs and blocks."""
+
+    windows: list[WindowFit] = field(kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -67,6 +65,10 @@ class NamedGrams:
 
     values: NDArray[np.float64]
     names: list[str]
+
+    @classmethod
+    def of_sums(cls, sums: BlockSums, names: Sequence[str]) -> "NamedGrams":
+        return cls(sums.grams, [*names, INTERCEPT, RESPONSE])
 
     def of(self, names: Sequence[str]) -> NDArray[np.float64]:
         places = np.array([self.names.index(name) for name in names])
@@ -82,44 +84,92 @@ class NamedGrams:
         return [name for i, name in enumerate(names) if i > len(given) and i not in implied]
 
 
-def regress_windows(
-    traits: Sequence[Observed],
-    scores: ScoreSet,
-    design: Design,
-    model: InteractionModel,
-    options: FitOptions,
-    failures: Failures,
-) -> list[WindowFits]:
-    """The fits of the traits that can be fitted. The others are added to `failures`."""
-    names = design.columns + model.all_columns + model.nuisance
-    more = len(model.partners) + len(model.nuisance)
-    prepared, bins = [], dict[str, BinSums]()
-    binning = cache(partial(Binning, scores, design.columns + model.all_columns))
-    for trait in traits:
-        with failures.of(trait.trait):
-            kept, rows = prepare(trait, scores, design, options.blocks, H2Options(), more)
-            parts = _parts(kept, rows, scores, design, model, options.blocks)
-            sums = [(BlockSums(r, list(map(names.index, part))), part) for r, part in parts]
-            prepared.append((kept, rows.edges, sums))
-            bins[trait.trait] = BinSums(binning(), kept, rows.offset)
-    if prepared:
-        stream = stream_regressors(scores, design, model, ahead=options.threads > 1)
-        of_fits = [of_fit for *_, sums in prepared for of_fit, _ in sums]
-        gather(stream, [*of_fits, *bins.values()], options.threads)
+class WindowRegression(Estimator):
+    """The design with each window's interaction scores in turn."""
 
-    fits = []
-    for trait, edges, sums in prepared:
-        with failures.of(trait.trait):
-            grams = [
-                NamedGrams(of_fit.grams, [*part, INTERCEPT, RESPONSE]) for of_fit, part in sums
-            ]
-            additive = grams[0].of([*design.columns, INTERCEPT, RESPONSE])
-            plain, filled = solve_sums(trait, additive, edges, scores, design, H2Options())
-            grams = [replace(g, values=g.values[filled]) for g in grams]
-            windows = list(_fit_windows(plain, design, model, *grams))
-            means = bins[trait.trait].means(_main_coefficients(windows, model))
-            fits.append(WindowFits(plain, windows, means))
-    return fits
+    def __init__(self, context: FitContext, model: InteractionModel) -> None:
+        super().__init__(context)
+        self._model, self._stored = model, context.design.columns + model.all_columns
+        self.names = self._stored + model.nuisance
+
+    @cached_property
+    def _binning(self) -> Binning:
+        return Binning(self.context.scores, self._stored)
+
+    def stream(self) -> Shards:
+        """The design's scores, the windows', and then the nuisance regressors."""
+        adjustment = self._model.adjustment
+        read = list(dict.fromkeys(self._stored + (adjustment.needs if adjustment else [])))
+        for first_row, x in self.context.scores.stream(read, self.context.threads > 1):
+            if adjustment:
+                made = adjustment.nuisance(dict(zip(read, x, strict=True)))
+                x = np.vstack([x[: len(self._stored)], *made.values()])
+            yield first_row, x
+
+    def start(self, response: Response) -> Pending:
+        context, model, columns = self.context, self._model, self.context.design.columns
+        more = len(model.partners) + len(model.nuisance)
+        task = WeightedFit.of(response.first, context, context.options.chisq_max, more)
+        response, parts = task.response, [(task.rows, self._stored)]
+        if model.adjustment:
+            rows = task.rows if context.by_ldspec else self.by_base(response, task.blocks)
+            parts.append((model.adjustment.weighted(rows), self.names))
+        elif not context.by_ldspec:  # i-LDSC gives the interaction score the M of `base`
+            sizes = np.append(context.sizes, self._base_size)
+            for window in model.windows:
+                rows = ldsc_rows(response, context, task.blocks, [*columns, f"int:{window}"], sizes)
+                parts.append((rows, columns + model.columns(window)))
+        sums = [
+            BlockSums(rows.with_fixed(response.intercept), list(map(self.names.index, names)))
+            for rows, names in parts
+        ]
+        bins = BinSums(self._binning, response.first, task.rows.offset)
+
+        def finish() -> WindowFits:
+            grams = [NamedGrams.of_sums(s, names) for s, (_, names) in zip(sums, parts, strict=True)]
+            plain = task.solve(grams[0].of([*columns, INTERCEPT, RESPONSE]))
+            windows = self._fit_windows(plain, *grams)
+            means = bins.means(_main_coefficients(windows, model))
+            return WindowFits(**vars(plain) | {"bins": means}, windows=windows)
+
+        return Pending([*sums, bins], finish)
+
+    @property
+    def _base_size(self) -> NDArray[np.float64]:
+        return self.context.scores.sums.overlap[self.context.design.counted, 0, :1]
+
+    def by_base(self, response: Response, blocks: Blocks) -> Rows:
+        """LDSC's weights from the all-SNP score, from which the adjusted test's start."""
+        return ldsc_rows(response, self.context, blocks, [ALL_SNP_SCORE], self._base_size)
+
+    def misfit(self, response: Response, grams: NamedGrams) -> float:
+        """The allowance for misfit. For two traits it is the geometric mean of their own."""
+        if not (adjustment := self._model.adjustment):
+            return 0.0
+        length, traits = np.sqrt(grams.of([ALL_SNP_SCORE]).sum()), (response.first, response.second)
+        return float(np.sqrt(np.prod([adjustment.misfit(trait, length) for trait in traits])))
+
+    def _fit_windows(self, plain: Fit, ordinary: NamedGrams, *others: NamedGrams) -> list[WindowFit]:
+        """The sums are those of `start`."""
+        design, model, common = self.context.design, self._model, ordinary
+        if model.adjustment:  # `common` has the weights of the likelihood
+            (common,), others = others, ()
+        response, fixed = plain.response, plain.response.intercept
+        fit = partial(fit_theta, response, plain.estimate.blocks.jackknife, self.misfit(response, common))
+        nuisance = common.beyond(design.columns, model.nuisance)
+        single, windows = design.columns[: len(design.fitted_snp_terms)], []
+        for i, window in enumerate(model.windows):
+            columns = model.columns(window)
+            theta_of = partial(fit, columns, common.beyond([], columns))
+            theta, evidence = theta_of(common, design.columns + nuisance)
+            if others:
+                theta, _ = theta_of(others[i], design.columns)
+            rest, moved = _held(others[i] if others else ordinary, design.columns, columns, theta)
+            if fixed is not None:
+                rest.coefficients[:, -1], rest.empty[-1] = fixed, False
+            without_pairs = theta_of(common, single + nuisance)[0] if design.pair_terms else None
+            windows.append(WindowFit(theta, evidence, rest, moved, without_pairs))
+        return windows
 
 
 def _main_coefficients(fits: Sequence[WindowFit], model: InteractionModel) -> NDArray[np.float64]:
@@ -131,81 +181,21 @@ def _main_coefficients(fits: Sequence[WindowFit], model: InteractionModel) -> ND
     return np.array([*slopes, *(theta.get(name, 0) for name in model.all_columns), intercept])
 
 
-def _parts(
-    trait: Observed,
-    rows: Rows,
-    scores: ScoreSet,
-    design: Design,
-    model: InteractionModel,
-    blocks: int | None,
-) -> list[tuple[Rows, list[str]]]:
-    """The weights and variables of each set of sums. `rows` are the design's own."""
-    stored, as_ldspec = design.columns + model.all_columns, by_ldspec(scores, design)
-    weighted_by = partial(ldsc_rows, trait, scores, design, blocks, None)
-    parts = [(rows, stored)]
-    if model.adjustment:
-        by_base = rows if as_ldspec else weighted_by([ALL_SNP_SCORE], [0])
-        parts.append((model.adjustment.weighted(by_base), stored + model.nuisance))
-    elif not as_ldspec:
-        for window in model.windows:  # i-LDSC gives the interaction score the M of `base`
-            own = weighted_by([*design.columns, f"int:{window}"], [*design.fitted_snp_terms, 0])
-            parts.append((own, design.columns + model.columns(window)))
-    return parts
-
-
-def stream_regressors(
-    scores: ScoreSet, design: Design, model: InteractionModel, ahead: bool
-) -> Iterator[tuple[int, NDArray]]:
-    """The design's scores, the windows', and then the nuisance regressors."""
-    stored, adjustment = design.columns + model.all_columns, model.adjustment
-    read = list(dict.fromkeys(stored + (adjustment.needs if adjustment else [])))
-    for first_row, x in scores.stream(read, ahead):
-        if adjustment:
-            made = adjustment.nuisance(dict(zip(read, x, strict=True)))
-            x = np.vstack([x[: len(stored)], *made.values()])
-        yield first_row, x
-
-
-def _fit_windows(
-    plain: Regression,
-    design: Design,
-    model: InteractionModel,
-    ordinary: NamedGrams,
-    *others: NamedGrams,
-) -> Iterator[WindowFit]:
-    """The sums are those of `_parts`."""
-    common, misfit = ordinary, 0.0  # `common` has the weights of the likelihood
-    if model.adjustment:
-        (common,), others = others, ()
-        length = np.sqrt(common.of([ALL_SNP_SCORE]).sum())
-        misfit = model.adjustment.misfit(plain.trait, length)
-    nuisance = common.beyond(design.columns, model.nuisance)
-    single = design.columns[: len(design.fitted_snp_terms)]
-    for i, window in enumerate(model.windows):
-        columns = model.columns(window)
-        theta_of = partial(_theta, plain, columns, common.beyond([], columns), misfit)
-        theta, evidence = theta_of(common, design.columns + nuisance)
-        if others:
-            theta, _ = theta_of(others[i], design.columns)
-        held = _held(others[i] if others else ordinary, design, columns, theta)
-        without_pairs = theta_of(common, single + nuisance)[0] if design.pair_terms else None
-        yield WindowFit(theta, *held, evidence, without_pairs)
-
-
-def _theta(
-    plain: Regression,
+def fit_theta(
+    response: Response,
+    jackknife: Jackknife,
+    misfit: float,
     columns: list[str],
     fitted: list[str],
-    misfit: float,
     grams: NamedGrams,
     beside: list[str],
 ) -> tuple[Theta, Evidence]:
     """Fit those of a window's `columns` that are `fitted`."""
-    with naming_collinear(plain.trait, beside + fitted):
+    with naming_collinear(response, beside + fitted):
         solution = grams.solve(beside + fitted)
     places, own = [columns.index(name) for name in fitted], slice(len(beside), -1)
     sums = grams.of([*beside, INTERCEPT, *fitted])
-    evidence = Evidence.of(sums, solution.coefficients[:, own], plain.jackknife)
+    evidence = Evidence.of(sums, solution.coefficients[:, own], jackknife)
 
     values = np.zeros((len(solution.coefficients), len(columns)))
     empty, fragile = np.ones(len(columns), bool), np.zeros(len(columns), bool)
@@ -217,15 +207,15 @@ def _theta(
 
 
 def _held(
-    grams: NamedGrams, design: Design, columns: list[str], theta: Theta
+    grams: NamedGrams, design: list[str], columns: list[str], theta: Theta
 ) -> tuple[Solution, Solution]:
     """Regress chi-square less theta's part on the design alone. Also gives `rest_misfit`.
 
     The nuisance regressors stand for no SNPs, so a fit that has them gives no h2. Without them,
     these are the joint fit's coefficients.
     """
-    alone = grams.solve(design.columns)
-    slopes = np.array([grams.solve(design.columns, name).coefficients for name in columns])
+    alone = grams.solve(design)
+    slopes = np.array([grams.solve(design, name).coefficients for name in columns])
     taken = np.einsum("rs,src->rc", theta.solution.coefficients, slopes)
     moved = -theta.misfit @ slopes[:, 0]
     return replace(alone, coefficients=alone.coefficients - taken), replace(

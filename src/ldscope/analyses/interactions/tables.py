@@ -7,13 +7,17 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ldscope.analyses.interactions.average import any_window_p, window_weights
+from ldscope.analyses.heritability import Tabulator
+from ldscope.analyses.interactions.average import Evidence, any_window_log10_p, window_weights
 from ldscope.analyses.interactions.model import InteractionModel
 from ldscope.analyses.interactions.regress import Theta, WindowFits
-from ldscope.engine.analysis import Job
-from ldscope.engine.derived import Effects, Quantity
+from ldscope.engine.context import FitContext
+from ldscope.engine.quantities import Quantity
 from ldscope.engine.tables import TraitTables
+from ldscope.notices import notice
 from ldscope.regression.solve import Solution
+from ldscope.regression.tails import p_of
+from ldscope.thresholds import LEVEL
 
 AVERAGE = "average"
 
@@ -38,74 +42,97 @@ class _Linear:
         return np.linalg.norm(self.shifts, axis=0)
 
 
-@np.errstate(divide="ignore", invalid="ignore")
-def add_windows(out: TraitTables, fits: WindowFits, model: InteractionModel, job: Job) -> None:
-    """A row for each window, and one for their average."""
-    thetas, withheld = [fit.theta for fit in fits.windows], job.withheld(fits.plain.trait)
-    theta, tagged = _theta(thetas, model, job), _tagged(thetas, model, job)
-    additive = _Linear(
-        np.column_stack([_h2(fit.rest, job) for fit in fits.windows]),
-        np.column_stack([_h2(fit.rest_misfit, job) for fit in fits.windows]),
-    )
-    total = _Linear(additive.values + tagged.values, additive.shifts + tagged.shifts)
-    plain = np.broadcast_to(_h2(fits.plain.solution, job)[:, None], total.values.shape)
-    weights = window_weights([fit.evidence for fit in fits.windows])
-    exists, has_error = np.broadcast_arrays(theta.exists, theta.has_error)
+class WindowRows:
+    """The rows of one response's table of interactions: one a window, and their average."""
 
-    def averaged(values: NDArray, allowance: NDArray) -> Quantity:
-        values = np.column_stack([values, (weights * values).sum(axis=1)])
+    def __init__(
+        self, fits: Sequence[tuple[Theta, Evidence]], model: InteractionModel, context: FitContext
+    ) -> None:
+        thetas, self._model = [theta for theta, _ in fits], model
+        sizes = [_pairs(model.columns(window), context) for window in model.windows]
+        self.tagged = _Linear.of(thetas, sizes)
+        """The sum over a window's scores of theta times their pairs."""
+        self._theta = _theta(thetas, model, context)
+        self._weights = window_weights([evidence for _, evidence in fits])
+        self._exists, self._has_error = np.broadcast_arrays(self._theta.exists, self._theta.has_error)
+
+    def averaged(self, values: NDArray, allowance: NDArray | None) -> Quantity:
+        """A quantity with a column a window, and now one for their average too."""
+        values = np.column_stack([values, (self._weights * values).sum(axis=1)])
+        allowance = np.zeros(len(self._exists)) if allowance is None else allowance
         return Quantity(
             values,
-            np.append(exists, exists.any()) & ~np.isnan(values[0]),
-            np.append(has_error, has_error.all()),
-            allowance=np.append(allowance, weights[0] @ allowance),
+            np.append(self._exists, self._exists.any()) & ~np.isnan(values[0]),
+            np.append(self._has_error, self._has_error.all()),
+            allowance=np.append(allowance, self._weights[0] @ allowance),
         )
 
-    totals = {
-        "h2_additive": averaged(additive.values, additive.allowance),
-        "h2_total": averaged(total.values, total.allowance),
-        "h2_ldsc": replace(averaged(plain, np.zeros(len(thetas))), has_error=True),
-        "change": averaged(total.values - plain, total.allowance),
-    }
-    assert theta.allowance is not None
-    coefficient = averaged(theta.values, theta.allowance)
-    quantities = {
-        "theta": replace(coefficient, contrast=coefficient.values),
-        "tagged": averaged(tagged.values, tagged.allowance),
-        **withheld.of_totals(totals),
-    }
-    labels = model.labels + [AVERAGE] * (len(thetas) > 1)
-    rows = list(range(len(labels)))
-    out.add("interactions", {"window": labels, "test": [model.test] * len(rows)}, quantities, rows)
-    p = out.tables["interactions"]["theta_p"].to_numpy().copy()
-    if len(thetas) > 1:
-        tested = exists & has_error
-        p[-1] = any_window_p(theta.values[:, tested], theta.allowance[tested], out.jackknife)
-    out.extend("interactions", theta_p=p, weight=np.append(weights[0], np.nan)[rows])
-    out.extend("interactions", theta_allowance=np.asarray(coefficient.allowance)[rows])
-    out.flag("interactions", [withheld.totals] * len(rows))
-    names = [f"int:{window}" for window in model.windows]
-    out.note("No theta for {}: the score is 0 at every regression SNP.", names, ~exists)
-    out.note(
-        "No standard error for {}: empty or collinear once one jackknife block is deleted.",
-        names,
-        ~has_error,
+    @np.errstate(divide="ignore", invalid="ignore")
+    def add_to(self, out: TraitTables, more: dict[str, Quantity], scale: float = 1) -> None:
+        """`scale` takes the tagged variance to the liability scale."""
+        model, theta, tagged = self._model, self._theta, self.tagged
+        coefficient = self.averaged(theta.values, theta.allowance)
+        quantities = {
+            "theta": replace(coefficient, contrast=coefficient.values),
+            "tagged": self.averaged(scale * tagged.values, scale * tagged.allowance),
+        }
+        labels = [*model.labels, AVERAGE] if len(model.labels) > 1 else model.labels
+        rows = list(range(len(labels)))
+        out.add("interactions", {"window": labels, "test": [model.test] * len(rows)}, quantities | more, rows)
+        logs, allowance = out.tables["interactions"]["theta_log10p"].to_numpy().copy(), np.asarray(coefficient.allowance)
+        if labels[-1] == AVERAGE:
+            tested = np.flatnonzero(self._exists & self._has_error)
+            logs[-1] = any_window_log10_p(theta.values[:, tested], allowance[tested], out.jackknife)
+        out.extend("interactions", theta_p=p_of(logs), theta_log10p=logs, theta_allowance=allowance[rows])
+        out.extend("interactions", weight=np.append(self._weights[0], np.nan)[rows])
+        names = [f"int:{window}" for window in model.windows]
+        out.say("empty_term", names, ~self._exists, case="window")
+        out.say("one_block", names, ~self._has_error, case="model")
+
+
+def add_windows(out: TraitTables, fits: WindowFits, model: InteractionModel, tabulator: Tabulator) -> None:
+    """One trait's table of interactions, with h2 beside each window's theta."""
+    context, withheld = tabulator.context, tabulator.withheld(fits.trait)
+    rows = WindowRows([(fit.theta, fit.evidence) for fit in fits.windows], model, context)
+
+    @np.errstate(divide="ignore", invalid="ignore")
+    def h2_of(solution: Solution) -> NDArray[np.float64]:
+        h2 = tabulator.effects(solution).totals()["h2"]
+        return np.where(h2.exists, h2.values, np.nan)[:, 0]
+
+    additive = _Linear(
+        np.column_stack([h2_of(fit.rest) for fit in fits.windows]),
+        np.column_stack([h2_of(fit.rest_misfit) for fit in fits.windows]),
     )
+    total = _Linear(additive.values + rows.tagged.values, additive.shifts + rows.tagged.shifts)
+    plain = np.broadcast_to(h2_of(fits.estimate.solution)[:, None], total.values.shape)
+    totals = {
+        "h2_additive": rows.averaged(additive.values, additive.allowance),
+        "h2_total": rows.averaged(total.values, total.allowance),
+        "h2_ldsc": replace(rows.averaged(plain, None), has_error=True),
+        "change": rows.averaged(total.values - plain, total.allowance),
+    }
+    rows.add_to(out, withheld.of_totals(totals))
+    out.label("interactions", withheld=[withheld.totals] * len(out.tables["interactions"]))
+    theta, p = out.tables["interactions"].select("theta", "theta_p").row(-1)
+    if theta is not None and p is not None and theta < 0 and p < LEVEL:
+        out.notices.append(notice("negative_theta", p=p))
     if len(model.partners) > 1:
-        _add_partners(out, fits, model, job)
+        _add_partners(out, fits, model, context)
 
 
+@np.errstate(divide="ignore", invalid="ignore")
 def add_comparison(
-    out: TraitTables, apart: TraitTables, fits: WindowFits, model: InteractionModel, job: Job
+    out: TraitTables, apart: TraitTables, fits: WindowFits, model: InteractionModel, context: FitContext
 ) -> None:
     """Each kind of term without the other, and with it. `apart` has the fit without theta."""
     thetas = [fit.without_pairs for fit in fits.windows if fit.without_pairs]
     labels = model.labels
-    quantities = {"theta": _theta(thetas, model, job)}
+    quantities = {"theta": _theta(thetas, model, context)}
     apart.add("interactions", {"window": labels}, quantities, list(range(len(labels))))
 
     def cells(of: TraitTables, table: str, quantity: str, name: str) -> pl.DataFrame:
-        ends = ("", "_se", "_p")
+        ends = ("", "_se", "_p", "_log10p")
         return of.tables[table].select(pl.col(quantity + end).alias(name + end) for end in ends)
 
     parts = []
@@ -116,13 +143,14 @@ def add_comparison(
     out.tables["comparison"] = pl.concat(parts)
 
 
-def _add_partners(out: TraitTables, fits: WindowFits, model: InteractionModel, job: Job) -> None:
+@np.errstate(divide="ignore", invalid="ignore")
+def _add_partners(out: TraitTables, fits: WindowFits, model: InteractionModel, context: FitContext) -> None:
     thetas = [fit.theta.solution for fit in fits.windows]
     allowance = np.concatenate([np.linalg.norm(fit.theta.misfit, axis=0) for fit in fits.windows])
     theta = np.column_stack([solution.coefficients for solution in thetas])
     exists = ~np.concatenate([solution.empty for solution in thetas])
     has_error = ~np.concatenate([solution.fragile for solution in thetas])
-    pairs = _pairs(model.all_columns, job)
+    pairs = _pairs(model.all_columns, context)
     lead: dict[str, list] = {
         "term": model.all_columns,
         "window": [label for label in model.labels for _ in model.partners],
@@ -145,24 +173,14 @@ def _add_partners(out: TraitTables, fits: WindowFits, model: InteractionModel, j
     out.add("partner_terms", lead, quantities, list(range(len(pairs))))
 
 
-def _tagged(thetas: Sequence[Theta], model: InteractionModel, job: Job) -> _Linear:
-    """The sum over a window's scores of theta times their pairs."""
-    return _Linear.of(thetas, [_pairs(model.columns(window), job) for window in model.windows])
-
-
-def _theta(thetas: Sequence[Theta], model: InteractionModel, job: Job) -> Quantity:
+def _theta(thetas: Sequence[Theta], model: InteractionModel, context: FitContext) -> Quantity:
     """Each window's coefficient: with strata, its mean over all the window's pairs."""
-    sizes = [_pairs(model.columns(window), job) for window in model.windows]
+    sizes = [_pairs(model.columns(window), context) for window in model.windows]
     mean = _Linear.of(thetas, [n / n[-1] if len(n) > 1 else np.ones(1) for n in sizes])
     exists = np.array([not theta.solution.empty.all() for theta in thetas])
     has_error = np.array([not theta.solution.fragile.any() for theta in thetas])
     return Quantity(mean.values, exists, has_error, mean.values, allowance=mean.allowance)
 
 
-def _pairs(columns: Sequence[str], job: Job) -> NDArray[np.float64]:
-    return np.array([job.scores.interaction_total(name)[job.design.counted] for name in columns])
-
-
-def _h2(solution: Solution, job: Job) -> NDArray[np.float64]:
-    h2 = Effects(job.scores, job.design, solution, job.maf_classes).totals()["h2"]
-    return np.where(h2.exists, h2.values, np.nan)[:, 0]
+def _pairs(columns: Sequence[str], context: FitContext) -> NDArray[np.float64]:
+    return np.array([context.scores.interaction_total(name)[context.design.counted] for name in columns])

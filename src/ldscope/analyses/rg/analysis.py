@@ -1,315 +1,203 @@
-"""Take traits from summary statistics to the tables of `rg`, reading each file once."""
+"""`rg`: each trait's heritability, as `h2` gives it, and each pair's genetic correlation."""
 
-import logging
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
-from functools import partial, reduce
-from typing import Any, TypeVar
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from itertools import combinations
 
 import numpy as np
 import polars as pl
 
-from ldscope import progress
+from ldscope.analyses.heritability import Heritability
+from ldscope.analyses.interactions.analysis import CrossInteractions
 from ldscope.analyses.rg import tables
-from ldscope.analyses.rg.diagnoses import diagnose
-from ldscope.analyses.rg.interactions import CrossFit, CrossFitter
-from ldscope.analyses.rg.options import RgOptions
-from ldscope.analyses.rg.pair import Fitter, Heritability, PairFit
-from ldscope.analyses.rg.regress import Edges, Regressors, held
-from ldscope.analyses.rg.signed import UNSIGNED, Aligner, Signed
-from ldscope.engine import diagnoses
-from ldscope.engine.chi2_bins import Binning, Bins, BinSums
-from ldscope.engine.design import Design, choose_design
-from ldscope.engine.ldsc import DEFAULT_BLOCKS
-from ldscope.engine.liability import liability_factor, liability_scale
-from ldscope.engine.mhc import mhc_exclusion
-from ldscope.engine.observed import Observed
-from ldscope.engine.options import FitOptions
-from ldscope.engine.record import Failures, fit_record, log_notes, option_record, trait_record
-from ldscope.engine.regress import batch_size, most_blocks
+from ldscope.analyses.rg.pair import PairFit, PairFitter
+from ldscope.engine.estimators.least_squares import Reweighted
+from ldscope.engine.inputs import TraitInput, per_trait
+from ldscope.engine.liability import liability_factor
+from ldscope.engine.run import in_threads, log_notices
 from ldscope.engine.scores import ScoreSet
-from ldscope.errors import InputError, remedy, some
-from ldscope.regression.blocks import block_edges
+from ldscope.engine.tables import TraitTables
+from ldscope.engine.traits import AlignedSumstats, pair_name
+from ldscope.errors import InputError, some
+from ldscope.notices import Notice, notice
+from ldscope.options.fits import RgOptions
+from ldscope.regression.jackknife import equal_edges
+from ldscope.results import schema
 from ldscope.results.result import FitResult
-from ldscope.shared_settings import blas_threads
-from ldscope.store.manifest import ALL, COMMON
-from ldscope.sumstats.sources import Source
+from ldscope.sumstats.lookup import Lookup
+from ldscope.sumstats.signs import ABSENT
+from ldscope.thresholds import MOST_SEM_BLOCKS, MOST_SEM_TRAITS
 
-logger = logging.getLogger(__name__)
-
-TABLES = ("summary", "rg", "rg_interactions", "rg_matrix", "sem_S", "sem_V", "sem_I", "sem_N")
-_MOST_SEM_TRAITS = 60  # V grows with the fourth power of the number of traits
-_MOST_SHARED_BLOCKS = 1_000  # shorter blocks would not be independent
-_MOST_READERS = 4  # each holds a whole GWAS
-
-Item = TypeVar("Item")
+Names = tuple[str, str]
 
 
 @dataclass(frozen=True)
-class RgResult(FitResult):
+class CorrelationResult(FitResult):
     """The tables that docs/methods/rg.md describes, and each fitted pair in full."""
 
-    pairs: dict[tuple[str, str], PairFit]
-    m: np.ndarray  # the size of each fitted term, by which its tau counts in a total
-
-    @property
-    def notes(self) -> list[str]:
-        """All that was said of the model, of each trait and of each pair."""
-        return super().notes + [
-            f"{_label((pair['trait1'], pair['trait2']))}: {diagnosis['message']}"
-            for pair in self.record["pairs"]
-            for diagnosis in pair["diagnoses"]
-        ]
+    pairs: dict[Names, PairFit] = field(kw_only=True)
 
 
-def correlate(
-    settings: RgOptions, sources: Mapping[str, Source], scores: ScoreSet, options: FitOptions
-) -> RgResult:
-    design = choose_design(scores, "interactions" if settings.interactions else "h2", options.terms)
-    batch_size(scores, design, options.blocks or DEFAULT_BLOCKS)  # refuses too many blocks
-    mhc = mhc_exclusion(scores, options.mhc)
-    notes = list(scores.manifest.notes)
-    notes += design.notes + ([mhc.note] if mhc.note else [])
-    fixed = {name: value for name, value in settings.intercept_h2.items() if value is not None}
-    fitter = Fitter(
-        _regressors(scores, design, settings),
-        options.blocks or DEFAULT_BLOCKS,
-        np.array([0, scores.manifest.n_scored]),
-        fixed,
-        settings.two_step,
-        settings.chisq_max,
-    )
-    cross = None
-    if settings.interactions:
-        own = choose_design(
-            scores, "interactions", options.terms, settings.all_snps, base_only=settings.unadjusted
-        )
-        cross = CrossFitter(scores, own, settings.unadjusted)
-        notes += cross.model.notes
-    log_notes(notes)
-    aligner = Aligner(scores.snps, mhc.rows, options, settings.check_alleles)
-    binning = Binning(scores, design.columns)
-    run = _Run(settings, sources, scores, options, aligner, fitter, cross, binning)
-    if settings.against is None:
-        run.all_pairs()
-    else:
-        run.one_against_the_rest(settings.against)
-    if not run.pairs:
-        raise run.ordered_failures().error()
-    return run.result(design, notes)
+class GeneticCorrelation(Heritability):
+    """Pairs each trait with those before it, so that each file is read once."""
 
+    name = "rg"
+    needs_signs = True
+    readers = 4
 
-def _regressors(scores: ScoreSet, design: Design, settings: RgOptions) -> Regressors:
-    m = scores.sums.overlap[ALL if settings.all_snps else COMMON, 0, design.fitted_snp_terms]
-    if np.isnan(m).any() or not m.any():
-        which, advice = (
-            ("SNPs", "Put the .l2.M files beside the scores, or leave out --all-snps.")
-            if settings.all_snps
-            else ("SNPs with MAF above 5%", "Add any .l2.M_5_50 files, or use --all-snps.")
-        )
-        raise InputError(f"{scores.name} gives no count of {which}. {advice}")
-    regressors = Regressors(scores.total(*design.columns), scores.total("weight_ld"), m)
-    if len(m) == 1:
-        return regressors
-    if settings.two_step is not None:
-        raise InputError(
-            f"--two-step takes one score, and {scores.name} has {len(m)}. "
-            + remedy("Add --terms base, or leave out --two-step.", "Leave out --two-step.")
-        )
-    stream = partial(scores.stream, design.columns)
-    return replace(regressors, stream=held(stream, len(m) * scores.manifest.n_scored))
-
-
-class _Run:
-    """Gathers the fits from threads. A trait or a pair that fails is noted, and the rest go on."""
-
-    def __init__(
-        self,
-        settings: RgOptions,
-        sources: Mapping[str, Source],
-        scores: ScoreSet,
-        options: FitOptions,
-        aligner: Aligner,
-        fitter: Fitter,
-        cross: CrossFitter | None,
-        binning: Binning,
-    ) -> None:
-        self._settings, self._sources, self._scores = settings, sources, scores
-        self._options, self._aligner, self._fitter = options, aligner, fitter
-        self._cross, self._binning = cross, binning
-        self._cross_fits: dict[tuple[str, str], CrossFit] = {}
-        self._failures, self._pair_failures = Failures(), Failures()
-        self._traits: dict[str, tables.TraitFit] = {}
-        self._records: dict[str, dict[str, Any]] = {}
-        self.pairs: dict[tuple[str, str], PairFit] = {}
-
-    def all_pairs(self) -> None:
-        read = self._each(self._read, list(self._sources), _MOST_READERS, "traits")
-        traits = [trait for trait in read if trait]
-        if 1 < len(traits) <= _MOST_SEM_TRAITS:
-            self._fitter = replace(self._fitter, shared_edges=self._shared_edges(traits))
-        alone = progress.track(traits, "Fitting h2", "traits")
-        kept = {trait.name: trait for trait in alone if self._fit_alone(trait)}
-        pairs = [(kept[a], kept[b]) for a, b in self._settings.pairs if a in kept and b in kept]
-        self._each(lambda pair: self._fit_pair(*pair), pairs, len(pairs), "pairs")
-
-    def one_against_the_rest(self, name: str) -> None:
-        """Holds only a few traits at a time, however many there are."""
-        first = self._read(name)
-        if not (first and self._fit_alone(first)):
-            return
-        others = [other for _, other in self._settings.pairs]
-        for start in progress.track(range(0, len(others), _MOST_READERS), "Fitting", "batches"):
-            batch = others[start : start + _MOST_READERS]
-            read = self._each(self._read, batch, _MOST_READERS, "traits")
-            traits = [trait for trait in read if trait and self._fit_alone(trait)]
-            self._each(partial(self._fit_pair, first), traits, len(traits), "pairs")
-
-    def _each(
-        self, work: Callable[[Item], Any], items: Sequence[Item], most: int, unit: str
-    ) -> list[Any]:
-        threads = self._options.threads
-        workers = max(1, min(threads, most, len(items)))
-        if workers == 1:
-            return list(map(work, progress.track(items, "Correlating", unit)))
-        with blas_threads(threads // workers), ThreadPoolExecutor(workers) as pool:
-            return list(progress.track(pool.map(work, items), "Correlating", unit, len(items)))
-
-    def _shared_edges(self, traits: Sequence[Signed]) -> Edges:
-        """V has full rank only with more blocks than S has distinct entries."""
-        enough = min(len(traits) * (len(traits) + 1) // 2 + 1, _MOST_SHARED_BLOCKS)
-        enough = min(enough, most_blocks(len(self._fitter.regressors.m)))
-        used = reduce(np.maximum, (trait.kinds for trait in traits)) > UNSIGNED
-        blocks = self._options.blocks or max(DEFAULT_BLOCKS, enough)
-        return block_edges(used, blocks) if used.any() else self._fitter.shared_edges
-
-    def _read(self, name: str) -> Signed | None:
-        with self._failures.of(name):
-            prevalences = self._settings.sample_prevalence, self._settings.population_prevalence
-            sizes = self._options.sizes(*(by_trait[name] for by_trait in prevalences))
-            return self._aligner.read(name, self._sources[name], sizes)
-        return None
-
-    def _fit_alone(self, trait: Signed) -> bool:
-        name, settings, observed = trait.name, self._settings, trait.observed()
-        with self._failures.of(name):
-            population = settings.population_prevalence[name]
-            sample, notes = liability_scale(
-                settings.sample_prevalence[name],
-                population,
-                observed.case_share,
-                observed.effective_n,
+    def __init__(self, options: RgOptions, scores: ScoreSet, inputs: Sequence[TraitInput]) -> None:
+        super().__init__(options, scores, inputs, "interactions" if options.interactions else "h2")
+        self.context = replace(self.context, compiled=True)
+        if np.isnan(self.context.sizes).any() or not self.context.sizes.any():
+            raise InputError(
+                f"{scores.name} gives no count of the SNPs that h2 sums over. Add its .l2.M_5_50 "
+                "files, or give --all-snps with its .l2.M files, or --m."
             )
-            count, h2 = self._fitter.alone(trait)
-            if (limit := settings.chisq_max) is not None:
-                observed = observed.without(observed.chi2 >= limit, "chi-square at --chisq-max")
-            observed = replace(observed, notes=observed.notes + notes)
-            found = diagnoses.signal(h2.total, h2.total_se, h2.mean_product)
-            source = self._sources[name]
-            record = trait_record(observed, source, self._scores, self._options, (), found)
-            prevalences = {"sample_prevalence": sample, "population_prevalence": population}
-            record |= {"n_rows": trait.n_rows, "chi2_bins": self._bins(observed, h2)}
-            self._records[name] = record | prevalences
-            factor = liability_factor(sample, population) if sample and population else None
-            self._traits[name] = tables.TraitFit(count, h2, factor)
-        return name in self._traits
+        self._options, self._against = options, _trait_named(options.against, inputs)
+        self._intercepts = _cross_intercepts(options, inputs, self._against)
+        self.inputs.sort(key=lambda given: given.name != self._against)
+        self._order = [given.name for given in inputs]
+        self._sem_edges = None
+        if self._against is None and len(inputs) <= MOST_SEM_TRAITS:
+            # V has full rank only with more blocks than S has distinct entries.
+            enough = min(len(inputs) * (len(inputs) + 1) // 2 + 1, MOST_SEM_BLOCKS)
+            count = options.blocks or max(self.context.blocks.count, enough)
+            self._sem_edges = equal_edges(scores.manifest.n_scored, count)
+        regression = Reweighted(self.context, self._sem_edges)
+        self._fitter = PairFitter(self.context, regression, options.two_step)
+        self._cross = CrossInteractions(options, scores) if options.interactions else None
+        self.notices += self._cross.model.notices if self._cross else []
+        self._held: dict[str, AlignedSumstats] = {}
+        self._scales: dict[str, float] = {}
+        self._pairs: dict[Names, PairFit] = {}
+        self._cross_tables: dict[Names, pl.DataFrame] = {}
 
-    def _bins(self, trait: Observed, h2: Heritability) -> Bins:
-        sums, regressors = BinSums(self._binning, trait), self._fitter.regressors
-        shards = regressors.stream() if regressors.stream else [(0, regressors.ld[None])]
-        for first_row, x in shards:
-            sums.add(first_row, x)
-        return sums.means(np.append(h2.taus[0], h2.intercept))
+    @cached_property
+    def panel(self) -> Lookup:
+        scores = self.context.scores
+        return scores.panel if self._options.check_alleles else Lookup(scores.pieces, False)
 
-    def _fit_pair(self, first: Signed, second: Signed) -> None:
-        names = first.name, second.name
-        with self._pair_failures.of(_label(names)):
-            if first.alleles and second.alleles:
-                first.alleles.check_against(second.alleles)
-            intercept = self._settings.cross_intercept(names)
-            pair = self._fitter.pair(first, second, intercept)
+    def batch_size(self) -> int:
+        return min(super().batch_size(), self.readers)
+
+    def fit(self, traits: list[AlignedSumstats]) -> list[TraitTables]:
+        fitted = {out.name: out for out in super().fit([t for t in traits if self._add(t)])}
+        for name in {trait.name for trait in traits} - fitted.keys():
+            self._held.pop(name, None)
+        due = [n for n in self._intercepts if set(n) <= self._held.keys() and set(n) & fitted.keys()]
+        in_threads(self._fit_pair, due, self.context.threads, len(due), "Correlating", "pairs")
+        if self._against is not None:  # then only a few traits are held, however many there are
+            self._held = {n: trait for n, trait in self._held.items() if n == self._against}
+        for out in fitted.values():
+            out.tables = {"summary": out.tables["summary"]}
+            del out.delete_values[1:]
+        return list(fitted.values())
+
+    def _add(self, trait: AlignedSumstats) -> bool:
+        """Hold a trait for its pairs, if its signs allow that."""
+        with self.failures.of(trait.name):
+            assert trait.signs is not None
+            if trait.signs.doubt:
+                raise trait.signs.doubt.error(trait.signs.source)
+            trait.signs.kinds[~trait.used & (trait.n > 0)] = ABSENT  # the MHC
+            compact = replace(trait, n=trait.n.astype(np.float32))
+            self._fitter.add(compact)
+            self._held[trait.name] = compact
+            sample, population = trait.input.sample_prevalence, trait.input.population_prevalence
+            self._scales[trait.name] = liability_factor(sample, population) if sample and population else 1
+        return trait.name in self._held
+
+    def _fit_pair(self, names: Names) -> None:
+        with self.failures.of(pair_name(*names)):
+            first, second = (self._held[name] for name in names)
+            pair = self._fitter.pair(first, second, self._intercepts[names])
             if self._cross:
-                limit = self._settings.chisq_max
-                self._cross_fits[names] = self._cross.fit(first, second, pair, limit)
-            self.pairs[names] = pair
+                scale = tables.covariance_scale(names, self._scales)
+                self._cross_tables[names] = self._cross.table(first, second, pair, scale)
+            self._pairs[names] = pair
 
-    def ordered_failures(self) -> Failures:
-        both = self._pair_failures | self._failures
-        names = [*self._sources, *map(_label, self._settings.pairs)]
-        return Failures({name: both[name] for name in names if name in both})
-
-    def result(self, design: Design, notes: list[str]) -> RgResult:
-        settings, failures = self._settings, self.ordered_failures()
-        traits = {name: self._traits[name] for name in self._sources if name in self._traits}
-        pairs = {names: self.pairs[names] for names in settings.pairs if names in self.pairs}
-        found = {names: diagnose(pair) for names, pair in pairs.items()}
-        _log_pairs(found)
-        codes = {
-            names: ",".join(d.code for d in found[names]) or None if names in pairs else "failed"
-            for names in settings.pairs
-        }
-        made = {
-            "summary": tables.summary_table(traits),
-            "rg": tables.pair_table(codes, pairs, traits),
-        }
+    def finish(self, result: FitResult) -> CorrelationResult:
+        order = [*self._order, *(pair_name(*names) for names in self._intercepts)]
+        for name in filter(self.failures.__contains__, order):  # threads add them in any order
+            self.failures[name] = self.failures.pop(name)
+        if not (pairs := {n: self._pairs[n] for n in self._intercepts if n in self._pairs}):
+            raise self.failures.error()
+        made = {"rg": tables.pair_table(list(self._intercepts), pairs, self._scales)}
         if self._cross:
-            made["rg_interactions"] = self._cross.table(
-                {n: (self._cross_fits[n], tables.covariance_scale(n, traits)) for n in pairs}
-            )
-        if settings.against is None:
-            matrices, said = self._matrices(pairs, traits)
-            log_notes(said)
-            made, notes = made | matrices, notes + said
-        record = fit_record(
-            "rg",
-            self._scores,
-            self._options,
-            fitted_scores=design.columns,
-            estimator="ldsc two-step" if settings.two_step else "ldsc reweighted",
-            shared_blocks=len(self._fitter.shared_edges) - 1 if "sem_V" in made else None,
-            notes=notes,
-            traits={name: self._records[name] for name in traits},
-            pairs=[_pair_record(pairs[names], of_pair) for names, of_pair in found.items()],
-            failures=dict(failures),
-        )
-        record["options"] |= option_record(settings)
-        return RgResult(made, tables.delete_values(pairs), record, pairs, self._fitter.regressors.m)
-
-    def _matrices(
-        self, pairs: tables.Pairs, traits: tables.Traits
-    ) -> tuple[dict[str, pl.DataFrame], list[str]]:
-        made = {"rg_matrix": tables.rg_matrix(pairs, traits)}
-        if len(self._fitter.shared_edges) == 2:
-            limit = f"they are made for at most {_MOST_SEM_TRAITS} traits"
-            return made, [f"Left out are the matrices for GenomicSEM: {limit}."]
-        made |= tables.genomic_sem(pairs, traits, self._fitter.regressors.total_m)
-        entries, blocks = len(made["sem_V"]), len(self._fitter.shared_edges) - 1
-        if entries < blocks:
-            return made, []
-        return made, [
-            f"sem_V is singular, as its {entries:,} entries come from {blocks:,} blocks. For "
-            f"GenomicSEM, give fewer traits or more {remedy('--blocks', '--n-blocks')}."
+            made["rg_interactions"] = pl.concat(self._cross_tables[names] for names in pairs)
+        said: list[Notice] = []
+        if self._against is None:
+            made["rg_matrix"] = tables.rg_matrix(pairs, list(result.record["traits"]))
+            made |= self._genomic_sem(pairs, list(result.record["traits"]), said)
+        log_notices(said)
+        record = super().finish(result).record
+        record["notices"] += map(asdict, said)
+        record["options"]["against"] = self._against
+        record["shared_blocks"] = None if self._sem_edges is None else len(self._sem_edges) - 1
+        record["pairs"] = [
+            {"trait1": names[0], "trait2": names[1], "fixed_intercept": self._intercepts[names]}
+            | pair.counts
+            | {"blocks": pair.gencov.blocks.record()["blocks"]}
+            | {"notices": list(map(asdict, pair.notices))}
+            for names, pair in pairs.items()
         ]
+        return CorrelationResult(
+            result.tables | {name: schema.conform("rg", name, table) for name, table in made.items()},
+            tables.delete_values(pairs),
+            record,
+            trait_delete_values=result.delete_values,
+            pairs=pairs,
+        )
+
+    def _genomic_sem(self, pairs: tables.Pairs, names: list[str], said: list[Notice]) -> dict[str, pl.DataFrame]:
+        if self._sem_edges is None:
+            said.append(notice("no_sem_matrices"))
+            return {}
+        own = {name: self._fitter.alone[name][1] for name in names}
+        m = float(self.context.total_size(self.context.sizes.sum()))
+        made = tables.genomic_sem(pairs, own, self._scales, m)
+        if (entries := len(made["sem_V"])) >= (blocks := len(self._sem_edges) - 1):
+            said.append(notice("singular_sem_v", entries=entries, blocks=blocks))
+        return made
 
 
-def _label(names: Iterable[str]) -> str:
-    return " with ".join(names)
+def _trait_named(given: str | os.PathLike | None, inputs: Sequence[TraitInput]) -> str | None:
+    """The name of the trait that has this name, or else this file."""
+    names = [trait.name for trait in inputs]
+    if given is None or (given := os.fspath(given)) in names:
+        return given
+    for trait in inputs:
+        if not isinstance(trait.source, pl.DataFrame) and os.path.normpath(trait.source) == os.path.normpath(given):
+            return trait.name
+    raise InputError(f"--against names {given}, but the traits are {some(names)}.")
 
 
-def _pair_record(pair: PairFit, found: Sequence[diagnoses.Diagnosis]) -> dict[str, Any]:
-    counts = ("n_listed", "n_shared", "n_mismatched", "n_valid", "n_snps")
-    record = {name: getattr(pair, name) for name in ("trait1", "trait2", *counts)}
-    return record | {"diagnoses": [diagnosis._asdict() for diagnosis in found]}
+def _cross_intercepts(
+    options: RgOptions, inputs: Sequence[TraitInput], against: str | None
+) -> dict[Names, float | None]:
+    """Each pair that is asked for, with its intercept if that is fixed.
 
-
-def _log_pairs(found: Mapping[tuple[str, str], Sequence[diagnoses.Diagnosis]]) -> None:
-    """One warning for each kind of diagnosis, however many pairs have it."""
-    by_code = defaultdict(list)
-    for names, of_pair in found.items():
-        for code, message in of_pair:
-            by_code[code].append((_label(names), message))
-    for code, ((label, message), *others) in by_code.items():
-        also = f" Also marked {code} in rg.tsv: {some((name for name, _ in others), limit=3)}."
-        logger.warning("%s: %s%s", label, message, also if others else "")
+    A trait's value fixes all its pairs, but that of the trait `against` the rest is ignored.
+    """
+    names = [trait.name for trait in inputs]
+    if len(names) < 2:
+        raise InputError("A genetic correlation needs at least two traits. Give more files.")
+    given = per_trait(0 if options.no_intercept else options.intercept_gencov, names, "--intercept-gencov")
+    pairs = [(against, n) for n in names if n != against] if against else combinations(names, 2)
+    intercepts = {}
+    for pair in pairs:
+        values = {value for name in pair if name != against and (value := given[name]) is not None}
+        if len(values) > 1:
+            raise InputError(
+                f"--intercept-gencov gives {pair[0]} and {pair[1]} different values, but the pair "
+                "has one intercept. Give one value for all, NA for one of them, or use --against."
+            )
+        if any(map(math.isinf, values)):
+            raise InputError("--intercept-gencov must be finite.")
+        if values and options.two_step:
+            raise InputError("--two-step estimates the intercept. Do not fix it as well.")
+        intercepts[pair] = next(iter(values), None)
+    return intercepts

@@ -1,106 +1,58 @@
-"""Fits as tables: a row a pair, a row a trait, and matrices over the traits."""
+"""The tables of `rg`: a row a pair of traits, and matrices over the traits."""
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from ldscope.analyses.rg.pair import Heritability, PairFit
-from ldscope.analyses.rg.regress import Fit, covariance
+from ldscope.analyses.rg.pair import PairFit
+from ldscope.arrays import Floats
+from ldscope.engine.estimators.least_squares import ReweightedEstimate
+from ldscope.regression.jackknife import Jackknife
+from ldscope.regression.tails import log10_p, p_of
 
-_PAIR_ESTIMATES = ("gencov", "intercept", "h2_1", "intercept_1", "h2_2", "intercept_2")
-_PAIR_SCHEMA: dict[str, Any] = {
-    **dict.fromkeys(("trait1", "trait2"), pl.String),
-    **dict.fromkeys(("rg", "rg_se", "rg_z", "rg_p"), pl.Float64),
-    **{name + suffix: pl.Float64 for name in _PAIR_ESTIMATES for suffix in ("", "_se")},
-    **dict.fromkeys(("n_snps", "n_shared", "n_mismatched", "n_valid"), pl.Int64),
-    **{
-        f"{name}_{trait}{suffix}": pl.Float64
-        for trait in (1, 2)
-        for name, suffix in (("mean_chi2", ""), ("lambda_gc", ""), ("ratio", ""), ("ratio", "_se"))
-    },
-    "mean_z1z2": pl.Float64,
-    "diagnosis": pl.String,
-}
-
-
-@dataclass(frozen=True)
-class TraitFit:
-    """A trait by itself, on all its SNPs that have a sign."""
-
-    n_snps: int
-    h2: Heritability
-    liability: float | None  # the factor from the observed scale, given prevalences
-
-    @property
-    def scale(self) -> float:
-        return self.liability or 1.0
-
-
-Traits = Mapping[str, TraitFit]
 Pairs = Mapping[tuple[str, str], PairFit]
+Scales = Mapping[str, float]  # each trait's factor to the liability scale, or 1
 
 
-def covariance_scale(names: tuple[str, str], traits: Traits) -> float:
-    return math.sqrt(traits[names[0]].scale * traits[names[1]].scale)
+def covariance_scale(names: tuple[str, str], scales: Scales) -> float:
+    return math.sqrt(scales[names[0]] * scales[names[1]])
 
 
-def pair_table(
-    diagnoses: Mapping[tuple[str, str], str | None], pairs: Pairs, traits: Traits
-) -> pl.DataFrame:
+def pair_table(asked: Sequence[tuple[str, str]], pairs: Pairs, scales: Scales) -> pl.DataFrame:
     """A row for each pair that was asked for. One that failed has only its diagnosis."""
     rows = [
-        {"trait1": names[0], "trait2": names[1], "diagnosis": diagnosis}
-        | (_pair_row(pairs[names], traits) if names in pairs else {})
-        for names, diagnosis in diagnoses.items()
-    ]
-    return pl.DataFrame(rows, _PAIR_SCHEMA)
-
-
-def _pair_row(pair: PairFit, traits: Traits) -> dict[str, Any]:
-    scales = traits[pair.trait1].scale, traits[pair.trait2].scale
-    return {
-        **{name: getattr(pair, name) for name in ("rg", "rg_se", "rg_z", "rg_p")},
-        **{name: getattr(pair, name) for name in ("n_snps", "n_shared", "n_mismatched", "n_valid")},
-        **_estimates(
-            pair.gencov, "gencov", "", covariance_scale((pair.trait1, pair.trait2), traits)
-        ),
-        **_heritability(pair.h2_1, "_1", scales[0]),
-        **_heritability(pair.h2_2, "_2", scales[1]),
-        "mean_z1z2": pair.gencov.mean_product,
-    }
-
-
-def summary_table(traits: Traits) -> pl.DataFrame:
-    rows = [
-        {"trait": name, "n_snps": fit.n_snps}
-        | _heritability(fit.h2, "", fit.scale)
-        | {"scale": "liability" if fit.liability else "observed"}
-        for name, fit in traits.items()
+        {"trait1": names[0], "trait2": names[1]}
+        | (_pair_row(pairs[names], scales) if names in pairs else {"diagnosis": "failed"})
+        for names in asked
     ]
     table = pl.DataFrame(rows, infer_schema_length=None)
-    return table.cast({pl.Null: pl.Float64})
+    logs = log10_p(table["rg_z"].cast(pl.Float64).to_numpy())
+    p_values = {"rg_p": p_of(logs), "rg_log10p": np.where(np.isinf(logs), np.nan, logs)}
+    return table.with_columns(pl.Series(n, v, nan_to_null=True) for n, v in p_values.items())
 
 
-def _estimates(fit: Fit, name: str, suffix: str, scale: float) -> dict[str, float | None]:
+def _pair_row(pair: PairFit, scales: Scales) -> dict[str, Any]:
+    row = pair.counts | {"rg": pair.rg, "rg_se": pair.rg_se, "rg_z": pair.rg_z}
+    scale = covariance_scale((pair.trait1, pair.trait2), scales)
+    row |= _estimates(pair.gencov, "gencov", "", scale)
+    for i, (name, fit) in enumerate([(pair.trait1, pair.h2_1), (pair.trait2, pair.h2_2)], 1):
+        ratio, ratio_se = fit.attenuation_ratio or (None, None)
+        row |= _estimates(fit, "h2", f"_{i}", scales[name])
+        row |= {f"mean_chi2_{i}": fit.mean_product, f"lambda_gc_{i}": pair.lambda_gc[i - 1]}
+        row |= {f"ratio_{i}": ratio, f"ratio_{i}_se": ratio_se}
+    codes = ",".join(said.code for said in pair.notices)
+    return row | {"mean_z1z2": pair.gencov.mean_product, "diagnosis": codes or None}
+
+
+def _estimates(fit: ReweightedEstimate, name: str, suffix: str, scale: float) -> dict[str, Any]:
     return {
         f"{name}{suffix}": fit.total * scale,
         f"{name}{suffix}_se": fit.total_se * scale,
         f"intercept{suffix}": fit.intercept,
         f"intercept{suffix}_se": fit.intercept_se,
-    }
-
-
-def _heritability(fit: Heritability, suffix: str, scale: float) -> dict[str, float | None]:
-    return _estimates(fit, "h2", suffix, scale) | {
-        f"mean_chi2{suffix}": fit.mean_product,
-        f"lambda_gc{suffix}": fit.lambda_gc,
-        f"ratio{suffix}": fit.ratio,
-        f"ratio{suffix}_se": fit.ratio_se,
     }
 
 
@@ -119,33 +71,33 @@ def delete_values(pairs: Pairs) -> pl.DataFrame:
     )
 
 
-def rg_matrix(pairs: Pairs, traits: Traits) -> pl.DataFrame:
+def rg_matrix(pairs: Pairs, traits: Sequence[str]) -> pl.DataFrame:
     place = {name: i for i, name in enumerate(traits)}
     values = np.where(np.eye(len(place)), 1, np.nan)
     for (first, second), pair in pairs.items():
         values[place[first], place[second]] = values[place[second], place[first]] = (
             np.nan if pair.rg is None else pair.rg
         )
-    return _matrix(values, list(traits))
+    return _matrix(values, traits)
 
 
-def genomic_sem(pairs: Pairs, traits: Traits, m: float) -> dict[str, pl.DataFrame]:
+def genomic_sem(pairs: Pairs, traits: Mapping[str, ReweightedEstimate], scales: Scales, m: float) -> dict[str, pl.DataFrame]:
     """S, V, I, N and m. V and N follow the lower triangle of S, column by column.
 
-    S has each trait's own h2 on its diagonal, and V comes from the blocks that all fits share.
+    S has each of the `traits`' own h2 on its diagonal, and V comes from the further blocks.
     """
     names = list(traits)
     columns, rows = np.triu_indices(len(names))
-    replicates = np.full((len(traits[names[0]].h2.shared_totals), len(rows)), np.nan)
+    replicates = np.full((len(traits[names[0]].further_totals), len(rows)), np.nan)
     intercepts, sizes = np.full((2, len(rows)), np.nan)
     for k, (i, j) in enumerate(zip(columns, rows, strict=True)):
         pair = pairs.get((names[i], names[j])) or pairs.get((names[j], names[i]))
-        if fit := traits[names[i]].h2 if i == j else pair and pair.gencov:
-            scale = covariance_scale((names[i], names[j]), traits)
-            replicates[:, k] = fit.shared_totals * scale
+        if fit := traits[names[i]] if i == j else pair and pair.gencov:
+            scale = covariance_scale((names[i], names[j]), scales)
+            replicates[:, k] = fit.further_totals * scale
             intercepts[k], sizes[k] = fit.intercept, fit.mean_n
 
-    def square(triangle: NDArray[np.float64]) -> pl.DataFrame:
+    def square(triangle: Floats) -> pl.DataFrame:
         values = np.empty((len(names), len(names)))
         values[rows, columns] = values[columns, rows] = triangle
         return _matrix(values, names)
@@ -154,13 +106,13 @@ def genomic_sem(pairs: Pairs, traits: Traits, m: float) -> dict[str, pl.DataFram
     labels = {"trait1": [names[i] for i in columns], "trait2": [names[j] for j in rows]}
     return {
         "sem_S": square(replicates[0]),
-        "sem_V": _matrix(covariance(replicates), entries),
+        "sem_V": _matrix(Jackknife.equal(replicates).covariance(replicates), entries),
         "sem_I": square(intercepts),
         "sem_N": pl.DataFrame({"entry": entries, **labels, "N": sizes}).with_columns(m=m),
     }
 
 
-def _matrix(values: NDArray[np.float64], names: Sequence[str]) -> pl.DataFrame:
+def _matrix(values: Floats, names: Sequence[str]) -> pl.DataFrame:
     columns = [pl.Series(n, v, nan_to_null=True) for n, v in zip(names, values, strict=True)]
     corner = "name"
     while corner in names:

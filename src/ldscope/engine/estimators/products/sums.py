@@ -20,8 +20,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ldscope.engine.design import Design
-from ldscope.engine.observed import Observed
-from ldscope.engine.products.kernels import (
+from ldscope.engine.estimators.products.kernels import (
     COUNT,
     DIRECT,
     LD_CLASSES,
@@ -33,6 +32,7 @@ from ldscope.engine.products.kernels import (
     add_pairs,
 )
 from ldscope.engine.scores import ScoreSet
+from ldscope.engine.traits import AlignedSumstats
 from ldscope.model.products import snp_weights
 from ldscope.store.products import ShardProducts, read_products
 
@@ -41,7 +41,7 @@ _MOST_CHECKED = 8  # pairs a SNP, in the check of signs
 
 
 @dataclass(frozen=True)
-class Moments:
+class ProductMoments:
     """Sums for some blocks, and for the fitted pair terms."""
 
     equations: NDArray[np.float64]  # (blocks, terms, the design's columns + intercept + moment)
@@ -49,29 +49,28 @@ class Moments:
     tallies: NDArray[np.float64]  # (blocks, classes of LD, sums), for the checks in `validity`
 
     @classmethod
-    def zeros(cls, blocks: int, terms: int, columns: int) -> "Moments":
+    def zeros(cls, blocks: int, terms: int, columns: int) -> "ProductMoments":
         shapes = (terms, columns + 2), (terms,), (len(LD_CLASSES) + 1, TALLIES)
         return cls(*(np.zeros((blocks, *shape)) for shape in shapes))
 
-    def add(self, first_block: int, part: "Moments") -> None:
+    def add(self, first_block: int, part: "ProductMoments") -> None:
         for name, values in vars(part).items():
             getattr(self, name)[first_block : first_block + len(values)] += values
 
 
 @dataclass(frozen=True)
-class _Trait:
-    observed: Observed
+class _Included:
+    aligned: AlignedSumstats
     usable: NDArray[np.bool_]
     n: float
-    moments: Moments
+    moments: ProductMoments
 
     def z(self, rows: slice) -> NDArray[np.float64]:
-        assert self.observed.signs is not None
-        return np.sqrt(self.observed.chi2[rows]) * (self.observed.signs[rows] * self.usable[rows])
+        return self.aligned.z[rows] * self.usable[rows]
 
 
 class ProductPass:
-    """Gathers the moments of all traits that are included, as `gather` feeds it the shards."""
+    """Gathers the moments of all traits that are included, as it is fed the shards."""
 
     def __init__(self, scores: ScoreSet, design: Design) -> None:
         self._store, self._terms = scores.store, np.array(design.fitted_pair_terms)
@@ -79,22 +78,20 @@ class ProductPass:
             design.fitted_snp_terms, self._terms + len(scores.manifest.snp_terms)
         )
         self._shards = (shard for shard in scores.manifest.shards if shard.n_scored)
-        self._traits: list[_Trait] = []
+        self._traits: list[_Included] = []
         self._edges = np.empty(0, np.int64)
-        self.stored_pairs = np.zeros(len(self._terms))  # as `Moments.pairs`, with no SNP absent
+        self.stored_pairs = np.zeros(len(self._terms))  # as `ProductMoments.pairs`, with no SNP absent
 
-    def include(self, trait: Observed, usable: NDArray[np.bool_], edges: NDArray) -> Moments:
+    def include(self, trait: AlignedSumstats, usable: NDArray[np.bool_], edges: NDArray) -> ProductMoments:
         """The trait's moments, which are whole after the pass. All traits have the same `edges`."""
-        moments = Moments.zeros(len(edges) - 1, len(self._terms), len(self._columns))
+        moments = ProductMoments.zeros(len(edges) - 1, len(self._terms), len(self._columns))
         n = float(trait.n.sum(where=usable)) / max(int(np.count_nonzero(usable)), 1)
-        self._traits.append(_Trait(trait, usable, n, moments))
+        self._traits.append(_Included(trait, usable, n, moments))
         self._edges = edges
         return moments
 
     def add(self, first_row: int, x: NDArray[np.floating], pool: Executor | None = None) -> None:
         """Take in the next shard's scores, as (columns, rows). A `pool` changes no digit."""
-        if not self._traits:
-            return
         stored = read_products(self._store, next(self._shards))
         of_chunks = partial(self._of_chunks, stored, first_row, x)
         for block, pairs, parts in (pool.map if pool else map)(of_chunks, self._runs(stored)):
@@ -112,9 +109,9 @@ class ProductPass:
 
     def _of_chunks(
         self, stored: ShardProducts, first_row: int, x: NDArray, chunks: range
-    ) -> tuple[int, NDArray, list[Moments]]:
+    ) -> tuple[int, NDArray, list[ProductMoments]]:
         n_terms = len(self._store.manifest.pair_terms)
-        run = _Run(stored, chunks, x, self._edges - first_row, n_terms, self._terms)
+        run = _ChunkRun(stored, chunks, x, self._edges - first_row, n_terms, self._terms)
         rest, pairs = run.rest(self._columns)
         rows = slice(first_row + run.rows.start, first_row + run.rows.stop)
         parts = [run.moments(t.z(rows), t.usable[rows], t.n, rest) for t in self._traits]
@@ -140,7 +137,7 @@ def _own_columns(slopes: NDArray) -> NDArray:
     return np.einsum("akk->ak", slopes[..., -slopes.shape[1] :])
 
 
-class _Run:
+class _ChunkRun:
     """Some of a shard's chunks, cut into pieces that each lie in one chunk and one block."""
 
     def __init__(
@@ -206,11 +203,11 @@ class _Run:
         whole = _Rest(rest, np.where(shares > 0, shares, 1), tied, uncut)
         return whole, sums[..., COUNT].sum(axis=0)
 
-    def moments(self, z: NDArray, usable: NDArray[np.bool_], n: float, rest: _Rest) -> Moments:
+    def moments(self, z: NDArray, usable: NDArray[np.bool_], n: float, rest: _Rest) -> ProductMoments:
         """A trait's sums for the blocks from `first_block` on."""
         w = self._w * usable
         sums, tied = self._sums(w, z)
-        found = Moments.zeros(len(self._block_rows) - 1, *rest.expected.shape[1:])
+        found = ProductMoments.zeros(len(self._block_rows) - 1, *rest.expected.shape[1:])
         shares = (sums[..., SHARE] / rest.shares).astype(np.float32)
         for piece, rows in rest.uncut.items():
             tied[rows] -= shares[piece] * rest.tied[rows]
