@@ -19,7 +19,8 @@ from ldscope.report.methods_text import methods_paragraph, references
 from ldscope.report.parts import of_traits
 from ldscope.report.reading import findings
 from ldscope.report.tables import result_table
-from ldscope.report.text import number, short
+from ldscope.report.text import short
+from ldscope.results.cells import number
 
 
 @pytest.fixture(scope="module")

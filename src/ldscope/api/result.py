@@ -14,19 +14,18 @@ from ldscope.forks import refuse_if_forked
 from ldscope.formats.files import PathLike, user_path
 from ldscope.path_names import spelled_out
 from ldscope.results.result import FitResult
+from ldscope.results.schema import description
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class _Table:
+class _TableAttribute:
     """One of `tables`, as an attribute that editors and `help` can see."""
-
-    def __init__(self, description: str) -> None:
-        self.__doc__ = description
 
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = name
+        self.__doc__ = description(name)
 
     def __get__(self, result: "Result | None", owner: type) -> pl.DataFrame:
         return self if result is None else result.__getattr__(self._name)  # type: ignore[return-value]
@@ -39,20 +38,20 @@ class Result(Tabular, FitResult):
     inputs' digests, the SNPs lost at each step and the diagnoses.
     """
 
-    summary = _Table("A row a trait: h2 and the intercept; with pair terms, SCV and shrinkage.")
-    snp_terms = _Table("A row a trait and single-SNP term: tau, h2 and enrichment.")
-    pair_terms = _Table("Of `pairs` and `fit`, a row a trait and pair term: omega and xi.")
-    xi_curve = _Table("With the distance-curve terms: xi over distance.")
-    interactions = _Table("Of `interactions` and `fit`, a row a trait and window: theta.")
-    partner_terms = _Table("With `interaction_by`: theta by the partners' annotation.")
-    comparison = _Table("Of `fit`: the joint estimates beside those of each kind of term apart.")
-    rg = _Table("Of `rg`, a row a pair of traits: their genetic correlation and covariance.")
-    rg_matrix = _Table("Of `rg` without `against`: the correlations as a square table.")
-    rg_interactions = _Table("Of `rg` with `interactions`: each pair's interaction coefficient.")
-    celltypes = _Table("Of `celltypes`, a row a trait and tested term: tau, its p-value and FDR.")
-    controls = _Table("Of `celltypes`: the control terms' coefficients.")
-    heterogeneity = _Table("Of `meta`: how much each pooled quantity differs between traits.")
-    traits = _Table("Of `meta`: which traits were pooled, and why any were not.")
+    summary = _TableAttribute()
+    snp_terms = _TableAttribute()
+    pair_terms = _TableAttribute()
+    xi_curve = _TableAttribute()
+    interactions = _TableAttribute()
+    partner_terms = _TableAttribute()
+    comparison = _TableAttribute()
+    rg = _TableAttribute()
+    rg_matrix = _TableAttribute()
+    rg_interactions = _TableAttribute()
+    celltypes = _TableAttribute()
+    controls = _TableAttribute()
+    heterogeneity = _TableAttribute()
+    traits = _TableAttribute()
 
     @classmethod
     def _of(cls, fit: FitResult) -> Self:
@@ -108,7 +107,7 @@ class Result(Tabular, FitResult):
         raise AttributeError(f"This result has no table {name!r}. It has: {some(tables, 20)}.")
 
     def __dir__(self) -> Iterable[str]:  # type: ignore[override]
-        absent = {name for name, part in vars(Result).items() if isinstance(part, _Table)}
+        absent = {name for name, part in vars(Result).items() if isinstance(part, _TableAttribute)}
         return {*super().__dir__()} - absent | {*self.tables}
 
     def _heading(self) -> str:

@@ -1,17 +1,13 @@
 """The command `celltypes`."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from click import option
 
 import ldscope
-from ldscope.cli import terminal
+from ldscope.cli.estimates import show_result
 from ldscope.cli.fitting import fit_and_show, fit_options
 from ldscope.cli.help import command
-from ldscope.cli.tables import print_table
-
-if TYPE_CHECKING:
-    from ldscope.api.result import Result
 
 _OWN_HELP: dict[str, Any] = {
     "scores": "First the baseline; then, repeated, the stores, prefixes or .ldcts files to test.",
@@ -52,10 +48,4 @@ def celltypes(**arguments: Any) -> None:
 
     SUMSTATS are GWAS files, one a trait.
     """
-    fit_and_show(ldscope.celltypes, arguments, _show)
-
-
-def _show(result: "Result") -> None:
-    terminal.show("P is one-sided, and fdr is over each trait's terms.\n")
-    trait = ["trait"] * (result.celltypes["trait"].n_unique() > 1)
-    print_table(result.celltypes, [*trait, "term", "tau", "tau_p", "fdr"], rank_by="tau_p")
+    fit_and_show(ldscope.celltypes, arguments, show_result)

@@ -6,7 +6,7 @@ import click
 from click import option
 
 import ldscope
-from ldscope.cli.estimates import show_estimates
+from ldscope.cli.estimates import show_result
 from ldscope.cli.fitting import fit_and_show, fit_options
 from ldscope.cli.help import command
 from ldscope.cli.options import Numbers
@@ -87,7 +87,7 @@ def h2(no_intercept: bool, **arguments: Any) -> None:
         if arguments["intercept"] is not None:
             raise click.UsageError("Give --intercept or --no-intercept, not both.")
         arguments["intercept"] = 1
-    fit_and_show(ldscope.h2, arguments, show_estimates)
+    fit_and_show(ldscope.h2, arguments, show_result)
 
 
 @command(
@@ -123,7 +123,7 @@ def pairs(**arguments: Any) -> None:
     SUMSTATS are GWAS files, one a trait. The scores need pair terms, and are best made from the
     GWAS's own people: with an external panel of under 3,000, biased estimates are withheld.
     """
-    fit_and_show(ldscope.pairs, arguments, show_estimates)
+    fit_and_show(ldscope.pairs, arguments, show_result)
 
 
 @command(
@@ -155,7 +155,7 @@ def interactions(alpha: str | None, **arguments: Any) -> None:
         arguments["alpha"] = None if alpha is None else float(alpha)
     except ValueError:
         arguments["alpha"] = str(alpha).lower()
-    fit_and_show(ldscope.interactions, arguments, show_estimates)
+    fit_and_show(ldscope.interactions, arguments, show_result)
 
 
 @command(
@@ -174,4 +174,4 @@ def fit(**arguments: Any) -> None:
     SUMSTATS are GWAS files, one a trait. The estimator is chi2, and the window is 50 SNPs unless
     --terms names others.
     """
-    fit_and_show(ldscope.fit, arguments, show_estimates)
+    fit_and_show(ldscope.fit, arguments, show_result)

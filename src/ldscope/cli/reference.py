@@ -6,13 +6,13 @@ from click import argument
 from ldscope.cli import terminal
 from ldscope.cli.candidates import references
 from ldscope.cli.help import Group, command
-from ldscope.cli.tables import print_columns
 
 
 @command("list", examples="ldscope reference list", no_args_is_help=False)
 def list_() -> None:
     """Show what can be downloaded, and what is cached."""
     from ldscope.api.reference import cache_folder, reference_list
+    from ldscope.cli.tables import print_columns
 
     rows = [("NAME", "KIND", "BUILD", "MB", "CACHED", "CONTENTS")]
     for item in reference_list():

@@ -1,18 +1,14 @@
 """The command `rg`."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from click import option
 
 import ldscope
-from ldscope.cli import terminal
+from ldscope.cli.estimates import show_result
 from ldscope.cli.fitting import fit_and_show, fit_options
 from ldscope.cli.help import command
 from ldscope.cli.options import Numbers
-from ldscope.cli.tables import MOST_ROWS, print_table
-
-if TYPE_CHECKING:
-    from ldscope.api.result import Result
 
 
 def _per_trait(name: str, purpose: str) -> Any:
@@ -50,16 +46,4 @@ def rg(**arguments: Any) -> None:
     SUMSTATS are two or more GWAS files, one a trait. An option with X[,X...] takes one value for
     all traits, or one for each with NA for none.
     """
-    fit_and_show(ldscope.rg, arguments, _show)
-
-
-def _show(result: "Result") -> None:
-    if len(result.summary) <= MOST_ROWS or terminal.is_verbose():
-        print_table(result.summary, ["trait", "h2", "scale", "intercept"], spare=["n_snps"])
-    traits = ["trait1", "trait2"]
-    pairs = result.rg.with_columns(result.rg["diagnosis"].fill_null(""))
-    spare = ["diagnosis", "intercept", "n_snps"]
-    print_table(pairs, [*traits, "rg", "rg_p"], spare=spare, rank_by="rg_p")
-    if (table := result.tables.get("rg_interactions")) is not None:
-        columns = [*traits, "window", "theta", "theta_p"]
-        print_table(table, columns, spare=["test", "tagged"], rank_by="theta_p")
+    fit_and_show(ldscope.rg, arguments, show_result)

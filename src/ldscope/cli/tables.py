@@ -1,87 +1,59 @@
-"""Tables of estimates, short enough for a screen and, where they can be, narrow enough."""
+"""Tables that are short enough for a screen and, where they can be, narrow enough.
+
+Rich takes a while to import, so import this module only to print a table.
+"""
 
 import sys
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from rich.cells import cell_len, set_cell_size
+from rich.console import Console, ConsoleOptions
+from rich.measure import Measurement
+from rich.table import Table
+from rich.text import Text
 
 from ldscope.cli import terminal
 
-if TYPE_CHECKING:
-    import polars as pl
-
-MOST_ROWS = 20  # of a longer table, only a few rows are printed
-_FEW_ROWS = 10
-_SHORTEST_NAME = 16  # longer than any number that has no error beside it
-_GAP = "  "
+_UNLIMITED = 1_000_000  # the width of a file or a pipe
 
 
-def print_table(
-    table: "pl.DataFrame",
-    columns: Sequence[str],
-    *,
-    spare: Sequence[str] = (),
-    rank_by: str | None = None,
-) -> None:
-    """Print these columns, each with its standard error if the table has one.
+@dataclass(frozen=True)
+class _TableCell:
+    """Text that loses its middle if it must be cut, as names often differ only at the end."""
 
-    A narrow screen loses the `spare` columns, from the last. A long table is cut to its first rows,
-    or to those with the smallest `rank_by`.
-    """
-    count, cut = len(table), len(table) > MOST_ROWS and not terminal.is_verbose()
-    if cut:
-        table = table.sort(rank_by, nulls_last=True, maintain_order=True) if rank_by else table
-        table = table.head(_FEW_ROWS)
-    rows = table.to_dicts()
-    cells = [
-        [f"{name} (se)" if f"{name}_se" in table else name, *(_cell(row, name) for row in rows)]
-        for name in (*columns, *spare)
-    ]
-    print_columns(cells, len(columns))
-    if cut:
-        order = f", with larger {rank_by}" if rank_by else ""
-        terminal.show(f"... and {count - len(rows):,} more rows{order}; --verbose prints all.")
-    terminal.show()
+    text: str
+
+    def __rich_measure__(self, console: Console, options: ConsoleOptions) -> Measurement:
+        return Measurement(1, cell_len(self.text))
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
+        text, room = self.text, options.max_width
+        if cell_len(text) > room:
+            head = max(room - 3, 0) // 2
+            tail = set_cell_size(text[::-1], max(room - 3 - head, 0))[::-1]
+            text = f"{set_cell_size(text, head)}...{tail}"
+        yield Text(text)
 
 
 def print_columns(columns: Sequence[Sequence[str]], needed: int) -> None:
-    """Each column begins with its heading. The first `needed` are printed on any screen."""
-    columns = [list(map(terminal.harmless, column)) for column in columns]
-    widths = _widths(columns, needed, terminal.screen_width(sys.stdout))
-    heading, *lines = (
-        _GAP.join(map(_fitted, row, widths)).rstrip() for row in zip(*columns, strict=True)
+    """Print columns that begin with their headings. A narrow screen keeps the first `needed`."""
+    table = Table(box=None, pad_edge=False)
+    for heading, *_ in columns:
+        table.add_column(Text(heading), no_wrap=heading.endswith("(se)"))
+    for row in list(zip(*columns, strict=True))[1:]:
+        table.add_row(*(_TableCell(terminal.harmless(text)) for text in row))
+    console = Console(
+        width=terminal.screen_width(sys.stdout) or _UNLIMITED,
+        height=_UNLIMITED,
+        color_system="standard" if terminal.has_colour(sys.stdout) else None,
     )
-    terminal.write(sys.stdout, "".join(f"{line}\n" for line in (terminal.bold(heading), *lines)))
-
-
-def _widths(columns: Sequence[Sequence[str]], needed: int, room: int | None) -> list[int]:
-    widths = [max(map(len, column)) for column in columns]
-
-    def excess() -> int:
-        return sum(widths) + len(_GAP) * (len(widths) - 1) - room if room else 0
-
-    while excess() > 0 and len(widths) > needed:
-        widths.pop()
-    names = [i for i in range(len(widths)) if not columns[i][0].endswith("(se)")]
-    while excess() > 0 and widths[widest := max(names, key=widths.__getitem__)] > _SHORTEST_NAME:
-        widths[widest] -= 1
-    return widths
-
-
-def _fitted(text: str, width: int) -> str:
-    """Long names lose their middle, as they often differ only at the end."""
-    if len(text) <= width:
-        return text.ljust(width)
-    head = (width - 3) // 2
-    return f"{text[:head]}...{text[head + 3 - width :]}"
-
-
-def _cell(row: dict[str, Any], name: str) -> str:
-    value = row[name]
-    if value is None:
-        return "withheld" if row.get("withheld") else "NA"
-    if not isinstance(value, float):
-        return f"{value:,}" if isinstance(value, int) else value
-    if f"{name}_se" not in row:
-        return f"{value:.2g}"
-    se = row[f"{name}_se"]
-    return f"{value:.4g} ({'NA' if se is None else format(se, '.2g')})"
+    uncut = console.options.update_width(_UNLIMITED)
+    while (
+        len(table.columns) > needed
+        and console.measure(table, options=uncut).maximum > console.width
+    ):
+        table.columns.pop()
+    with console.capture() as printed:
+        console.print(table)
+    terminal.write(sys.stdout, "".join(f"{line.rstrip()}\n" for line in printed.get().splitlines()))

@@ -127,11 +127,6 @@ def has_colour(stream: TextIO | None) -> bool:
     return _is_screen(stream) and not os.getenv("NO_COLOR")
 
 
-def bold(text: str) -> str:
-    """For stdout."""
-    return f"\x1b[1m{text}\x1b[0m" if has_colour(sys.stdout) else text
-
-
 def _is_screen(stream: TextIO | None) -> bool:
     return stream is not None and stream.isatty() and os.getenv("TERM") != "dumb"
 

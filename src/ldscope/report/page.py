@@ -21,7 +21,7 @@ from ldscope.report.reading import Finding, findings
 from ldscope.report.style import UNDATED, styled
 from ldscope.report.tables import (
     MOST_CELLS,
-    Table,
+    PageTable,
     headlines,
     lead_name,
     make_table,
@@ -58,7 +58,7 @@ class Section:
     result: FitResult
     n_results: int
 
-    def _table(self, name: str) -> Table:
+    def _table(self, name: str) -> PageTable:
         return result_table(self.result, name, MOST_CELLS // self.n_results)
 
     def context(self) -> dict[str, object]:
@@ -132,7 +132,7 @@ def _digest(text: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
 
 
-def _overview(results: Mapping[str, FitResult]) -> tuple[Table, Image] | None:
+def _overview(results: Mapping[str, FitResult]) -> tuple[PageTable, Image] | None:
     """The totals of all results side by side."""
     parts = [
         summary.select(

@@ -7,6 +7,7 @@ import polars as pl
 from ldscope.analyses.interactions.tables import AVERAGE
 from ldscope.analyses.meta.traits import pair_terms
 from ldscope.engine.diagnoses import LEVEL
+from ldscope.results.cells import by_p, has_values
 from ldscope.results.result import FitResult
 
 _TRAIT_COLUMNS = ("trait", "trait1", "trait2")
@@ -55,7 +56,7 @@ def is_matrix(table: str) -> bool:
 
 def tested(table: pl.DataFrame, p: str) -> pl.DataFrame:
     """The rows that have a P value, from the smallest, and whether each `passes` Bonferroni."""
-    rows = table.drop_nulls(p).sort(p, maintain_order=True)
+    rows = by_p(table.drop_nulls(p), p)
     return rows.with_columns(passes=bonferroni(rows[p])[0])
 
 
@@ -97,8 +98,10 @@ def pair_table(result: FitResult) -> pl.DataFrame:
 def continuous_terms(result: FitResult) -> pl.DataFrame:
     """Their rows of `snp_terms`, where the result has tau*. Its test is that of tau."""
     table = result.tables.get("snp_terms", pl.DataFrame())
-    if "tau_star" not in table:
+    if not has_values(table, "tau_star"):
         return pl.DataFrame()
     terms = [term["name"] for term in described(result, "snp_terms") if not term["binary"]]
     rows = table.filter(pl.col("term").is_in(terms)).drop_nulls("tau_star")
-    return rows if "tau_star_p" in rows else rows.with_columns(tau_star_p="tau_p")
+    if "tau_star_p" in rows:
+        return rows
+    return rows.rename({"tau_p": "tau_star_p", "tau_log10p": "tau_star_log10p"}, strict=False)

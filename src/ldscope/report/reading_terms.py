@@ -22,6 +22,7 @@ from ldscope.report.parts import (
 )
 from ldscope.report.remarks import diagnosed
 from ldscope.report.text import Z95, estimate, names, p_value, short, sides
+from ldscope.results.cells import by_p
 from ldscope.results.result import FitResult
 
 _WEAK = {"weak_signal", "negative_h2"}
@@ -43,7 +44,7 @@ def _first(result: FitResult, rows: pl.DataFrame, p: str) -> tuple[dict[str, Any
     row = rows.row(0, named=True)
     where = f" in {short(row['trait'], 60)}" if is_batch(result) else ""
     lead = "The strongest evidence is for" if len(rows) > 1 else "That is"
-    return row, f"{lead} {short(row['term'], 60)}{where} ({p_value(row[p])})"
+    return row, f"{lead} {short(row['term'], 60)}{where} ({p_value(row, p)})"
 
 
 def _is_weak(result: FitResult, row: dict[str, Any]) -> bool:
@@ -151,7 +152,7 @@ def interactions(result: FitResult) -> Iterator[str]:
     elif row["theta"] is not None:
         allowing = ", allowing for their number" * (row["window"] == AVERAGE)
         yield f"{what} {over}, is {estimate(row['theta'], row['theta_se'])}, with"
-        yield f"{p_value(row['theta_p'])}{allowing}."
+        yield f"{p_value(row, 'theta_p')}{allowing}."
     if row["test"] != "adjusted":
         yield f"This is the {row['test']} test, which additive effects that follow MAF or LD can"
         yield "pass too, so by itself it is no evidence of interactions."
@@ -174,7 +175,7 @@ def correlations(result: FitResult) -> Iterator[str]:
     if len(rows):
         row = rows.row(0, named=True)
         pair = f"{short(row['trait1'], 60)} and {short(row['trait2'], 60)}"
-        value = f"{estimate(row['rg'], row['rg_se'])}, with {p_value(row['rg_p'])}"
+        value = f"{estimate(row['rg'], row['rg_se'])}, with {p_value(row, 'rg_p')}"
         if len(table) == 1:
             yield f"The genetic correlation of {pair} is {value}."
         else:
@@ -201,7 +202,7 @@ def correlations(result: FitResult) -> Iterator[str]:
 def cell_types(result: FitResult) -> Iterator[str]:
     if "celltypes" not in result.tables:
         return
-    rows = result.celltypes.drop_nulls("tau_p").sort("tau_p", maintain_order=True)
+    rows = by_p(result.celltypes.drop_nulls("tau_p"), "tau_p")
     if rows.is_empty():
         yield "No annotation could be tested: see the diagnoses."
         return

@@ -9,7 +9,8 @@ from ldscope.engine.diagnoses import FEW_SNPS, WEAK_Z
 from ldscope.errors import counted
 from ldscope.report.parts import is_batch, is_external, is_pooled, tested
 from ldscope.report.remarks import diagnosed
-from ldscope.report.text import Z95, estimate, names, number, p_value, short, sides
+from ldscope.report.text import Z95, estimate, names, p_value, short, sides
+from ldscope.results.cells import has_values, number
 from ldscope.results.result import FitResult
 
 _REACH = "which stand for all of the genome that the scores cover, and for no more."
@@ -98,7 +99,7 @@ def _heritabilities(result: FitResult) -> Iterator[str]:
     yield f"SNP heritability {span}, {_scope(result)}."
     if few := rows.filter(pl.col("n_snps") < FEW_SNPS)["trait"].to_list():
         yield f"For {names(few)} it rests on few SNPs, {_REACH}"
-    if "h2_liability" in rows:
+    if has_values(rows, "h2_liability"):
         yield "The table has the liability scale too."
     if blank := len(result.summary) - len(rows):
         yield f"It is blank for {counted(blank, 'trait')}."
@@ -191,7 +192,7 @@ def shrinkage(result: FitResult) -> Iterator[str]:
         yield f"{what} cannot be read, as they are {number(row['h2'])} and {number(row['scv'])}:"
         yield "both must be above 0."
         return
-    test = f"{p_value(row['shrinkage_p'])} for their difference"
+    test = f"{p_value(row, 'shrinkage_p')} for their difference"
     yield f"{what} is {estimate(row['shrinkage'], row['shrinkage_se'])}, with {test}."
     if not row["passes"]:
         yield "So the two cannot be told apart."

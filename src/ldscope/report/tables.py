@@ -7,78 +7,12 @@ import polars as pl
 
 from ldscope.errors import counted
 from ldscope.report.parts import is_matrix, overall_windows, pair_table, trait_columns
-from ldscope.report.text import interval, number, printable
+from ldscope.report.text import interval, printable
+from ldscope.results.cells import by_p, cells, has_values, is_shown, number, shown_columns
 from ldscope.results.result import FitResult
+from ldscope.results.schema import PAGE, TABLES, Column
 
 MOST_CELLS = 250_000  # of one table, in a page of one result
-_BLANK, _WITHHELD = "NA", "withheld"
-
-
-class _Layout(NamedTuple):
-    title: str
-    columns: str = ""  # the main ones, with + for an error and ? for a P value too; else all
-    p: str = ""  # a table that is too long keeps the rows where this is smallest
-
-
-_LAYOUTS = {
-    "summary": _Layout(
-        "Summary",
-        "trait n_traits h2+ scale h2_liability+ scv+ shrinkage? intercept+ ratio+ mean_chi2 "
-        "lambda_gc alpha n_snps",
-    ),
-    "snp_terms": _Layout(
-        "Single-SNP terms",
-        "trait term prop_snps h2+ enrichment? tau? tau_star+ scv_enrichment+ shrinkage+",
-        "enrichment_p",
-    ),
-    "pair_terms": _Layout("SNP-pair terms", "trait term n_pairs xi? xi_excess? cov+ xi_n", "xi_p"),
-    "xi_curve": _Layout("xi by distance", "trait maf_class ld_sign distance xi? cov+", "xi_p"),
-    "interactions": _Layout(
-        "Interaction windows",
-        "trait window test theta? tagged+ h2_additive+ h2_ldsc+ weight",
-        "theta_p",
-    ),
-    "partner_terms": _Layout("Interactions by the partner's annotation", p="theta_p"),
-    "comparison": _Layout("Pair and interaction terms, apart and jointly", p="joint_p"),
-    "rg": _Layout(
-        "Genetic correlations", "trait1 trait2 rg? gencov+ intercept+ n_snps diagnosis", "rg_p"
-    ),
-    "rg_interactions": _Layout("Shared interactions", p="theta_p"),
-    "celltypes": _Layout("Cell types", p="tau_p"),
-    "controls": _Layout("Controls"),
-    "heterogeneity": _Layout("Heterogeneity between traits", p="q_p"),
-    "differences": _Layout("Differences between pair terms", p="difference_p"),
-    "slopes": _Layout("Slopes"),
-    "traits": _Layout("Traits"),
-}
-_MAIN = ("h2", "scv", "shrinkage", "intercept", "xi")  # shown even if withheld in every row
-_MEANINGS = {
-    "h2": "SNP heritability",
-    "h2_liability": "heritability on the liability scale",
-    "scv": "the sum of causal variances",
-    "shrinkage": "h2 / scv",
-    "ratio": "(intercept - 1) / (mean_chi2 - 1)",
-    "lambda_gc": "median chi-square over 0.4549",
-    "alpha": "how effect sizes follow MAF",
-    "prop_snps": "the term's share of SNPs",
-    "enrichment": "per-SNP heritability, over the average",
-    "scv_enrichment": "the same for causal variance",
-    "tau": "the term's coefficient, given the others",
-    "tau_star": "standardised tau",
-    "n_pairs": "ordered pairs",
-    "xi": "the mean correlation of effects, whose P tests cov",
-    "xi_excess": "xi beyond that of pairs with the same distance, MAF and LD sign",
-    "xi_n": "traits pooled",
-    "cov": "the summed covariance of effects",
-    "theta": "the interaction coefficient",
-    "tagged": "the variance that theta stands for, roughly",
-    "h2_additive": "h2 beside theta",
-    "h2_ldsc": "h2 without theta",
-    "weight": "the window's share in the average",
-    "gencov": "genetic covariance",
-    "fdr": "the Benjamini-Hochberg rate within the trait",
-    "q": "Cochran's Q",
-}
 _HEADLINES = {
     "rg": "Genetic correlation",
     "gencov": "Genetic covariance",
@@ -91,7 +25,9 @@ _HEADLINES = {
 
 
 @dataclass(frozen=True)
-class Column:
+class PageColumn:
+    """A column of a table in the page, as text."""
+
     name: str
     numeric: bool
     cells: list[str]
@@ -106,10 +42,12 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Table:
+class PageTable:
+    """A table in the page."""
+
     title: str
     file: str  # which has all its rows and columns, if any does
-    columns: list[Column]
+    columns: list[PageColumn]
     trait_columns: list[int]
     n_rows: int  # that it holds
     n_left_out: int
@@ -123,6 +61,8 @@ class Table:
 
 
 class Headline(NamedTuple):
+    """An estimate that the page shows in large type."""
+
     label: str
     value: str
     detail: str
@@ -140,64 +80,54 @@ def shown_names(result: FitResult) -> list[str]:
     return [name for name in names if not (hidden and name == "snp_terms")]
 
 
-def result_table(result: FitResult, name: str, most_cells: int = MOST_CELLS) -> Table:
-    """Its main columns, less those that are all blank, and an only trait's name."""
+def result_table(result: FitResult, name: str, most_cells: int = MOST_CELLS) -> PageTable:
+    """One of a result's tables, with the columns that the schema puts in the page."""
     rows = pair_table(result) if name == "pair_terms" else result.tables[name]
-    layout = _LAYOUTS.get(name, _Layout(name))
-    ends = {"+": ("", "_se"), "?": ("", "_se", "_p")}
-    wanted = [c.rstrip("+?") + end for c in layout.columns.split() for end in ends.get(c[-1], [""])]
-    withheld = "withheld" in rows and rows["withheld"].any()
+    declared = TABLES[result.record["analysis"]][name]
     if name in ("rg", "celltypes"):  # they lead the page
-        rows = rows.sort(layout.p, nulls_last=True, maintain_order=True)
-    kept = [
-        column
-        for column in wanted or rows.columns
-        if column in rows and (rows[column].count() or (withheld and column in _MAIN))
-        if column != "trait" or name == "summary" or len(result.record["traits"]) > 1
-    ]
-    return make_table(layout.title, rows, f"{name}.tsv", kept, layout.p, most_cells)
+        rows = by_p(rows, declared.p)
+    if name != "summary" and len(result.record["traits"]) == 1:
+        rows = rows.drop("trait", strict=False)
+    columns = []
+    for column in shown_columns(declared, rows, PAGE):
+        columns += [column, Column(f"{column.name}_se")]
+        if column.name == "xi_p":
+            columns.append(Column("xi_n", "traits pooled"))
+    columns.append(Column("scale"))  # the summary of `rg` has it in result format 1
+    columns = [column for column in columns if is_shown(rows, column.name)]
+    return make_table(declared.title, rows, f"{name}.tsv", columns, declared.p, most_cells)
 
 
 def make_table(
     title: str,
     rows: pl.DataFrame,
     file: str = "",
-    columns: list[str] | None = None,
+    columns: list[Column] | None = None,
     p: str = "",
     most_cells: int = MOST_CELLS,
-) -> Table:
-    columns, total = columns or rows.columns, len(rows)
+) -> PageTable:
+    """A table for the page: by default, of all columns that have values."""
+    columns = columns or [Column(name) for name in rows.columns if has_values(rows, name)]
+    names, total = [column.name for column in columns], len(rows)
     most = max(1, most_cells // len(columns))
     if total > most:
-        rows = (rows.sort(p, nulls_last=True, maintain_order=True) if p in rows else rows)[:most]
-    flags = rows["withheld"].to_list() if "withheld" in rows else [False] * len(rows)
-    blanks = [_WITHHELD if flag else _BLANK for flag in flags]
-    key = "; ".join(f"{name}: {_MEANINGS[name]}" for name in columns if name in _MEANINGS)
-    return Table(
+        rows = (by_p(rows, p) if p in rows else rows)[:most]
+    return PageTable(
         title,
         file,
-        [_column(rows.get_column(name), blanks, columns) for name in columns],
-        [columns.index(name) for name in trait_columns(rows) if name in columns],
+        [_column(rows, column, names) for column in columns],
+        [names.index(name) for name in trait_columns(rows) if name in names],
         len(rows),
         total - len(rows),
-        key,
+        "; ".join(f"{column.name}: {column.meaning}" for column in columns if column.meaning),
     )
 
 
-def _column(values: pl.Series, blanks: list[str], beside: list[str]) -> Column:
-    stem, _, end = values.name.rpartition("_")
-    heading = end.upper() if end in ("se", "p") and stem in beside else values.name
-    if values.dtype == pl.Boolean:
-        values = values.replace_strict({True: "yes", False: "no"}, default=None)
-    if not values.dtype.is_numeric():
-        texts = {text: printable(text or "") for text in values.unique()}
-        return Column(values.name, False, [texts[text] for text in values.to_list()], heading)
-    rough = values.name.endswith(("_se", "_p")) or values.name == "fdr"
-    form = "," if values.dtype.is_integer() else "#.2g" if rough else "#.3g"
-    form = "#.4g" if values.name in ("intercept", "mean_chi2", "lambda_gc") else form
-    both = zip(values.to_list(), blanks, strict=True)
-    cells = [blank if x is None or x != x else format(x, form).rstrip(".") for x, blank in both]
-    return Column(values.name, True, cells, heading)
+def _column(rows: pl.DataFrame, column: Column, beside: list[str]) -> PageColumn:
+    stem, _, end = column.name.rpartition("_")
+    heading = end.upper() if end in ("se", "p") and stem in beside else column.name
+    texts = list(map(printable, cells(rows, column)))
+    return PageColumn(column.name, rows[column.name].dtype.is_numeric(), texts, heading)
 
 
 def headlines(result: FitResult) -> list[Headline]:
@@ -207,7 +137,8 @@ def headlines(result: FitResult) -> list[Headline]:
         return []
     row = lead.row(0, named=True)
     labels = _HEADLINES | ({"intercept": "Cross-trait intercept"} if "rg" in row else {})
-    found = [_headline(label, row, name) for name, label in labels.items() if name in row]
+    shown = [n for n in labels if is_shown(lead, n) or (n in ("rg", "h2") and n in row)]
+    found = [_headline(labels[name], row, name) for name in shown]
     if "interactions" in result.tables:
         window = overall_windows(result.interactions).row(-1, named=True)
         found.append(_headline(f"Theta, window {window['window']}", window, "theta"))
@@ -220,7 +151,7 @@ def headlines(result: FitResult) -> list[Headline]:
 def _headline(label: str, row: dict, name: str) -> Headline:
     value, se = row[name], row[f"{name}_se"]
     if value is None:
-        return Headline(label, _WITHHELD if row.get("withheld") else _BLANK, "the reason is below")
+        return Headline(label, "withheld" if row.get("withheld") else "NA", "the reason is below")
     if se is None:
         return Headline(label, number(value), "fixed, or without a standard error")
     return Headline(label, number(value, se), interval(value, se))

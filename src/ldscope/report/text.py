@@ -1,12 +1,13 @@
 """Names and numbers, written for people."""
 
-import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from ldscope.engine.diagnoses import Z95
 from ldscope.errors import some
+from ldscope.results.cells import log10_name, number, probability
 
 # Controls, the marks that turn the direction of what follows, and what XML or UTF-8 cannot hold.
 _UNPRINTABLE = re.compile(
@@ -42,22 +43,6 @@ def names(items: Sequence[str], limit: int = 3) -> str:
     return some((short(name, 60) for name in items), limit)
 
 
-def number(value: float, se: float | None = None) -> str:
-    """To the second digit of its standard error, or else to three digits.
-
-    >>> number(0.004637, 0.00067), number(1.28217, 0.149), number(3.85e-7, 1.3e-7), number(1234.5)
-    ('0.00464', '1.28', '3.9e-07', '1,234')
-    """
-    scale = se if se and math.isfinite(se) else abs(value) / 10
-    if not scale or not math.isfinite(value):
-        return f"{value:g}"
-    places = 1 - math.floor(math.log10(scale))
-    if places <= 6 and abs(value) < 1e12:
-        return f"{value:z,.{max(places, 0)}f}"
-    digits = places + math.floor(math.log10(abs(value))) if value else 0
-    return f"{value:.{min(max(digits, 1), 3)}e}"
-
-
 def interval(value: float, se: float | None) -> str:
     if se is None:
         return "no standard error"
@@ -76,5 +61,7 @@ def sides(above: int, below: int, null: int, among: str) -> str:
     return f"is {' and '.join(found)} of {among}, after Bonferroni correction"
 
 
-def p_value(p: float) -> str:
-    return "P < 1e-300" if p < 1e-300 else f"P = {p:.2g}"
+def p_value(row: Mapping[str, Any], name: str) -> str:
+    """The P value in a row's column `name`, as a clause."""
+    text = probability(row[name], row.get(log10_name(name)))
+    return f"P < {text[1:]}" if text[0] == "<" else f"P = {text}"

@@ -3,8 +3,10 @@
 
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from typing import TYPE_CHECKING
 
-import polars as pl
+if TYPE_CHECKING:  # the command line imports this module, and its help must stay quick
+    import polars as pl
 
 
 class Prominence(IntEnum):
@@ -29,21 +31,21 @@ class Column:
     name: str
     meaning: str = ""  # for the key under the report's table, unless the name says it all
     shown: Prominence = FILE
-    dtype: type[pl.DataType] = pl.Float64
-    digits: int = 4  # significant ones, where it is shown
+    dtype: type = float
+    digits: int = 3  # the significant digits that are shown, if it has no standard error
     se: bool = False
     z: bool = False
     p: Prominence | None = None  # where its P value is shown, if it has one
     pooled: bool = False  # `meta` adds the number of traits, and Bonferroni's test
 
     @property
-    def dtypes(self) -> dict[str, type[pl.DataType]]:
+    def dtypes(self) -> dict[str, type]:
         """The type of this column and of each that follows it, by name."""
         ends = {"_se": self.se, "_z": self.z, "_p": self.p, "_log10p": self.p}
         dtypes = {self.name: self.dtype}
-        dtypes |= {self.name + end: pl.Float64 for end, present in ends.items() if present}
+        dtypes |= {self.name + end: float for end, present in ends.items() if present}
         if self.pooled:
-            counts = {"_n": pl.Int64, "_tests": pl.Int64, "_significant": pl.Boolean}
+            counts = {"_n": int, "_tests": int, "_significant": bool}
             dtypes |= {self.name + end: dtype for end, dtype in counts.items()}
         return dtypes
 
@@ -58,7 +60,7 @@ class Table:
     p: str = ""
 
     @property
-    def dtypes(self) -> dict[str, type[pl.DataType]]:
+    def dtypes(self) -> dict[str, type]:
         """The type of every column, in the file's order."""
         return {name: dtype for column in self.columns for name, dtype in column.dtypes.items()}
 
@@ -74,16 +76,16 @@ def _estimate(
 
 
 def _text(name: str, shown: Prominence = KEY, meaning: str = "") -> Column:
-    return Column(name, meaning, shown, pl.String)
+    return Column(name, meaning, shown, str)
 
 
 def _count(name: str, shown: Prominence = FILE, meaning: str = "") -> Column:
-    return Column(name, meaning, shown, pl.Int64)
+    return Column(name, meaning, shown, int)
 
 
 _TRAIT, _TERM, _WINDOW = _text("trait"), _text("term"), _text("window")
 _TRAIT_PAIR = [_text("trait1"), _text("trait2")]
-_WITHHELD = Column("withheld", dtype=pl.Boolean)
+_WITHHELD = Column("withheld", dtype=bool)
 _TAU = _estimate("tau", "the annotation's coefficient, given the others", PAGE, p=PAGE)
 _SHRINKAGE = _estimate("shrinkage", "h2 / scv", LEAD, p=PAGE)
 _COV = _estimate("cov", "the summed covariance of effects", MAIN, p=FILE)
@@ -101,7 +103,7 @@ def _summary(*, pairs: bool = False, alpha: bool = False) -> Table:
     ]
     of_alpha = [
         Column("alpha", "how effect sizes follow MAF", PAGE, digits=2),
-        *(Column(f"alpha_{end}", digits=2) for end in ("low", "high", "fitted")),
+        *map(Column, ("alpha_low", "alpha_high", "alpha_fitted")),
     ]
     columns = [
         _TRAIT,
@@ -109,18 +111,18 @@ def _summary(*, pairs: bool = False, alpha: bool = False) -> Table:
         _estimate("h2", "SNP heritability", LEAD, p=FILE),
         _estimate("h2_common"),
         _estimate("h2_all", "h2 over all SNPs, common or not", SPARE),
-        _estimate("intercept", shown=MAIN),
+        _estimate("intercept", shown=SPARE if pairs else MAIN),
         *(of_pairs if pairs else []),
         _estimate("ratio", "the attenuation ratio, (intercept - 1) / (mean_chi2 - 1)", MINOR),
         _estimate("h2_liability", "heritability on the liability scale", LEAD, p=FILE),
         Column("sample_prevalence"),
         Column("population_prevalence"),
-        Column("mean_chi2", shown=PAGE),
-        Column("lambda_gc", "median chi-square over 0.4549", PAGE),
+        Column("mean_chi2", shown=PAGE, digits=4),
+        Column("lambda_gc", "median chi-square over 0.4549", PAGE, digits=4),
         *([_WITHHELD] if pairs else []),
         *(of_alpha if alpha else []),
-        _text("ld", FILE),
-        _text("estimator", FILE),
+        _text("ld", MAIN),
+        _text("estimator", MAIN),
     ]
     about = "A row for each trait: h2 and the intercept; with pair terms, SCV and shrinkage."
     return Table("Summary", about, columns)
@@ -308,10 +310,11 @@ def _pooled(name: str, lead: list[Column], quantities: str, *last: Column) -> Ta
     """A table of `meta`: that of a fit, with these quantities pooled over its traits."""
     fitted = {column.name: column for column in _FIT[name].columns}
     pooled = [replace(fitted[q], p=fitted[q].p or FILE, pooled=True) for q in quantities.split()]
-    return replace(_FIT[name], columns=[*lead, *pooled, _WITHHELD, *last])
+    p = "tagged_p" if name == "interactions" else _FIT[name].p  # theta may be blank
+    return replace(_FIT[name], columns=[*lead, *pooled, _WITHHELD, *last], p=p)
 
 
-_BONFERRONI = [_count("tests", PAGE), Column("significant", shown=PAGE, dtype=pl.Boolean)]
+_BONFERRONI = [_count("tests", PAGE), Column("significant", shown=PAGE, dtype=bool)]
 _META = {
     "summary": _pooled("summary", [_count("n_traits", KEY)], "h2 scv shrinkage"),
     "snp_terms": _pooled(
@@ -369,7 +372,7 @@ _META = {
         "Of `meta`: which traits were pooled, and why any were not.",
         [
             _TRAIT,
-            Column("pooled", shown=PAGE, dtype=pl.Boolean),
+            Column("pooled", shown=PAGE, dtype=bool),
             _text("reason", PAGE),
             *(_estimate(name, shown=PAGE) for name in ("h2", "scv", "shrinkage")),
         ],
@@ -398,11 +401,20 @@ TABLES: dict[str, dict[str, Table]] = {
 }
 
 
-def conform(analysis: str, name: str, table: pl.DataFrame) -> pl.DataFrame:
+def description(name: str) -> str:
+    """What a table holds, in a sentence."""
+    if name == "rg_matrix":
+        return "Of `rg` without `against`: the correlations as a square table."
+    return next(tables[name].description for tables in TABLES.values() if name in tables)
+
+
+def conform(analysis: str, name: str, table: "pl.DataFrame") -> "pl.DataFrame":
     """A table with exactly its declared columns, in order, so that any two files concatenate.
 
     A column that it lacks is null, or False for `withheld`. A matrix is returned as it is.
     """
+    import polars as pl
+
     if name not in TABLES[analysis]:
         return table
     empty = pl.DataFrame(schema=TABLES[analysis][name].dtypes)

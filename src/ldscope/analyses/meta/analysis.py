@@ -11,7 +11,7 @@ from ldscope import __version__
 from ldscope.analyses.interactions.tables import AVERAGE
 from ldscope.analyses.meta import comparisons
 from ldscope.analyses.meta.independent import dependent_traits
-from ldscope.analyses.meta.pooling import Floats, Pooled, informative, marks, pool
+from ldscope.analyses.meta.pooling import Floats, Pooled, informative, marks, p_columns, pool
 from ldscope.analyses.meta.traits import (
     ROW_NAMES,
     Trait,
@@ -27,15 +27,15 @@ from ldscope.engine.diagnoses import CLEAR_Z, WEAK_Z
 from ldscope.engine.record import json_number
 from ldscope.errors import InputError, some
 from ldscope.results.result import FORMAT, FORMAT_VERSION, FitResult
+from ldscope.results.schema import TABLES, conform
 
 logger = logging.getLogger(__name__)
 
 MAX_RG2 = 0.1
 _QUANTITIES = {
-    "summary": ("h2", "scv", "shrinkage"),
-    "snp_terms": ("tau", "h2", "scv", "enrichment", "scv_enrichment", "shrinkage", "tau_star"),
-    "pair_terms": ("omega", "cov", "xi", "cov_excess", "xi_excess"),
-    "interactions": ("theta", "tagged", "h2_additive", "h2_total", "h2_ldsc", "change"),
+    name: pooled
+    for name, table in TABLES["meta"].items()
+    if (pooled := [column.name for column in table.columns if column.pooled])
 }
 # In the tables of terms, these are divided by the trait's h2.
 _PER_H2 = {"tau", "h2", "scv", "omega", "cov", "cov_excess", "theta", "tagged", "change"}
@@ -118,6 +118,7 @@ def meta_analyse(
         },
         "failures": {},
     }
+    tables = {name: conform("meta", name, table) for name, table in tables.items()}
     return FitResult(tables, first.delete_values.clear(), record)
 
 
@@ -143,13 +144,11 @@ def _left_out(traits: list[Trait], rg: pl.DataFrame | None, max_rg2: float) -> d
 
 
 def _trait_table(traits: list[Trait], left_out: dict[str, str]) -> pl.DataFrame:
-    names = [name + end for name in _QUANTITIES["summary"] for end in ("", "_se")]
-    schema = {"trait": pl.String, "pooled": pl.Boolean, "reason": pl.String}
     rows = [
         trait.summary | {"pooled": trait.name not in left_out, "reason": left_out.get(trait.name)}
         for trait in traits
     ]
-    return pl.DataFrame(rows, schema | {n: pl.Float64 for n in names if n in traits[0].summary})
+    return pl.DataFrame(rows, TABLES["meta"]["traits"].dtypes)
 
 
 @dataclass
@@ -169,10 +168,9 @@ class _Pooler:
         pooled = pooled.with_columns(fitted[name].head(len(rows)) for name in labels)
         gaps = np.zeros((len(self.traits), len(rows)), bool)
         for name in _QUANTITIES[table]:
-            if name in fitted:
-                columns, used = self._quantity(table, name, rows)
-                pooled = pooled.hstack(columns)
-                gaps |= ~used & used.any(axis=0)
+            columns, used = self._quantity(table, name, rows)
+            pooled = pooled.hstack(columns)
+            gaps |= ~used & used.any(axis=0)
         self.notes += [
             f"{trait.name} has blanks in {table} for {some(np.compress(gap, rows))}, and is left "
             "out of those estimates."
@@ -180,7 +178,7 @@ class _Pooler:
             if gap.any()
         ]
         withheld = np.all([trait.withholds(table, rows) for trait in self.traits], axis=0)
-        return pooled.with_columns(withheld=withheld) if withheld.any() else pooled
+        return pooled.with_columns(withheld=withheld)
 
     def _quantity(self, table: str, name: str, rows: list[str]) -> tuple[pl.DataFrame, np.ndarray]:
         """A quantity's columns, and which traits inform each row."""
@@ -194,10 +192,10 @@ class _Pooler:
         average = rows.index(AVERAGE) if table == "interactions" and AVERAGE in rows else None
         if average is not None:
             pooled = _with_windows_shares(pooled, x, se, average)
-        p = self._contrast(table, name, rows, used).p if name in _TESTED_BY else pooled.p
+        log_p = (self._contrast(table, name, rows, used) if name in _TESTED_BY else pooled).log10_p
         if average is not None and name in _PER_H2:
-            p = _with_any_window(p, average)
-        cells = {"": pooled.estimate, "_se": pooled.se, "_p": p, "_n": pooled.n_traits}
+            log_p = _with_any_window(log_p, average)
+        cells = {"": pooled.estimate, "_se": pooled.se, "_log10p": log_p, "_n": pooled.n_traits}
         if name in ("xi", "xi_excess") and (lacking := lacking_xi(self.traits, rows)).any():
             ratio = self._ratio_of_means(name, rows)
             cells = {end: np.where(lacking, ratio[end], cells[end]) for end in cells}
@@ -205,7 +203,8 @@ class _Pooler:
         if name == "shrinkage" and (weak := weak_scv(self.traits, table, rows) & used.any(0)).any():
             ratio = self._shrinkage_of_means(table, rows)
             cells = {end: np.where(weak, ratio[end], cells[end]) for end in cells}
-        columns = pl.DataFrame({name + end: cells[end] for end in cells}, nan_to_null=True)
+        named = {name + end: cells[end] for end in cells} | p_columns(name, cells["_log10p"])
+        columns = pl.DataFrame(named, nan_to_null=True)
         self.heterogeneity.append(_heterogeneity(table, name, rows, pooled))
         return columns.with_columns(marks(f"{name}_p", f"{name}_")), used
 
@@ -213,10 +212,9 @@ class _Pooler:
         """The pooled numerator over the denominators' mean with the same weights."""
         top = pool(*self._per_h2(*estimates(self.traits, "pair_terms", _TESTED_BY[name], rows)))
         x, se = self._per_h2(*estimates(self.traits, "pair_terms", "xi_denominator", rows))
-        mean = np.nansum(top.shares * x, axis=0)
-        clear = mean > CLEAR_Z * np.sqrt(np.nansum((top.shares * se) ** 2, axis=0))
-        bottom = np.where(clear, mean, np.nan)
-        return {"": top.estimate / bottom, "_se": top.se / bottom, "_p": top.p, "_n": top.n_traits}
+        bottom = _mean_if_clear(top.shares, x, se)
+        ratio, se = top.estimate / bottom, top.se / bottom
+        return {"": ratio, "_se": se, "_log10p": top.log10_p, "_n": top.n_traits}
 
     def _shrinkage_of_means(self, table: str, rows: list[str]) -> dict[str, np.ndarray]:
         """Mean h2 over mean SCV, with the weights of their pooled difference d.
@@ -230,13 +228,11 @@ class _Pooler:
             for name in ("h2", "scv", "shrinkage_contrast")
         )
         difference = pool(d, d_se)
-        mean = np.nansum(difference.shares * scv, axis=0)
-        clear = mean > CLEAR_Z * np.sqrt(np.nansum((difference.shares * scv_se) ** 2, axis=0))
-        bottom = np.where(clear, mean, np.nan)
+        bottom = _mean_if_clear(difference.shares, scv, scv_se)
         s = 1 + difference.estimate / bottom
         variance = (1 - s) * h2_se**2 + s * (s - 1) * scv_se**2 + s * d_se**2
         se = pool(h2 - s * scv, np.sqrt(variance.clip(0))).se / bottom
-        return {"": s, "_se": se, "_p": difference.p, "_n": difference.n_traits}
+        return {"": s, "_se": se, "_log10p": difference.log10_p, "_n": difference.n_traits}
 
     def _contrast(self, table: str, name: str, rows: list[str], used: np.ndarray) -> Pooled:
         x, se = estimates(self.traits, table, _TESTED_BY[name], rows)
@@ -245,6 +241,12 @@ class _Pooler:
     def _per_h2(self, x: Floats, se: Floats) -> tuple[Floats, Floats]:
         h2 = np.array([[trait.h2 if trait.h2 > 0 else 1.0] for trait in self.traits])
         return x / h2, se / h2
+
+
+def _mean_if_clear(shares: Floats, x: Floats, se: Floats) -> Floats:
+    """A weighted mean over the traits, as a denominator: NaN if it cannot be told from 0."""
+    mean, error = np.nansum(shares * x, axis=0), np.sqrt(np.nansum((shares * se) ** 2, axis=0))
+    return np.where(mean > CLEAR_Z * error, mean, np.nan)
 
 
 def _with_windows_shares(pooled: Pooled, x: Floats, se: Floats, average: int) -> Pooled:
@@ -264,15 +266,15 @@ def _with_windows_shares(pooled: Pooled, x: Floats, se: Floats, average: int) ->
     return replace(pooled, estimate=estimate, se=error)
 
 
-def _with_any_window(p: Floats, average: int) -> Floats:
+def _with_any_window(log_p: Floats, average: int) -> Floats:
     """The average leans to each trait's best window, so it is not normal under the null.
 
     Its test is the windows' smallest P times their number.
     """
-    windows, p = np.delete(p, average), p.copy()
+    windows, log_p = np.delete(log_p, average), log_p.copy()
     windows = windows[~np.isnan(windows)]
-    p[average] = min(1, windows.min() * len(windows)) if len(windows) else np.nan
-    return p
+    log_p[average] = min(0, windows.min() + np.log10(len(windows))) if len(windows) else np.nan
+    return log_p
 
 
 def _heterogeneity(table: str, quantity: str, rows: Sequence[str], pooled: Pooled) -> pl.DataFrame:
@@ -284,7 +286,7 @@ def _heterogeneity(table: str, quantity: str, rows: Sequence[str], pooled: Poole
         "between_variance": pooled.between_variance,
         "excess_variance": pooled.excess_variance,
         "q": pooled.q,
-        "q_p": pooled.q_p,
+        **p_columns("q", pooled.q_log10_p),
     }
     frame = pl.DataFrame(columns, nan_to_null=True).filter(pl.col("n_traits") > 1)
     return frame.with_columns(marks("q_p"))

@@ -9,18 +9,14 @@ import numpy as np
 import polars as pl
 
 from ldscope.analyses.meta.classes import distance_name, pair_classes
-from ldscope.analyses.meta.pooling import Floats, Pooled, informative, marks, pool
+from ldscope.analyses.meta.pooling import Floats, Pooled, informative, marks, p_columns, pool
 from ldscope.analyses.meta.traits import Trait, estimates, lacking_xi
 from ldscope.model.terms import LDSPEC_MAF, PairTerm
-from ldscope.regression.tails import two_sided_p
+from ldscope.regression.tails import log10_p
+from ldscope.results.schema import TABLES
 
 ON_ENRICHMENT, ON_SCV = "xi_excess_on_enrichment", "h2_on_scv"
 _FEWEST_FEATURES = 3
-_SLOPES: dict[str, Any] = {
-    **dict.fromkeys(("line", "distance", "maf_class"), pl.String),
-    **dict.fromkeys(("ld_sign", "n_points"), pl.Int64),
-    **dict.fromkeys(("intercept", "slope", "slope_se", "slope_p"), pl.Float64),
-}
 
 
 def compared_terms(terms: Sequence[PairTerm]) -> Iterator[tuple[str, PairTerm, PairTerm]]:
@@ -60,7 +56,7 @@ def differences(traits: Sequence[Trait], terms: Sequence[PairTerm]) -> pl.DataFr
         x[:, lacking_xi(traits, sides[0]) | lacking_xi(traits, sides[1])] = np.nan
         pooled = pool(x, se)
         columns = {"difference": pooled.estimate, "difference_se": pooled.se}
-        numbers = pl.DataFrame(columns | {"difference_p": pooled.p}, nan_to_null=True)
+        numbers = pl.DataFrame(columns | p_columns("difference", pooled.log10_p), nan_to_null=True)
         tables.append(table.hstack(numbers).with_columns(n_traits=pooled.n_traits))
     family = ("comparison", "quantity")
     return (
@@ -98,7 +94,7 @@ def slopes(
     ]
     if fit := _on_scv(traits):
         rows.append({"line": ON_SCV} | fit)
-    table = pl.DataFrame(rows, _SLOPES).fill_nan(None)
+    table = pl.DataFrame(rows, TABLES["meta"]["slopes"].dtypes).fill_nan(None)
     return table.with_columns(marks("slope_p", family=("line", "distance")))
 
 
@@ -122,8 +118,16 @@ def _on_enrichment(
         moved = (_moved(p, t, trait.replicates(*a)) for p, a in zip(pooled, axes, strict=True))
         variance += trait.jackknife.se(_slope(*(points[:, seen] for points in moved))) ** 2
     slope, se = float(_slope(x, y)), float(np.sqrt(variance))
-    line = {"n_points": len(x), "intercept": y.mean() - slope * x.mean(), "slope": slope}
-    return line | {"slope_se": se, "slope_p": two_sided_p(slope / se) if se else None}
+    return _line(len(x), y.mean() - slope * x.mean(), slope, se)
+
+
+def _line(
+    points: int, intercept: float, slope: float, se: float, null: int = 0, df: int | None = None
+) -> dict[str, float]:
+    """A row of `slopes`, with the test that the slope is `null`."""
+    test = p_columns("slope", log10_p((slope - null) / se if se else np.nan, df))
+    line = {"n_points": points, "intercept": intercept, "slope": slope, "slope_se": se}
+    return line | {name: float(value) for name, value in test.items()}
 
 
 def _moved(pooled: Pooled, trait: int, replicates: Floats) -> Floats:
@@ -145,5 +149,4 @@ def _on_scv(traits: Sequence[Trait]) -> dict[str, Any]:
         return {}
     slope = x @ y / (x @ x)
     se = np.sqrt(((y - slope * x) ** 2).sum() / (len(x) - 1) / (x @ x))
-    p = two_sided_p((slope - 1) / se, len(x) - 1) if se else None
-    return {"n_points": len(x), "intercept": 0.0, "slope": slope, "slope_se": se, "slope_p": p}
+    return _line(len(x), 0.0, slope, se, null=1, df=len(x) - 1)

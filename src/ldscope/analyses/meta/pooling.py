@@ -7,9 +7,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ldscope.engine.diagnoses import LEVEL
-from ldscope.regression.tails import two_sided_p
+from ldscope.regression.tails import log10_p, p_of
 
 _ROUNDING = 1e-12  # an error this small, relative to its estimate, is that of a constant
+_FAR_TAIL = 1e-300
 
 Floats = NDArray[np.float64]
 
@@ -27,14 +28,29 @@ class Pooled:
     shares: Floats  # (traits, columns): each trait's weight, 0 if it is left out
 
     @property
-    def p(self) -> Floats:
-        return np.array([two_sided_p(z) for z in (self.estimate / self.se).tolist()])
+    def log10_p(self) -> Floats:
+        """The two-sided test of the estimate against 0."""
+        return log10_p(self.estimate / self.se)
 
     @property
-    def q_p(self) -> Floats:
-        from scipy.special import chdtrc
+    def q_log10_p(self) -> Floats:
+        """The test of Cochran's Q. With a = (t - 1) / 2 and x = Q / 2, a tail that underflows is
 
-        return chdtrc(self.n_traits - 1, self.q)
+        P = x^a exp(-x) U(1, 1 + a, x) / Gamma(a)
+        """
+        from scipy.special import gammaincc, gammaln, hyperu
+
+        a, x = (self.n_traits - 1) / 2, self.q / 2
+        p = gammaincc(a, x)
+        log_p, far = np.log(p.clip(_FAR_TAIL)), p < _FAR_TAIL
+        a, x = a[far], x[far]
+        log_p[far] = a * np.log(x) - x + np.log(hyperu(1, 1 + a, x)) - gammaln(a)
+        return log_p / np.log(10)
+
+
+def p_columns(name: str, log10: Floats) -> dict[str, Floats]:
+    """The columns of a quantity's P value and its logarithm, which is blank if it is infinite."""
+    return {f"{name}_p": p_of(log10), f"{name}_log10p": np.where(np.isinf(log10), np.nan, log10)}
 
 
 def informative(x: Floats, se: Floats) -> NDArray[np.bool_]:

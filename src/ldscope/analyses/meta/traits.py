@@ -37,8 +37,7 @@ class Trait:
         return np.nan if h2 is None else h2
 
     def withholds(self, table: str, rows: Sequence[str]) -> NDArray[np.bool_]:
-        if "withheld" not in self.fit.tables[table]:
-            return np.zeros(len(rows), bool)
+        """Which of these rows the trait's fit withheld."""
         return self.cells(table, "withheld", rows) == 1
 
     @property
@@ -50,7 +49,9 @@ class Trait:
         return self.fit.jackknife(self.name)
 
     def cells(self, table: str, column: str, rows: Sequence[str]) -> Floats:
-        """NaN for a blank."""
+        """A column's values in these rows. NaN stands for a blank, or for an absent column."""
+        if column not in self.fit.tables[table]:
+            return np.full(len(rows), np.nan)
         values = self.fit.tables[table][column].cast(pl.Float64).to_numpy()
         places = {row: i for i, row in enumerate(row_names(self.fit, table))}
         return values[[places[row] for row in rows]]

@@ -6,11 +6,18 @@ const collator = new Intl.Collator("en", { numeric: true });
 const count = (n) => n.toLocaleString("en");
 const dataIn = (element) => JSON.parse(element.querySelector("script").textContent);
 
+// A P value that is too small for a float sorts by its logarithm, before all others.
+function sortKey(cell) {
+  const text = cell.replace(/[,<]/g, "");
+  const [mantissa, exponent] = text.split("e").map(Number);
+  return exponent < -300 ? exponent + Math.log10(mantissa) : Number(text);
+}
+
 // A column's cells, and keys to sort them by, of which a blank's is NaN.
 function unpack({ numbers, labels, codes }) {
   if (numbers !== undefined) {
     const cells = numbers.split(" ");
-    return { numeric: true, cells, keys: cells.map((cell) => Number(cell.replaceAll(",", ""))) };
+    return { numeric: true, cells, keys: cells.map(sortKey) };
   }
   const ranks = new Map([...labels].sort(collator.compare).map((label, rank) => [label, rank]));
   const cells = codes.map((code) => labels[code]);
