@@ -18,6 +18,7 @@ from ldscope.ld.source import TILE
 from ldscope.scoring import cost
 from ldscope.scoring.memory import parse_size
 from ldscope.scoring.settings import Tuning
+from ldscope.scoring.tiles import tile_windows
 from ldscope.store.manifest import ALL
 from ldscope.store.reader import Store
 
@@ -164,7 +165,7 @@ def _projection(bp: NDArray, store: Store, ours: Cost, pairs_a_snp: float) -> Fi
 
     def windows(positions: NDArray) -> NDArray:
         bounds = np.searchsorted(positions, [positions - WINDOW, positions + WINDOW + 1])
-        return cost.tile_windows(bounds, len(positions), TILE)
+        return tile_windows(bounds, len(positions), TILE)
 
     def price(chromosome: NDArray, start: int, stop: int) -> float:
         first, last = chromosome[0, start], chromosome[1, stop - 1]

@@ -23,7 +23,7 @@ from .api.result import Result as Result
 from .api.result import load_result as load_result
 from .api.rg import RgResult as RgResult
 from .api.rg import rg as rg
-from .api.score import Forecast as Forecast
+from .scoring.forecast import Forecast as Forecast
 from .api.score import score as score
 from .api.simulate import SimulationResult as SimulationResult
 from .api.simulate import simulate as simulate

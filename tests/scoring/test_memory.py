@@ -15,6 +15,7 @@ from ldscope.scoring import cost, memory
 from ldscope.scoring.run import prepare
 from ldscope.scoring.settings import CONVENTIONS, ScoreSettings, Tuning
 from ldscope.scoring.shard import score_shard
+from ldscope.scoring.tiles import tile_windows
 from ldscope.simulate.panel import simulate_panel
 
 OPTIONS = {"model": "proximity", "derived": "alt", "window": "1Mb"}
@@ -79,7 +80,7 @@ def test_the_count_of_squares_is_what_the_walk_computes(bed, tmp_path, reach):
 def test_shards_are_shorter_where_snps_are_dense():
     bp = np.cumsum(np.repeat([400, 100], 256 * 400))
     bounds = np.searchsorted(bp, [bp - 500_000, bp + 500_001])
-    windows, prices = cost.tile_windows(bounds, len(bp), 256), cost.nominal_prices(100_000, 1, 0)
+    windows, prices = tile_windows(bounds, len(bp), 256), cost.nominal_prices(100_000, 1, 0)
     costs = cost.tile_costs(windows, np.zeros(800, np.int64), prices)
     (edges,) = cost.balanced_edges([costs], 100)
     totals, lengths = np.add.reduceat(costs, edges[:-1]), np.diff(edges)

@@ -20,6 +20,7 @@ from ldscope.api.verb import verb
 from ldscope.errors import InputError, some
 from ldscope.formats import drafts
 from ldscope.formats.files import PathLike, user_path
+from ldscope.options.simulate import check_range
 from ldscope.results.result import PAGE
 from ldscope.simulate import example
 
@@ -69,8 +70,7 @@ def demo(
         threads: Cores to use. By default, all that this process may use.
     """
     threads = thread_count(threads)
-    if seed < 0:
-        raise InputError(f"--seed must be 0 or more, not {seed}.")
+    check_range("seed", seed, 0, float("inf"))
     with _workspace(out) as folder:
         panel, trait, control, store = (folder / f for f in (_PANEL, _TRAIT, _CONTROL, _STORE))
         logger.info("Simulating a cohort and its GWAS.")

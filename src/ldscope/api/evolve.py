@@ -17,11 +17,12 @@ from matplotlib.figure import Figure
 from ldscope import __version__, progress
 from ldscope.api.display import Tabular, displayable
 from ldscope.api.threads import thread_count
-from ldscope.api.verb import verb
+from ldscope.api.verb import verb_of
 from ldscope.errors import InputError
-from ldscope.formats.files import PathLike, user_path
+from ldscope.formats.files import user_path
 from ldscope.formats.outputs import OutputFolder
 from ldscope.formats.tsv import write_tsv
+from ldscope.options.simulate import EvolveOptions, check_range
 from ldscope.report import evolution
 from ldscope.report.style import styled
 from ldscope.shared_settings import blas_threads
@@ -72,46 +73,23 @@ class EvolveResult(Tabular):
         return self.design
 
 
-@verb()
-def evolve(
-    out: PathLike | None = None,
-    *,
-    preset: str = "short",
-    runs: int | None = None,
-    size: int | None = None,
-    effects: Sequence[float] | None = None,
-    panel: str | None = None,
-    people: int = PAPER_SIZE,
-    h2: float = 0.5,
-    seed: int = 1,
-    threads: int | None = None,
-) -> EvolveResult:
-    """Evolve populations at strong, moderate and no selection, and measure their true xi.
-
-    Args:
-        out: A folder for the tables and figures. With None, nothing is written.
-        preset: "short", a rescaled run of a minute or two, or "paper", the LDSPEC paper's model.
-        runs: Populations for each scenario, in place of the preset's.
-        size: Diploids in each, in place of the preset's. They stand for 10,000.
-        effects: Effect sizes at which to measure LD besides 0.1, in place of the preset's.
-        panel: "strong", "moderate" or "none": write those populations as a cohort with a GWAS.
-        people: The size of that cohort.
-        h2: The heritability of its trait.
-        seed: Fixes every run, whatever `runs` and `threads` are.
-        threads: Cores to use. By default, all that this process may use.
-    """
-    threads = thread_count(threads)
-    preset, panel = preset.lower(), panel and panel.lower()
+@verb_of(EvolveOptions)
+def evolve(options: EvolveOptions) -> EvolveResult:
+    """Evolve populations at strong, moderate and no selection, and measure their true xi."""
+    threads, seed, people = thread_count(options.threads), options.seed, options.people
+    preset, panel = options.preset.lower(), options.panel and options.panel.lower()
+    out = None if options.out is None else user_path(options.out)
     if preset not in _PRESETS:
         raise InputError(f"--preset is {preset!r}. Give {' or '.join(_PRESETS)}.")
     preset_size, preset_runs, preset_effects = _PRESETS[preset]
-    size, runs = preset_size if size is None else size, preset_runs if runs is None else runs
-    _check_range("--size", size, _MIN_SIZE, PAPER_SIZE)
-    _check_range("--runs", runs, 2, _MAX_RUNS if panel is None else forward_panel.MAX_REGIONS)
-    _check_range("--people", people, _MIN_SIZE, _MAX_PEOPLE)
-    _check_range("--h2", h2, 0, 1)
-    _check_range("--seed", seed, 0, 2**64 - 1)
-    scenarios = _scenarios(size, effects, preset_effects)
+    size = preset_size if options.size is None else options.size
+    runs = preset_runs if options.runs is None else options.runs
+    check_range("size", size, _MIN_SIZE, PAPER_SIZE)
+    check_range("runs", runs, 2, _MAX_RUNS if panel is None else forward_panel.MAX_REGIONS)
+    check_range("people", people, _MIN_SIZE, _MAX_PEOPLE)
+    check_range("h2", options.h2, 0, 1)
+    check_range("seed", seed, 0, 2**64 - 1)
+    scenarios = _scenarios(size, options.effects, preset_effects)
     if panel is not None and panel not in WIDTHS:
         raise InputError(f"--panel takes one of {', '.join(WIDTHS)}, not {panel!r}.")
     if panel is not None and out is None:
@@ -123,7 +101,6 @@ def evolve(
         )
     files = [*_TABLES, *evolution.FILES, *(forward_panel.FILES if panel else ()), _FOLDER.record]
     if out is not None:
-        out = user_path(out)
         _FOLDER.earlier_files(out, files)
 
     design = f"{runs:,} runs of {size:,} diploids for each scenario"
@@ -151,19 +128,15 @@ def evolve(
                     yield cohort(region, people, run.scenario.seeds(seed, run.number)[1])
 
         if folder and panel:
-            forward_panel.write_cohort(folder, cohorts(), runs, people, h2, seed)
+            forward_panel.write_cohort(folder, cohorts(), runs, people, options.h2, seed)
         else:
             list(cohorts())
         result = _summarise(tallies, f"{design}.")
         if folder:
-            options = {"preset": preset, "runs": runs, "size": size, "seed": seed, "panel": panel}
-            _write(folder, result, options | ({"people": people, "h2": h2} if panel else {}), files)
+            record = {"preset": preset, "runs": runs, "size": size, "seed": seed, "panel": panel}
+            record |= {"people": people, "h2": options.h2} if panel else {}
+            _write(folder, result, record, files)
     return result
-
-
-def _check_range(option: str, value: float, lowest: int, highest: int) -> None:
-    if not lowest <= value <= highest:
-        raise InputError(f"{option} must be from {lowest:,} to {highest:,}, not {value}.")
 
 
 def _scenarios(

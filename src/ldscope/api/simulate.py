@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
-from numbers import Integral
 from pathlib import Path
 
 import polars as pl
@@ -17,20 +16,20 @@ import polars as pl
 from ldscope import __version__, progress
 from ldscope.api.arguments import is_path
 from ldscope.api.display import Tabular
-from ldscope.api.score_options import with_snp_options
+from ldscope.api.score import with_snp_options
 from ldscope.api.simulated_cohort import open_cohort
-from ldscope.api.staging import Ids, Table, staging
+from ldscope.api.staging import staging
 from ldscope.api.threads import thread_count
-from ldscope.api.verb import verb
+from ldscope.api.verb import verb_of
 from ldscope.errors import InputError, counted
 from ldscope.formats import drafts
 from ldscope.formats.files import PathLike, user_path
 from ldscope.formats.genotypes import find_genotypes
-from ldscope.formats.genotypes.array import Genotypes
 from ldscope.formats.outputs import OutputFolder
 from ldscope.formats.tsv import write_tsv
 from ldscope.model.model import Model, load_model
 from ldscope.model.window import Window
+from ldscope.options.simulate import FEWEST_PEOPLE, PEOPLE, SNPS, SimulateOptions
 from ldscope.scoring.run import score_panel
 from ldscope.scoring.settings import CONVENTIONS, ScoreSettings
 from ldscope.shared_settings import blas_threads
@@ -42,14 +41,6 @@ from ldscope.store.reference import resolve
 
 log = logging.getLogger(__name__)
 FOLDER = OutputFolder("simulation.json", "ldscope-simulation")
-PEOPLE, SNPS, FEWEST_PEOPLE = 5_000, 20_000, 10
-_LIMITS = {
-    "replicates": (1, 100_000),
-    "first": (1, 1_000_000_000),
-    "seed": (0, float("inf")),
-    "people": (FEWEST_PEOPLE, 500_000),
-    "snps": (1, 3_000_000),  # a .bim's positions have 32 bits
-}
 _PANEL = ("panel.bed", "panel.bim", "panel.fam")
 _TRUTH_FILES = {
     "summary": "truth.tsv",
@@ -79,80 +70,47 @@ class SimulationResult(Tabular):
         return vars(self.truth)
 
 
-@verb()
-def simulate(
-    panel: PathLike | Genotypes | None = None,
-    *,
-    design: PathLike = "polygenic",
-    replicates: int = 1,
-    first: int = 1,
-    seed: int = 1,
-    out: PathLike | None = None,
-    people: int | None = None,
-    snps: int | None = None,
-    derived: str | None = None,
-    ancestral: Table | None = None,
-    extract: Ids | None = None,
-    maf: float | None = None,
-    details: bool = False,
-    threads: int | None = None,
-) -> SimulationResult:
-    """Simulate traits and their GWAS. A replicate depends on the seed and its number alone.
-
-    Args:
-        panel: A `.bed`, `.pgen`, `.vcf.gz`, `.bcf` or `.bgen` file, with `@` for the chromosome,
-            or an array in `Genotypes`. With None, a coalescent panel is simulated.
-        design: A preset, or a design file.
-        replicates: How many. A pass over the genotypes serves 100.
-        first: The number of the first, so that a long run can be taken in portions.
-        seed: Fixes the traits, and a coalescent panel.
-        out: A folder for the files. With None, the summary statistics come back as data frames.
-        people: In a coalescent panel. By default 5,000.
-        snps: In a coalescent panel. By default 20,000.
-        derived: Which allele is the derived one, "alt" or "minor", as for `score`.
-        ancestral: A FASTA or a table of ancestral alleles.
-        extract: A list of the SNPs to use.
-        maf: Use only SNPs with a higher MAF.
-        details: Also give each trait's effects and phenotypes.
-        threads: Cores to use; by default all.
-    """
-    threads = thread_count(threads)
-    plan = design_file.load_design(design, partial(resolve, kind="genes"))
-    _check(panel, seed=seed, replicates=replicates, first=first, people=people, snps=snps)
+@verb_of(SimulateOptions)
+def simulate(options: SimulateOptions) -> SimulationResult:
+    """Simulate traits and their GWAS. A replicate depends on the seed and its number alone."""
+    threads, panel = thread_count(options.threads), options.panel
+    plan = design_file.load_design(options.design, partial(resolve, kind="genes"))
     settings = ScoreSettings(
         model=replace(plan.model, interaction_windows=()),
         convention=CONVENTIONS["standard"],
         window=Window.parse(outputs.STAND_IN_WINDOW),
     )
-    derived = derived or ("alt" if panel is None and ancestral is None else None)
-    numbers = range(first, first + replicates)
-    final = None if out is None else user_path(out)
+    if panel is None and options.ancestral is None:
+        options = replace(options, derived=options.derived or "alt")
+    numbers = range(options.first, options.first + options.replicates)
+    final = None if options.out is None else user_path(options.out)
     with ExitStack() as stack:
         stage = stack.enter_context(staging(final))
-        settings = with_snp_options(settings, stage, derived, ancestral, extract, maf)
+        settings = with_snp_options(settings, options, stage)
         given = None if panel is None else resolve(stage.panel(panel, threads), "panel")
-        _check_folder(final, given, [extract, ancestral], plan, numbers, details)
+        _check_folder(final, given, plan, numbers, options)
         draft = None if final is None else stack.enter_context(FOLDER.replacing(final))
         scratch = stack.enter_context(drafts.scratch(draft))
         stack.enter_context(blas_threads(1))
-        source = given or _coalescent(draft or scratch, plan, people or PEOPLE, snps or SNPS, seed)
+        source = given or _coalescent(draft or scratch, plan, options)
         if plan.stand_ins:
             terms = _stand_ins(source, plan.stand_ins, settings, draft or scratch, scratch, threads)
             settings = replace(settings, model=(settings.model or Model()) + terms)
         cohort = open_cohort(source, settings, scratch, threads)
         if cohort.n_people < FEWEST_PEOPLE:
             raise InputError(f"{source} has under {FEWEST_PEOPLE} people. Give a larger panel.")
-        run = _Replicates(Simulator(plan, cohort, seed, scratch), draft, final, details)
+        run = _Replicates(
+            Simulator(plan, cohort, options.seed, scratch), draft, final, options.details
+        )
         with progress.task("Simulating", len(numbers), "replicates") as simulating:
             truth = Truth.concatenate(list(run.batches(numbers, simulating)))
         if draft is not None:
-            options = {"design": os.fspath(design), "seed": seed, "first": first}
-            options |= {"replicates": replicates, "panel": given, "derived": settings.derived}
-            options |= {"ancestral": settings.ancestral, "maf": settings.maf}
-            options |= {"extract": settings.extract and str(settings.extract)}
-            options = {key: stage.labels.get(str(value), value) for key, value in options.items()}
-            options |= {"people": cohort.n_people, "snps": cohort.n_snps}
-            _finish(draft, truth, options, plan)
+            record = {name: getattr(options, name) for name in ("seed", "first", "replicates")}
+            record |= {name: getattr(settings, name) for name in ("derived", "ancestral", "maf")}
+            record |= {"design": os.fspath(options.design), "panel": given}
+            record |= {"extract": settings.extract and str(settings.extract)}
+            record = {key: stage.labels.get(str(value), value) for key, value in record.items()}
+            _finish(draft, truth, record | {"people": cohort.n_people, "snps": cohort.n_snps}, plan)
     kept = Path(given) if given else final and final / _PANEL[0]
     return SimulationResult(
         sumstats=run.sumstats,
@@ -203,34 +161,19 @@ class _Replicates:
         return name, self._final / f"{name}.sumstats.gz", paths
 
 
-def _check(panel: object, **counts: int | None) -> None:
-    for name, count in counts.items():
-        if count is None:
-            continue
-        least, most = _LIMITS[name]
-        if not isinstance(count, Integral):
-            raise InputError(f"--{name} must be a whole number, not {count!r}.")
-        if not least <= count <= most:
-            limit = f"at least {least}" if count < least else f"at most {most:,}"
-            raise InputError(f"--{name} must be {limit}, not {count:,}.")
-    if panel is not None and (counts["people"] or counts["snps"]):
-        raise InputError("--people and --snps size a coalescent panel. With PANEL, leave them out.")
-
-
 def _check_folder(
     out: Path | None,
     panel: str | None,
-    lists: list,
     plan: SimulationDesign,
     numbers: range,
-    details: bool,
+    options: SimulateOptions,
 ) -> None:
     """Refuse the place before the work: no user's file may go, nor any that this run reads."""
     genotypes = [] if panel is None else find_genotypes(panel)
     if out is None:
         return
     suffixes = ("_a", "_b") if plan.second else ("",)
-    endings = ["sumstats.gz", *(f"{kind}.tsv" for kind in outputs.DETAILS if details)]
+    endings = ["sumstats.gz", *(f"{kind}.tsv" for kind in outputs.DETAILS if options.details)]
     names = [f"rep{i:04}{s}.{end}" for i in numbers for s in suffixes for end in endings]
     names += [*_TRUTH_FILES.values(), *(() if genotypes else _PANEL)]
     names += outputs.STAND_IN_FILES if plan.stand_ins else ()
@@ -241,7 +184,8 @@ def _check_folder(
             "To continue them, give --out another folder."
         )
     earlier = {(out / name).resolve() for name in replaced}
-    for path in (*genotypes, *plan.model.paths, *map(user_path, filter(is_path, lists))):
+    lists = filter(is_path, (options.extract, options.ancestral))
+    for path in (*genotypes, *plan.model.paths, *map(user_path, lists)):
         if path.resolve() in earlier:
             raise InputError(
                 f"{path} is part of the simulation in {out}, which this one would replace. "
@@ -249,9 +193,10 @@ def _check_folder(
             )
 
 
-def _coalescent(folder: Path, plan: SimulationDesign, people: int, snps: int, seed: int) -> Path:
+def _coalescent(folder: Path, plan: SimulationDesign, options: SimulateOptions) -> Path:
     from ldscope.simulate.panel import Population, simulate_panel
 
+    people, snps = options.people or PEOPLE, options.snps or SNPS
     if (size := int(people) * int(snps) / 4) > (free := shutil.disk_usage(folder).free):
         raise InputError(
             f"The panel would take {size / 1e9:,.1f} GB, and its disk has {free / 1e9:,.1f} GB "
@@ -259,7 +204,7 @@ def _coalescent(folder: Path, plan: SimulationDesign, people: int, snps: int, se
         )
     log.info("Simulating a panel of %s people and %s SNPs.", f"{people:,}", f"{snps:,}")
     path, population = folder / _PANEL[0], Population(fst=plan.panel.fst)
-    simulate_panel(path, n_samples=people, n_snps=snps, seed=seed, population=population)
+    simulate_panel(path, n_samples=people, n_snps=snps, seed=options.seed, population=population)
     return path
 
 

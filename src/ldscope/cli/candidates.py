@@ -7,8 +7,9 @@ from typing import Any
 
 import click
 
+from ldscope.options.score import MODELS
+
 Completer = Callable[[click.Context, click.Parameter, str], list[Any]]
-MODELS = ("base", "maf", "proximity", "interactions", "baseline-sp", "crowding", "distance-curve")
 
 
 def names(listing: Callable[[], Iterable[str]], *, or_paths: bool = True) -> Completer:
@@ -40,6 +41,12 @@ def designs() -> list[str]:
     from ldscope.api.names import design_names
 
     return design_names()
+
+
+def completer(kind: str) -> Completer:
+    """The presets of a "model" or a "design", or else the reference data of a kind."""
+    presets = {"model": names(lambda: MODELS), "design": names(designs)}
+    return presets.get(kind, references(kind))
 
 
 def add_by_metavar(parameter: click.Parameter) -> None:

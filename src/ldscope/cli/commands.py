@@ -7,7 +7,6 @@ from ldscope.cli import (
     celltypes,
     completion,
     demo,
-    evolve,
     figures,
     fit,
     meta,
@@ -32,7 +31,7 @@ from ldscope.cli.help import Group
         "2. Fit traits": [fit.h2, rg.rg, celltypes.celltypes, fit.pairs, fit.interactions, fit.fit],
         "3. Pool and present": [meta.meta, report.report, figures.figures],
         "Files": [store.inspect, store.export, munge.munge],
-        "Simulations": [simulate.simulate, evolve.evolve],
+        "Simulations": [simulate.simulate, simulate.evolve],
         "Your shell": [completion.completion],
     },
     examples="""

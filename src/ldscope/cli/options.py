@@ -8,7 +8,7 @@ from typing import Any
 import click
 from click import option
 
-from ldscope.cli.candidates import references
+from ldscope.cli.candidates import completer, references
 from ldscope.cli.help import Decorator, section
 from ldscope.options import OptionSpec, declared, described, flag_of
 
@@ -89,8 +89,10 @@ def flags(options: type, own: str = "Options") -> Decorator:
 
 def _flag(item: Field, spec: OptionSpec) -> Decorator:
     required = item.default is MISSING or spec.required_flag
+    shared: dict[str, Any] = {"required": required, "metavar": spec.metavar}
+    shared["shell_complete"] = completer(spec.completes) if spec.completes else None
     if not item.kw_only and not spec.flag:
-        return click.argument(item.name, nargs=-1 if spec.many else 1, required=required)
+        return click.argument(item.name, nargs=-1 if spec.many else 1, **shared)
     flag, settings = spec.flag or flag_of(item.name), dict[str, Any]()
     if spec.kind is bool:
         flag = f"{flag}/--no-{flag[2:]}" if item.default else flag
@@ -103,9 +105,7 @@ def _flag(item: Field, spec: OptionSpec) -> Decorator:
         *(flag, *spec.aliases, item.name),
         **settings,
         multiple=spec.many,
-        required=required,
-        metavar=spec.metavar,
-        shell_complete=references(spec.completes) if spec.completes else None,
+        **shared,
         help=described(item, spec),
     )
 
@@ -142,17 +142,6 @@ frq = option(
     shell_complete=references("frq"),
     help="Allele frequencies of published scores' panel, as for ldsc's --frqfile.",
 )
-ancestral = option(
-    "--ancestral",
-    metavar="FILE",
-    shell_complete=references("ancestral"),
-    help="Ancestral alleles, for pair terms: FASTA or a table.",
-)
-derived = option("--derived", metavar="alt|minor", help="Or say which allele is the derived one.")
-extract = option(
-    "--extract", metavar="FILE", shell_complete=references("snps"), help="Use only these SNPs."
-)
-maf = option("--maf", type=float, metavar="X", help="Use only SNPs with MAF above X.")
 gwas = (
     option("--n", type=float, metavar="N", help="One sample size for every SNP."),
     option(

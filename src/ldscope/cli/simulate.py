@@ -1,13 +1,15 @@
-"""The command `simulate`."""
+"""The commands `simulate` and `evolve`."""
 
-from typing import Any
-
-from click import argument, option
+import shlex
+from typing import TYPE_CHECKING, Any
 
 import ldscope
 from ldscope.cli import options, terminal
-from ldscope.cli.candidates import designs, names, references
-from ldscope.cli.help import command, section
+from ldscope.cli.help import command
+from ldscope.options.simulate import EvolveOptions, SimulateOptions
+
+if TYPE_CHECKING:
+    from ldscope.api.evolve import EvolveResult
 
 
 @command(
@@ -17,40 +19,53 @@ from ldscope.cli.help import command, section
     ldscope simulate cohort.chr@.bed --design two-traits --out simulated
     """
 )
-@argument("panel", required=False, shell_complete=references("panel"))
-@option("--out", required=True, metavar="DIR", help="The folder for the results.")
-@option(
-    "--design",
-    default="polygenic",
-    metavar="PRESET|FILE.toml",
-    shell_complete=names(designs),
-    help="polygenic (the default), two-traits, case-control, stratified, ldspec-null, "
-    "ldspec-causal, ildsc-interactions, another preset, or a design file.",
-)
-@option("--replicates", type=int, default=1, metavar="R", help="How many. Default: 1.")
-@option("--first", type=int, default=1, metavar="I", help="The first one's number. Default: 1.")
-@option("--seed", type=int, default=1, metavar="S", help="Fixes all that is drawn. Default: 1.")
-@option("--details", is_flag=True, help="Also write each trait's effects and phenotypes.")
-@section("The panel")
-@option("--people", type=int, metavar="N", help="In a coalescent panel. Default: 5,000.")
-@option("--snps", type=int, metavar="M", help="In a coalescent panel. Default: 20,000.")
-@options.ancestral
-@options.derived
-@options.extract
-@options.maf
-@section("Running")
-@options.threads
+@options.flags(SimulateOptions)
 def simulate(**arguments: Any) -> None:
     """Simulate traits with known truth, and their GWAS.
 
     PANEL is a .bed, .pgen, .vcf.gz, .bcf or .bgen file, with @ for the chromosome. Without one, a
     coalescent panel is simulated and written beside the results.
     """
-    result = ldscope.simulate(**arguments)
+    result = ldscope.simulate(**options.given(arguments))
     truth = result.truth.summary
     terminal.show_prose(
         f"Wrote {len(truth):,} GWAS of {result.n_snps:,} SNPs, on a panel of {result.n_people:,} "
-        f"people, to {arguments['out']}.\nMean true h2 is {truth['h2'].to_numpy().mean():.3f} and "
-        f"SCV {truth['scv'].to_numpy().mean():.3f}; truth.tsv has each replicate's."
+        f"individuals, to {arguments['out']}.\nMean true h2 is {truth['h2'].to_numpy().mean():.3f} "
+        f"and SCV {truth['scv'].to_numpy().mean():.3f}; truth.tsv has each replicate's."
     )
     terminal.note_time()
+
+
+@command(
+    examples="""
+    ldscope evolve --out evolved
+    # Also write a cohort and its GWAS, to be fitted
+    ldscope evolve --out evolved --panel strong
+    """
+)
+@options.flags(EvolveOptions)
+def evolve(out: str, effects: tuple[float, ...], **arguments: Any) -> None:
+    """Evolve populations under selection, and measure true xi.
+
+    Selection is stabilizing, as in the LDSPEC paper. This needs the extra `ldscope[evolve]`.
+    """
+    result = ldscope.evolve(out, effects=effects or None, **options.given(arguments))
+    terminal.show(f"{_table(result)}\n\nThe tables and figures are in {out}.")
+    if arguments["panel"]:
+        commands = [
+            f"cd {shlex.quote(out)}",
+            "ldscope score panel.bed --derived alt --out scores",
+            "ldscope pairs trait.sumstats --scores scores --out pairs",
+        ]
+        terminal.show_commands("To fit the cohort, whose own truth is in panel_xi.tsv:", commands)
+    terminal.note_time()
+
+
+def _table(result: "EvolveResult") -> str:
+    selections = result.xi["selection"].unique(maintain_order=True)
+    lines = [f"{'True xi (SE), by selection':26}" + "".join(f"{name:>17}" for name in selections)]
+    for (term,), rows in result.xi.group_by("term", maintain_order=True):
+        pairs = rows.select("xi", "xi_se").iter_rows()
+        cells = ("NA" if se is None else f"{xi:.3f} ({se:.3f})" for xi, se in pairs)
+        lines.append(f"{term:26}" + "".join(f"{cell:>17}" for cell in cells))
+    return "\n".join(lines)

@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ldscope.errors import InputError
+from ldscope.errors import InputError, counted
 from ldscope.formats import drafts
 from ldscope.formats.files import PathLike
 from ldscope.formats.genotypes import find_genotypes
@@ -55,13 +55,19 @@ class Forecast:
     disk: int
     scratch_disk: int  # more, while it runs
 
+    def __repr__(self) -> str:
+        sizes = f"{self.peak_memory / 1e9:.3g} GB of memory, {self.disk / 1e9:.3g} GB of disk"
+        return f"<ldscope.Forecast: {self.wall_seconds:,.1f} s, {sizes}>"
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{self}</pre>"
+
     def __str__(self) -> str:
-        threads = f"{self.threads} thread{'s' * (self.threads > 1)}"
         rows = {
             "Panel": f"{self.n_snps:,} SNPs, {self.n_samples:,} people",
             "Shards": f"{self.n_shards:,}, the longest {_time_text(self.longest_shard_seconds)}",
             "CPU time": _time_text(self.cpu_seconds),
-            "Wall time": f"{_time_text(self.wall_seconds)} on {threads}",
+            "Wall time": f"{_time_text(self.wall_seconds)} on {counted(self.threads, 'thread')}",
             "Peak memory": size_text(self.peak_memory),
             "Disk": f"{size_text(self.disk)}, and {size_text(self.scratch_disk)} while it runs",
         }

@@ -93,7 +93,7 @@ def evolved_population(scenario: Scenario, seed: np.random.SeedSequence) -> Any:
     per_haplotype = scenario.rate * LENGTH_BP
     optimum = fp.Optimum(optimum=0.0, VS=scenario.width**2, when=0)
     parameters = fp.ModelParams(
-        nregions=[fp.EvolvedRegion(0, LENGTH_BP, 1)],
+        nregions=[fp.Region(0, LENGTH_BP, 1)],
         sregions=[fp.ConstantS(0, LENGTH_BP, 1, sign * scenario.effect, h=1) for sign in (-1, 1)],
         recregions=[fp.PoissonInterval(0, LENGTH_BP, per_haplotype, discrete=True)],
         rates=(per_haplotype / 3, 2 * per_haplotype / 3, None),
