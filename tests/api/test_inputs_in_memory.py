@@ -168,6 +168,28 @@ def test_frames_and_lists_score_as_their_files_do(bed, tmp_path):
     assert_frame_equal(from_memory.to_polars(), from_files.to_polars(), check_exact=True)
 
 
+def test_frames_without_names_and_with_any_values_give_the_same_scores(bed):
+    rng = np.random.default_rng(4)
+    age, site = rng.normal(size=61), rng.choice([-9, 1, 2], 61)
+    dummies = {"IID": PEOPLE, "age": age, "one": site == 1, "two": 1.0 * (site == 2)}
+    tables = (
+        pl.DataFrame(dummies),
+        pd.DataFrame({0: PEOPLE, 1: age, 2: pd.Categorical(site)}),
+        pd.DataFrame({"IID": PEOPLE, "age": age * 1e30, "REF": [f" s{s}" for s in site]}),
+    )
+    first, *others = (ldscope.score(bed, covariates=table, **OPTIONS) for table in tables)
+    for store in others:
+        assert store.manifest.n_covariates == 3
+        assert_frame_equal(store.to_polars(), first.to_polars(), rel_tol=1e-4, abs_tol=1e-4)
+
+
+def test_a_frame_is_the_same_input_however_it_lies_in_memory(bed, tmp_path):
+    whole = pl.DataFrame({"SNP": PANEL.ids, "open": [True, False] * 75})
+    pieces = pl.concat([whole[:70], whole[70:]], rechunk=False)
+    stores = [ldscope.score(bed, annot=a, **OPTIONS) for a in (whole, pieces, whole.to_pandas())]
+    assert len({store.digest() for store in stores}) == 1
+
+
 def test_a_store_knows_inputs_in_memory_by_their_contents(tmp_path):
     def score(calls=CALLS, first=True, keep=range(50)):
         annot = pl.DataFrame({"SNP": PANEL.ids, "open": [first, *[True, False] * 74, True]})

@@ -1,4 +1,4 @@
-"""Inputs in memory become working files, which are then read, checked and digested as any are."""
+"""Inputs in memory as typed working files, which workers can read and a store can digest."""
 
 import os
 import re
@@ -19,6 +19,7 @@ from ldscope.formats.files import PathLike, user_path
 from ldscope.formats.frames import Frame
 from ldscope.formats.genotypes.array import Genotypes
 from ldscope.formats.genotypes.array_writer import write_array
+from ldscope.formats.parquet_table import write_frame
 from ldscope.formats.samples import FAMILY_NAMES, PERSON_NAMES
 from ldscope.ld.threads import ordered_map
 
@@ -28,13 +29,12 @@ Ids = Table | Iterable[object]
 
 
 class Stage:
-    """Each method gives the path of an input. A path or a name comes back as it is."""
+    """The working files of one call. Each method gives an input's path. A path stays as it is."""
 
     def __init__(self, stack: ExitStack, place: Path | None) -> None:
         self._stack, self._place = stack, place
         self._folder: Path | None = None
         self.labels: dict[str, str] = {}  # what the user calls each file
-        self._headerless: set[str] = set()
 
     def panel(self, given: PathLike | Genotypes, threads: int) -> str:
         if is_path(given):
@@ -65,14 +65,12 @@ class Stage:
         if is_path(given):
             return os.fspath(given)
         table = frames.to_polars(given, "`covariates`", PERSON_NAMES)
-        ids = {frames.find_name(table.columns, names) for names in (FAMILY_NAMES, PERSON_NAMES)}
         if frames.has_header(table) and frames.find_name(table.columns, PERSON_NAMES) is None:
             raise InputError(
                 f"`covariates` has no IID (found: {some(table.columns)}). Give that name to the "
-                "column or index with the people's IDs."
+                "column or index with the individuals' IDs."
             )
-        columns = [frames.as_text(c) if c.name in ids else _covariate(c) for c in table]
-        return self._write(pl.DataFrame(columns), "covariates")
+        return self._write(table, "covariates")
 
     def terms(self, given: Tables | None, option: str) -> list[str]:
         """A frame's columns name its terms. One of intervals or of pairs is one term, by name."""
@@ -94,7 +92,7 @@ class Stage:
             raise InputError("`annot` has numbers for column names. Name each annotation.")
         if option == "annot" and ids is not None:
             table = table.rename({ids: "SNP"})
-        return self._write(table, option, f"{name}.tsv")
+        return self._write(table, option, name)
 
     def _list(self, given: Any, option: str, ids: tuple[str, ...]) -> str:
         if is_path(given):
@@ -114,25 +112,10 @@ class Stage:
             raise InputError(f"`{option}` has lists or objects in {some(unfit)}. Give one value.")
         if table.is_empty():
             raise InputError(f"`{option}` has no rows. Give some, or leave it out.")
-        with self._writing(name or f"{option}.tsv") as path:
-            pl.DataFrame([_exact(column) for column in table]).write_csv(
-                path,
-                separator="\t",
-                include_header=frames.has_header(table),
-                quote_style=frames.quote_style(table),
-            )
+        with self._writing(name or option) as path:
+            write_frame(table, path)
         self.labels[str(path)] = f"`{option}`"
-        if not frames.has_header(table):
-            self._headerless.add(str(path))
         return str(path)
-
-    def in_users_terms(self, message: str) -> str:
-        """With arguments for the working files, and rows, counted from 0, for their lines."""
-        for path, label in self.labels.items():
-            if path in message:
-                as_row = partial(_as_row, 1 if path in self._headerless else 2)
-                message = re.sub(r"\bline ([\d,]*\d)", as_row, message.replace(path, label))
-        return message
 
     @contextmanager
     def _writing(self, name: str) -> Iterator[Path]:
@@ -157,31 +140,12 @@ def staging(out: PathLike | None) -> Iterator[Stage]:
         try:
             yield stage
         except InputError as error:
-            error.args = (stage.in_users_terms(str(error)),)
+            for path, label in stage.labels.items():  # the user knows only the argument
+                error.args = (str(error).replace(path, label),)
             raise
-
-
-def _as_row(first_line: int, line: re.Match[str]) -> str:
-    return f"row {int(line[1].replace(',', '')) - first_line:,}"
 
 
 def _term_name(name: str) -> str:
     if not re.fullmatch(r"\w[\w-]{0,99}", str(name)):
         raise InputError(f"{name!r} cannot name a term. Use letters, digits, _ and -.")
     return name
-
-
-def _covariate(column: pl.Series) -> pl.Series:
-    """Categories stay categories, even where they are numbers."""
-    if column.dtype not in (pl.Categorical, pl.Enum):
-        return column
-    return column.cast(pl.String).str.replace(r"^([+\-.]?\d)", "level_${1}")
-
-
-def _exact(column: pl.Series) -> pl.Series:
-    """In the type whose text reads back as the same values, and soonest."""
-    if column.dtype.is_float():
-        return column.cast(pl.Float64).fill_nan(None)
-    if column.dtype == pl.Binary:
-        return column.cast(pl.String)
-    return column.cast(pl.UInt8) if column.dtype == pl.Boolean else column

@@ -57,7 +57,7 @@ def read_covariates(path: PathLike, samples: pl.DataFrame, wanted: NDArray[np.bo
         raise table.error("has none of the people in --keep. Check both files.")
     cells, rows = _one_row_each(table, cells, matches, samples)
     columns = [
-        (label, _typed(table, label, cells[str(index)], samples[rows]))
+        (label, _typed(table, index, label, cells[str(index)], samples[rows]))
         for index, label in _labels(table, cells, ids).items()
     ]
     typed = [(label, column) for label, column in columns if column.count()]
@@ -165,13 +165,17 @@ def _one_row_each(
     return cells, cells["row"].to_numpy()
 
 
-def _typed(table: TextTable, label: str, cells: pl.Series, people: pl.DataFrame) -> pl.Series:
+def _typed(
+    table: TextTable, index: int, label: str, cells: pl.Series, people: pl.DataFrame
+) -> pl.Series:
     """Numbers, or else text. As in PLINK, -9 is a missing value."""
+    if table.layout.places[index] in table.categorical:
+        return _categories(cells, is_missing(cells))
     numbers, unread = convert(cells, pl.Float64, table.layout.decimal_mark)
     coded = (numbers == _MISSING_CODE).fill_null(False)
     numbers = numbers.set(coded, None)
     if unread is not None and numbers.null_count() == len(numbers):
-        return cells.set(is_missing(cells) | coded, None).str.normalize("NFKC").str.to_lowercase()
+        return _categories(cells, is_missing(cells) | coded)
     if unread is None and numbers.is_infinite().any():
         unread = numbers.is_infinite().arg_true()[0]
     if unread is not None:
@@ -181,6 +185,10 @@ def _typed(table: TextTable, label: str, cells: pl.Series, people: pl.DataFrame)
             "letter."
         )
     return numbers
+
+
+def _categories(cells: pl.Series, missing: pl.Series) -> pl.Series:
+    return cells.set(missing, None).str.normalize("NFKC").str.to_lowercase()
 
 
 def _as_numbers(table: TextTable, label: str, column: pl.Series) -> list[_Labelled]:
@@ -198,7 +206,7 @@ def _as_numbers(table: TextTable, label: str, column: pl.Series) -> list[_Labell
 
 def _report_losses(table: TextTable, columns: list[_Labelled], n_wanted: int, n_used: int) -> None:
     absent = n_wanted - len(columns[0][1])
-    causes = [f"{absent:,} are not listed"] * bool(absent)
+    causes = [f"{absent:,} are not listed"] if absent else []
     causes += [f"{c.null_count():,} lack {label}" for label, c in columns if c.has_nulls()]
     if not n_used:
         raise InputError(

@@ -97,8 +97,10 @@ def quote_style(table: pl.DataFrame) -> Literal["necessary", "non_numeric"]:
 
 def as_text(ids: pl.Series) -> pl.Series:
     """Names as text. One blank among whole numbers makes floats of them, which is undone."""
-    if ids.dtype.is_float() and ((ids := ids.fill_nan(None)) == ids.floor()).all():
-        ids = ids.cast(pl.Int64)
+    if ids.dtype.is_float():
+        ids = ids.fill_nan(None)
+        whole = ids.cast(pl.Int64, strict=False)
+        ids = whole if whole.eq_missing(ids).all() else ids
     return ids.cast(pl.String)
 
 

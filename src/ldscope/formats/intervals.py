@@ -16,6 +16,7 @@ from ldscope.formats.column_names import (
 from ldscope.formats.files import PathLike, user_path, without_compression
 from ldscope.formats.layout import Layout, find_layout, is_blank
 from ldscope.formats.lines import text_lines
+from ldscope.formats.parquet_table import ParquetTable, is_parquet
 from ldscope.formats.text import Column, TextTable
 
 PLACE_NAMES = {
@@ -89,6 +90,8 @@ def check_places(path: Path, rows: pl.DataFrame) -> None:
 
 def _open(path: Path) -> TextTable | None:
     """The table below any track lines. None if the file has no intervals."""
+    if path.is_file() and is_parquet(path):
+        return ParquetTable.open(path, ())
     head = ["##" if _TRACK.match(line) else line for line in islice(text_lines(path), _HEAD_LINES)]
     preamble = next((i for i, x in enumerate(head) if not (is_blank(x) or x[0] == "#")), None)
     if preamble is None and len(head) < _HEAD_LINES:

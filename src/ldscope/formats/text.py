@@ -87,6 +87,8 @@ class TextTable:
 
     path: Path
     layout: Layout
+    categorical: tuple[int, ...] = ()
+    """The places of columns that hold categories even if they are numbers, as in a data frame."""
 
     @property
     def names(self) -> tuple[str, ...]:
