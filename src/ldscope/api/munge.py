@@ -1,7 +1,6 @@
 """`munge`: write a GWAS out clean, in the layout of LDSC."""
 
 import logging
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from ldscope.api.arguments import is_path
 from ldscope.api.display import Tabular
 from ldscope.api.outputs import refuse_inputs, refuse_other_files
 from ldscope.api.temporary import temporary_path
-from ldscope.api.verb import verb
+from ldscope.api.verb import verb_of
 from ldscope.errors import InputError, counted, some
 from ldscope.forks import refuse_if_forked
 from ldscope.formats.chromosomes import chromosome_names
@@ -20,10 +19,11 @@ from ldscope.formats.frames import Frame, as_text, to_polars
 from ldscope.formats.outputs import whole
 from ldscope.formats.plink_text import read_variants
 from ldscope.formats.text import Column, open_table
+from ldscope.options.munge import MungeOptions
 from ldscope.sumstats.munged import MUNGED_HEADER, write_munged
 from ldscope.sumstats.reader import Filters, Reader
 from ldscope.sumstats.sizes import SizeOptions
-from ldscope.sumstats.sources import Gwas, gwas_source
+from ldscope.sumstats.sources import gwas_source
 from ldscope.sumstats.trait import trait_names
 
 logger = logging.getLogger(__name__)
@@ -72,43 +72,19 @@ class Munged(Tabular):
         return []  # as the file may be large
 
 
-@verb()
-def munge(
-    sumstats: Gwas,
-    out: PathLike | None = None,
-    *,
-    panel: PathLike | Frame | None = None,
-    n: float | None = None,
-    columns: Mapping[str, str] | None = None,
-    info_min: float = Filters.info_min,
-    maf_min: float = Filters.maf_min,
-    n_min: float = Filters.n_min,
-    drop_ambiguous: bool = False,
-) -> Munged:
-    """Write `SNP A1 A2 Z N` of any GWAS. Fits read the GWAS itself, so this is optional.
-
-    Args:
-        sumstats: A GWAS file or data frame.
-        out: The file, compressed if it ends in `.gz`. With None, one that lasts until Python exits.
-        panel: A .bim, a .pvar, a store or a frame of SNPs, whose IDs, alleles and order rows take.
-        n: One sample size for every SNP, in place of any column of N.
-        columns: The GWAS's own names for fields that are not recognised.
-        info_min: The least imputation quality, where the GWAS gives it.
-        maf_min: The least minor allele frequency, where the GWAS gives it.
-        n_min: The least sample size.
-        drop_ambiguous: Leave out A/T and C/G SNPs and indels.
-    """
-    source = gwas_source(sumstats, "`sumstats`")
-    reader = Reader(
-        source, SizeOptions(n), columns or {}, Filters(info_min, maf_min, n_min), need_signs=True
-    )
+@verb_of(MungeOptions)
+def munge(options: MungeOptions) -> Munged:
+    """Write `SNP A1 A2 Z N` of any GWAS. Fits read the GWAS itself, so this is optional."""
+    source, out, panel = gwas_source(options.sumstats, "`sumstats`"), options.out, options.panel
+    filters = Filters(options.info_min, options.maf_min, options.n_min)
+    reader = Reader(source, SizeOptions(options.n), options.columns or {}, filters, need_signs=True)
     path = temporary_path(f"{trait_names([source])[0]}.sumstats") if out is None else Path(out)
     path = user_path(path)
-    refuse_inputs(path, [sumstats, panel])
+    refuse_inputs(path, [options.sumstats, panel])
     refuse_other_files(path, MUNGED_HEADER, "a munged GWAS")
     snps = None if panel is None else _panel_snps(panel)
     with whole(path) as draft:
-        written = write_munged(reader, draft, snps, drop_ambiguous=drop_ambiguous)
+        written = write_munged(reader, draft, snps, drop_ambiguous=options.drop_ambiguous)
     result = Munged(
         path,
         reader.n_read,

@@ -2,11 +2,10 @@
 
 from typing import Any
 
-from click import argument, option
-
 import ldscope
 from ldscope.cli import options, terminal
 from ldscope.cli.help import command, section
+from ldscope.options.munge import MungeOptions
 
 
 @command(
@@ -16,11 +15,7 @@ from ldscope.cli.help import command, section
     ldscope munge bmi.txt --n 340000 --column A1=tested --out bmi.sumstats.gz
     """
 )
-@argument("sumstats", metavar="FILE")
-@option("--out", required=True, metavar="FILE.sumstats.gz", help="The file to write.")
-@option("--panel", metavar="FILE.bim|STORE", help="Keep its SNPs, with its IDs and alleles.")
-@option("--drop-ambiguous", is_flag=True, help="Leave out A/T, C/G and indels, for ldsc's --rg.")
-@section("Reading the GWAS", *options.gwas)
+@options.flags(MungeOptions)
 @section("Running", options.threads)
 def munge(threads: int | None, **arguments: Any) -> None:
     """Write any GWAS file as SNP A1 A2 Z N, for other programs.
