@@ -63,3 +63,40 @@ MOST_BESIDE_GAPS = 0.005  # of all z², beyond that ratio
 
 MISFIT = 0.003  # of the additive signal, from effects that follow LD: it joins theta's error
 PANEL_MISFIT = 2  # more of it, over the number of individuals in the reference panel
+
+# Population structure and admixture in a reference panel
+
+MOST_STRUCTURE = 0.004  # fits are right for two demes with Fst 0.001, and wrong at 0.01
+FEWEST_STRUCTURE_SNPS = FEWEST_STRUCTURE_PEOPLE = 200  # with fewer, structure is not measured
+LONG_RANGE_BP = (2_000_000, 10_000_000)  # beyond ordinary LD, and within tracts of ancestry
+LONG_RANGE_Z = 4  # so that chance alone does not widen the window
+MOST_LONG_RANGE_R2 = 0.0002  # Europeans have half of this. At 0.0012, 1 cM made h2 15% too high
+ADMIXED_WINDOW = 20  # cM, or Mb without a map: the default window beyond that r2, as in cov-LDSC
+
+# Covariates of LD
+
+COLLINEAR_COVARIATE = 1e-5  # of a column's SD: what is left of a sum of columns with six digits
+CONSTANT_COVARIATE = 1e-12  # of a column's size: a smaller spread is rounding
+LEAST_RESIDUAL_VARIANCE = 1e-8  # of a SNP's variance: with less, the covariates determine it
+
+# Genetic maps that seem to be cut short, or not to be in cM
+
+MOST_BEYOND_MAP = 0.1  # of a chromosome's SNPs, as a map may end a little before they do
+LEAST_BEYOND_MAP_BP = 200_000  # a shorter stretch beyond it passes, and no gap counts for more
+MOST_BEYOND_MAP_BP = 5_000_000  # a longer stretch is refused, however few SNPs it has
+MOST_MORGANS = 10  # a whole chromosome has under 10 Morgans, and about 50 cM or more
+LEAST_CM_PER_MB, MOST_CM_PER_MB = 0.05, 10_000  # even wheat has 0.2; base pairs give a million
+SHORTEST_JUDGED_MAP_BP = 500_000  # a shorter map may lie in one hotspot or cold spot
+
+# Files that seem to be for another reference panel or genome build
+
+FEW_SHARED_SNPS = 0.1  # of a list, and of the panel: fewer in common are taken for chance
+TRACE_SHARED_SNPS = 0.001  # of both: less than any chromosome's share of a genome-wide list
+ENOUGH_SHARED_SNPS = 1000  # unless they match by chance, they show a sparse list to be sound
+MOST_ABSENT = 0.1  # of the panel's SNPs, which an annotation file for it may lack
+MOST_UNMATCHED = 0.5  # of a gene set: more are taken for another kind of gene ID
+MOST_LISTED_GENES = 5000  # a longer table with numbers is taken for values, and not for a set
+MOST_FOREIGN_ANCESTRAL = 0.2  # that fit neither allele: on another build, half do
+FEWEST_JUDGED_ANCESTRAL = 50  # ancestral alleles: with fewer, that share is too noisy
+SAME_PANEL_RATIO = 0.8  # all-SNP scores of the same SNPs have means at least this close
+M_ROUNDING = 2e-3  # of a published M: a .frq has 4 digits, so a few SNPs cross 5%

@@ -11,19 +11,17 @@ from typing import Any, Literal, ParamSpec, Protocol, cast, overload
 from ldscope.api.arguments import listed
 from ldscope.api.opened_store import Store
 from ldscope.api.staging import Stage, staging
-from ldscope.api.temporary import temporary_path
-from ldscope.api.threads import thread_count
 from ldscope.api.verb import verb_of
 from ldscope.cluster.client import connect
 from ldscope.errors import InputError
 from ldscope.formats.files import PathLike, expand, user_path
-from ldscope.formats.id_list import read_snp_list
-from ldscope.model.annotations import MOST_ABSENT
+from ldscope.formats.snp_table import read_snp_list
 from ldscope.model.model import BASELINE_SP, PRESETS, Model, annotation_model, load_model
 from ldscope.model.pairs import PairFile
 from ldscope.model.window import Window, interaction_windows
 from ldscope.options.score import ScoreOptions
 from ldscope.options.simulate import SimulateOptions
+from ldscope.quotas import thread_count
 from ldscope.scoring.cost import Share
 from ldscope.scoring.derived import CHOICES
 from ldscope.scoring.device import device_named, find_device
@@ -32,6 +30,8 @@ from ldscope.scoring.memory import parse_size
 from ldscope.scoring.run import score_panel, score_share
 from ldscope.scoring.settings import CONVENTIONS, ScoreSettings, SnpList, convention_named
 from ldscope.store.reference import resolve
+from ldscope.temporary import temporary_path
+from ldscope.thresholds import MOST_ABSENT
 
 log = logging.getLogger(__name__)
 P = ParamSpec("P")

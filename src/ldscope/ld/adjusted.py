@@ -21,8 +21,8 @@ from ldscope.ld.bitplanes import PER_WORD, Plane
 from ldscope.ld.moments import SnpMoments, centre, reciprocal
 from ldscope.ld.source import ROUNDING, TILE, LDSource, Squares, Targets, Tiling
 from ldscope.simd import load, lowest_bit, store
+from ldscope.thresholds import LEAST_RESIDUAL_VARIANCE
 
-LEAST_LEFT = 1e-8  # of a SNP's variance. With less, the covariates determine it
 _LANES = 8  # covariates at a time
 _SLICE_WORDS = 128  # 256 KiB of covariates, for the L2 cache
 
@@ -42,7 +42,7 @@ class Loadings:
         sd = np.sqrt(moments.variance)
         linear = covariances[0] * np.copysign(reciprocal(sd), scale)[:, None]
         left = 1 - np.vecdot(linear, linear)
-        left[(left < LEAST_LEFT) | (sd == 0)] = 0
+        left[(left < LEAST_RESIDUAL_VARIANCE) | (sd == 0)] = 0
         quadratic = covariances[1] * reciprocal(moments.variance)[:, None]
         return cls(linear, quadratic, reciprocal(np.sqrt(left)), np.abs(scale) * sd)
 

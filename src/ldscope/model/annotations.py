@@ -12,16 +12,13 @@ import polars as pl
 
 from ldscope.errors import InputError, some
 from ldscope.formats.annot import Annotations, read_annot
-from ldscope.formats.chromosomes import find_chromosome
-from ldscope.formats.column_names import (
-    NO_ID,
-)
 from ldscope.formats.files import expand, for_chromosome
+from ldscope.formats.spellings import NO_ID, find_chromosome
 from ldscope.model.chromosome import Chromosome, Genome
 from ldscope.model.terms import MAF_CLASSES, in_maf_class
+from ldscope.thresholds import MOST_ABSENT
 
 log = logging.getLogger(__name__)
-MOST_ABSENT = 0.1  # of the panel's SNPs, before a file is taken to be for another panel
 _NAMED_FOR_PLACE = r"^[^:]+:(\d+):[^:]+:.+$"  # CHR:BP:REF:ALT, for a variant that had no ID
 
 

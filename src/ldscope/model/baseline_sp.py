@@ -4,13 +4,19 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
 from ldscope.errors import InputError, some
-from ldscope.formats.files import PathLike
+from ldscope.formats.files import PathLike, expand
+from ldscope.formats.genes import read_gene_parts
+from ldscope.formats.intervals import read_intervals
+from ldscope.formats.lines import line_chunks
 from ldscope.model import baseline_sp_terms as terms
 from ldscope.model.annot_folder import AnnotFolder
-from ldscope.model.annotations import MOST_ABSENT, AnnotationSource, AnnotFile
+from ldscope.model.annotations import AnnotationSource, AnnotFile
 from ldscope.model.derived_terms import Chosen, MafSplit, NormalQuantiles, Pick, Picked
-from ldscope.model.genome_build import require_one_build
 from ldscope.model.groups import GeneParts, Groups, LabelGroups, SharedGroups
 from ldscope.model.labels import LabelTable, LabelTerms
 from ldscope.model.model import PRESETS, Model
@@ -19,6 +25,7 @@ from ldscope.model.panel_terms import Diversity, RecombinationRate
 from ldscope.model.regions import BedFile, RegionTerm
 from ldscope.model.snp_tables import SnpTable
 from ldscope.model.terms import GENE_CLASSES, MAF_CLASSES
+from ldscope.thresholds import MOST_ABSENT
 
 log = logging.getLogger(__name__)
 _BEDS = "In baselineLD_v2.2_bedfiles.tgz, among the Alkes Price group's LDSC files"
@@ -183,3 +190,28 @@ def _spellings(name: str) -> list[str]:
 
 def _classes(name: str) -> tuple[str, ...]:
     return ("common",) if name == terms.ALLELE_AGE else tuple(MAF_CLASSES)
+
+
+def require_one_build(gtf: str, coding_bed: str) -> None:
+    """Refuse a GTF that names a human build, if its exons miss most coding intervals in genes."""
+    path = next(iter(expand(gtf).values()))
+    if b"GRCh3" not in next(line_chunks(path, 1 << 12), b""):
+        return
+    parts = read_gene_parts(path)
+    coding = pl.concat(map(read_intervals, expand(coding_bed).values()))
+    genic = exonic = 0
+    for (name,), rows in coding.group_by("CHR"):
+        middle = ((rows["START"] + 1 + rows["END"]) // 2).to_numpy()
+        genic += _n_covered(parts.filter(CHR=name, PART="gene"), middle)
+        exonic += _n_covered(parts.filter(CHR=name, PART="exon"), middle)
+    if exonic < genic / 2 and (parts["PART"] == "exon").any():
+        raise InputError(
+            f"{gtf} and {coding_bed} are in different genome builds: of {genic:,} coding intervals "
+            f"in genes, only {exonic:,} are in exons. Give both in the panel's build. For GRCh37, "
+            "GENCODE's files have lift37 in their names."
+        )
+
+
+def _n_covered(intervals: pl.DataFrame, position: NDArray) -> int:
+    begun, ended = (np.searchsorted(intervals[x].sort(), position) for x in ("START", "END"))
+    return int((begun > ended).sum())

@@ -8,14 +8,13 @@ from pathlib import Path
 import polars as pl
 
 from ldscope.errors import InputError, remedy, some
-from ldscope.formats.chromosomes import chromosome_name
 from ldscope.formats.files import chromosome_files, expand
 from ldscope.formats.genes import read_gene_list, read_gene_model, read_gene_values, value_columns
+from ldscope.formats.spellings import chromosome_name
 from ldscope.model.chromosome import Genome
+from ldscope.thresholds import MOST_LISTED_GENES, MOST_UNMATCHED
 
 log = logging.getLogger(__name__)
-MOST_UNMATCHED = 0.5
-_MOST_CHOSEN = 5000  # genes in a table with numbers, above which it is not taken for a set
 # Only accessions lose a version: AC000068.5 and AC000068.9 are the symbols of different genes.
 _VERSIONED = r"^(ENS[A-Z]*\d+|[NX][MR]_\d+)\.\d+(_\d+)?$"
 _MONTH = "(feb|mar|apr|sept?|oct|nov|dec)"
@@ -60,7 +59,7 @@ class GeneSet:
         if self.value is not None:
             return read_gene_values(path, self.value)
         genes, (columns, are_values) = read_gene_list(path), value_columns(path)
-        most = min(_MOST_CHOSEN, model.select("CHR", "START", "END").n_unique() / 2)
+        most = min(MOST_LISTED_GENES, model.select("CHR", "START", "END").n_unique() / 2)
         if are_values or (columns and len(genes) > most):
             raise InputError(
                 f"{path} has values ({some(columns)}) for {len(genes):,} genes, and as a gene list "

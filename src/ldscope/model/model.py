@@ -6,17 +6,17 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ldscope.errors import InputError, some
+from ldscope.errors import InputError, nearest, some
 from ldscope.formats.files import PathLike, expand, user_path
 from ldscope.formats.intervals import interval_term_name
-from ldscope.model.annotations import MOST_ABSENT, AnnotationSource, AnnotFile, MafBins
+from ldscope.model.annotations import AnnotationSource, AnnotFile, MafBins
 from ldscope.model.derived_terms import MafSplit
 from ldscope.model.pair_weights import CURVE_BP, CURVE_TERMS, Spline
 from ldscope.model.pairs import PairFile, PairRule
 from ldscope.model.regions import BedFile, RegionTerm
-from ldscope.model.spelling import nearest
 from ldscope.model.terms import PairTerm
 from ldscope.model.window import interaction_windows
+from ldscope.thresholds import MOST_ABSENT
 
 BASELINE_SP = "baseline-sp"
 PROXIMITY_BINS = {"0_100bp": (0, 100), "100bp_1kb": (100, 1_000), "1_10kb": (1_000, 10_000)}

@@ -8,7 +8,7 @@ from pathlib import Path
 from ldscope.errors import InputError
 from ldscope.model.annotations import AnnotationSource, AnnotFile
 from ldscope.model.derived_terms import Chosen, MafSplit, NormalQuantiles, Thresholded
-from ldscope.model.gene_sets import MOST_UNMATCHED, GeneSet
+from ldscope.model.gene_sets import GeneSet
 from ldscope.model.groups import GENE_PARTS, BedGroups, GeneParts, Groups, LabelGroups, SharedGroups
 from ldscope.model.labels import LabelTable, LabelTerms
 from ldscope.model.pair_weights import Decay, Factor, Product, Similarity
@@ -19,6 +19,7 @@ from ldscope.model.snp_tables import SnpTable
 from ldscope.model.terms import MAF_CLASSES
 from ldscope.model.toml_section import Section, base_pairs, parse_toml
 from ldscope.model.window import interaction_windows
+from ldscope.thresholds import MOST_UNMATCHED
 
 _SOURCE_KEYS = {
     "bed": ("value", "window", "flank"),

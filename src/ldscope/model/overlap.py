@@ -10,13 +10,11 @@ from collections.abc import Sequence
 import polars as pl
 
 from ldscope.errors import InputError, some
-from ldscope.formats.chromosomes import chromosome_aliases, chromosome_names
+from ldscope.formats.spellings import chromosome_aliases, chromosome_names
 from ldscope.model.chromosome import Chromosome
+from ldscope.thresholds import ENOUGH_SHARED_SNPS, FEW_SHARED_SNPS, TRACE_SHARED_SNPS
 
-FEW = 0.1  # of a list, and of the panel
-_TRACE = 0.001  # of both: less than any chromosome's share of a genome-wide list
 _WHOLE_GENOME = 20  # chromosomes
-_ENOUGH = 1000  # SNPs in common that, unless by chance, show a sparse list to be sound
 _SHIFT = 1009  # base pairs, to count the matches that come by chance
 _PLACE = r"^(?:(?<CHR>[^:]+):|(?<NUMBER>(?:chr)?(?:\d+|[XY]))_)(?<BP>\d{1,12})(?:\D|$)"
 _ID = pl.col("SNP")
@@ -55,11 +53,11 @@ def require_overlap(
     n_found, here = int(found.sum()), found | rows["inside"]
     n_unplaced = rows["inside"].filter(~found).null_count()
     foreign = _has_other_style(rows.filter(~is_place), panel, len(rows))
-    if not foreign and n_found >= max(_ENOUGH, 2 * rows["shifted"].sum()):
+    if not foreign and n_found >= max(ENOUGH_SHARED_SNPS, 2 * rows["shifted"].sum()):
         return
     n_due = int(here.fill_null(foreign or len(panel) >= _WHOLE_GENOME).sum())
-    few = n_found < (0.5 if foreign else FEW) * min(n_due, n_panel)
-    if few or n_found < _TRACE * min(n_unplaced, n_panel):
+    few = n_found < (0.5 if foreign else FEW_SHARED_SNPS) * min(n_due, n_panel)
+    if few or n_found < TRACE_SHARED_SNPS * min(n_unplaced, n_panel):
         absent = rows["SNP"].filter(~found & here.fill_null(True))
         ours = panel[0].listed.head(3).select("SNP", "BP").collect().rows()
         names = (f"{snp} at {panel[0].name}:{bp}" if by_place else snp for snp, bp in ours)
@@ -105,5 +103,5 @@ def _has_other_style(rows: pl.DataFrame, panel: Sequence[Chromosome], n_entries:
         styles.update(
             dict(chromosome.listed.group_by(_STYLE.alias("style")).len().collect().rows())
         )
-    usual = [style for style, count in styles.items() if count >= FEW * styles.total()]
+    usual = [style for style, count in styles.items() if count >= FEW_SHARED_SNPS * styles.total()]
     return 2 * len(rows.filter(~_STYLE.is_in(usual))) > n_entries

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from ldscope.errors import InputError
 from ldscope.formats.ancestral import Ancestral
+from ldscope.thresholds import FEWEST_JUDGED_ANCESTRAL, MOST_FOREIGN_ANCESTRAL
 
 log = logging.getLogger(__name__)
 CHOICES = ("alt", "minor")
@@ -19,7 +20,6 @@ DERIVED_REMEDIES = (
     "--derived alt if the derived allele is ALT (column 5 of a .bim); or --derived minor to take "
     "the minor allele for it."
 )
-_MOST_FOREIGN, _FEWEST_TO_JUDGE = 0.2, 50  # on another build, half fit neither allele
 
 
 @dataclass
@@ -69,8 +69,8 @@ class DerivedAlleles:
         source = "the panel's AA field" if self.pattern is None else self.pattern
         counts, known = self.counts, self.counts["kept"] + self.counts["flipped"]
         given = known + counts["neither"]
-        foreign = given >= _FEWEST_TO_JUDGE and counts["neither"] > _MOST_FOREIGN * given
-        if foreign or not known:
+        foreign = counts["neither"] > MOST_FOREIGN_ANCESTRAL * given
+        if (foreign and given >= FEWEST_JUDGED_ANCESTRAL) or not known:
             problem = (
                 f"{source} gives one of a SNP's alleles for only {known:,} of the panel's "
                 f"{counts.total():,} SNPs, and another allele for {counts['neither']:,}."

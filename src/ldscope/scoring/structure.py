@@ -17,6 +17,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from ldscope import thresholds
 from ldscope.ld.moments import centre, reciprocal
 from ldscope.model.terms import COMMON_MAF
 from ldscope.model.window import Window
@@ -28,14 +29,11 @@ from ldscope.store.structure import advice
 
 log = logging.getLogger(__name__)
 
-_END_SNPS, _FEWEST_SNPS = 512, 200  # at each end
+_END_SNPS = 512  # at each end
 _END_SHARE = 0.4  # of the common SNPs
 _LEAST_GAP = 1_000_000  # bp between the ends
-_PEOPLE, _FEWEST_PEOPLE = 2_000, 200  # beyond the covariates
+_PEOPLE = 2_000  # beyond the covariates
 _COMPONENTS, _STEPS = 4, 5
-_LONG_RANGE, _CLEAR_Z = (2_000_000, 10_000_000), 4  # bp
-_MOST_LONG_RANGE = 0.0002  # Europeans have half of this. At 0.0012, 1 cM made h2 15% too high
-_WIDE = 20  # cM, or Mb without a map
 _PER_MB = {"Mb": 1, "cM": 1, "kb": 1e3, "bp": 1e6}
 
 
@@ -69,38 +67,43 @@ def window_after_covariates(panel: Panel, given: Window | None) -> Window | None
 
     Covariates remove each individual's overall ancestry, and leave the LD along its tracts.
     """
-    if (sample := _sample(panel)) is None or (r2 := _long_range_ld(sample)) <= _MOST_LONG_RANGE:
+    r2 = 0.0 if (sample := _sample(panel)) is None else _long_range_ld(sample)
+    if r2 <= thresholds.MOST_LONG_RANGE_R2:
         return given
-    wide = Window(_WIDE, Window.default(panel.genome, has_pair_terms=False).unit)
+    wide = Window(
+        thresholds.ADMIXED_WINDOW, Window.default(panel.genome, has_pair_terms=False).unit
+    )
     found = (
         f"After the covariates, SNPs 2 to 10 Mb apart still have a mean r2 of {r2:.2g}, as in a "
         "recently admixed cohort"
     )
     if given is None:
         log.info("%s. The window is therefore %s.", found, wide)
-    elif given.size < _WIDE * _PER_MB.get(given.unit, np.inf):
+    elif given.size < thresholds.ADMIXED_WINDOW * _PER_MB.get(given.unit, np.inf):
         log.warning("%s. A window of %s can inflate h2: leave --window out.", found, given)
     return given or wide
 
 
 def _long_range_ld(sample: _Sample) -> float:
     """The mean excess r^2 of SNPs that are far apart on a chromosome; 0 if it may be chance."""
-    parts = []
+    parts, (nearest, farthest) = [], thresholds.LONG_RANGE_BP
     for snps, x in zip(sample.snps, sample.residuals, strict=True):
         bp, chromosome = snps["BP"].to_numpy(), snps["chromosome"].to_numpy()
         apart, linked = bp[:, None] - bp, chromosome[:, None] == chromosome
-        parts.append((x @ x.T)[linked & (apart >= _LONG_RANGE[0]) & (apart <= _LONG_RANGE[1])])
+        parts.append((x @ x.T)[linked & (apart >= nearest) & (apart <= farthest)])
     excess = sample.excess(np.concatenate(parts) ** 2)
-    if len(excess) < _FEWEST_SNPS or excess.mean() < _CLEAR_Z * excess.std() / len(excess) ** 0.5:
+    if len(excess) < thresholds.FEWEST_STRUCTURE_SNPS:
         return 0.0
-    return float(excess.mean())
+    mean, se = float(excess.mean()), excess.std() / len(excess) ** 0.5
+    return mean if mean >= thresholds.LONG_RANGE_Z * se else 0.0
 
 
 def _sample(panel: Panel) -> _Sample | None:
     first = panel.origins[0].input
     if not isinstance(first, GenotypeInput):
         return None
-    if panel.n_samples - first.n_covariates < _FEWEST_PEOPLE or (ends := _ends(panel)) is None:
+    spare = panel.n_samples - first.n_covariates
+    if spare < thresholds.FEWEST_STRUCTURE_PEOPLE or (ends := _ends(panel)) is None:
         return None
     order = np.random.default_rng(0).permutation(panel.n_samples)
     people = np.sort(order[: _PEOPLE + first.n_covariates])
@@ -117,7 +120,7 @@ def _ends(panel: Panel) -> tuple[pl.DataFrame, pl.DataFrame] | None:
         )
         for index, chromosome in enumerate(panel.genome.chromosomes)
     ).collect()
-    if (size := int(_END_SHARE * len(snps))) < _FEWEST_SNPS:
+    if (size := int(_END_SHARE * len(snps))) < thresholds.FEWEST_STRUCTURE_SNPS:
         return None
     picks = np.linspace(0, size - 1, min(size, _END_SNPS)).astype(np.int64)
     one, other = snps[picks], snps[picks + len(snps) - size]

@@ -6,15 +6,14 @@ from dataclasses import Field, asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
-from ldscope.errors import InputError
+from ldscope.errors import InputError, nearest
 from ldscope.formats.files import PathLike, user_path
-from ldscope.model.annotations import MOST_ABSENT
 from ldscope.model.model import BASELINE_SP, PRESETS, Model, load_model
 from ldscope.model.model_file import model_terms
-from ldscope.model.spelling import nearest
 from ldscope.model.toml_section import Section, parse_toml
 from ldscope.simulate import design as parts
 from ldscope.simulate.design import SimulationDesign
+from ldscope.thresholds import MOST_ABSENT
 
 FOLDER = Path(__file__).with_name("designs")
 STAND_INS = ("ldspec", "ld-score")

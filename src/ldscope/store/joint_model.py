@@ -13,12 +13,10 @@ from ldscope.model.terms import BASE, PairTerm, SnpTerm
 from ldscope.model.window import interaction_windows
 from ldscope.store import totals
 from ldscope.store.alphas import AlphaGrid
-from ldscope.store.held import pick
 from ldscope.store.manifest import ALL, COMMON, Manifest, Sums
 from ldscope.store.published.common import unused
-from ldscope.store.reader import Store
-
-_SAME_SCORE = 0.8  # all-SNP scores of two panels have means at least this close
+from ldscope.store.reader import Store, pick
+from ldscope.thresholds import SAME_PANEL_RATIO
 
 
 class JointModel:
@@ -253,7 +251,7 @@ def _with_base(parts: Sequence[Store]) -> list[Store]:
 
     def is_less(part: Store, mean: float) -> bool:
         smaller = any(part.sums.overlap[COMMON, 0, 0] < 0.999 * size for size in sizes)
-        return smaller or mean < _SAME_SCORE * max(means)
+        return smaller or mean < SAME_PANEL_RATIO * max(means)
 
     return [
         p for p, mean in zip(found, means, strict=True) if not (is_bare(p) and is_less(p, mean))

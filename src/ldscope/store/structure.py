@@ -1,6 +1,6 @@
 """When a panel's ancestry is too mixed for its scores. See docs/scoring/covariates.md."""
 
-MOST_STRUCTURE = 0.004  # fits are right for two demes with Fst 0.001, and wrong at 0.01
+from ldscope.thresholds import MOST_STRUCTURE
 
 
 def is_mixed(structure: float | None) -> bool:

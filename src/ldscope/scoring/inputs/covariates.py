@@ -10,11 +10,10 @@ from numpy.typing import NDArray
 
 from ldscope.errors import InputError, some
 from ldscope.formats.covariates import Covariates, read_covariates
+from ldscope.thresholds import COLLINEAR_COVARIATE, CONSTANT_COVARIATE
 
 log = logging.getLogger(__name__)
 
-_COLLINEAR = 1e-5  # of a column's SD: what is left of a sum of columns that have six digits
-_CONSTANT = 1e-12  # of a column's size
 _FEWEST_SPARE = 3  # individuals beyond the covariates
 
 
@@ -47,7 +46,7 @@ def uncorrelated(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], list
     rows = np.empty((values.shape[1], n_people))
     for index, column in enumerate(values.T):
         left, earlier = column - column.mean(), rows[: len(kept)]
-        least = max(_COLLINEAR * left.std(), _CONSTANT * np.abs(column).max())
+        least = max(COLLINEAR_COVARIATE * left.std(), CONSTANT_COVARIATE * np.abs(column).max())
         for _ in range(2):  # the second pass removes the first's rounding
             left -= left.mean() + earlier @ left / n_people @ earlier
         if (sd := left.std()) > least:

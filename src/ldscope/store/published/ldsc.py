@@ -24,7 +24,6 @@ from ldscope.formats.ldsc_scores import (
 from ldscope.formats.score_files import Files, beside, find_files, stem_of
 from ldscope.model.pairset import PairSet
 from ldscope.model.terms import BASE
-from ldscope.store.held import HeldStore
 from ldscope.store.manifest import ALL, COMMON, Sums
 from ldscope.store.published.common import (
     Companions,
@@ -36,12 +35,13 @@ from ldscope.store.published.common import (
     published_manifest,
     score_table,
 )
+from ldscope.store.reader import HeldStore
 from ldscope.store.totals import common_when_published, overlaps
+from ldscope.thresholds import M_ROUNDING
 
 _LDSC_NAME = re.compile(r"(?P<term>.*?)(L2)?(_S(?P<exponent>-?\d+\.?\d*))?", re.IGNORECASE)
 _ILDSC_NAME = re.compile(r".*R2_(?P<alpha>-?\d+\.?\d*)")
 _ILDSC_WINDOW = re.compile(r"win_?(\d+)")
-_ROUNDING = 2e-3  # a .frq has 4 digits, so a few SNPs cross 5%
 
 Array = NDArray[np.float64]
 
@@ -292,7 +292,7 @@ def _checked(spec: str, totals: _Totals, m: Array, notes: list[str]) -> Array:
     overlap = totals.overlap.copy()
     sums, squares = overlap[:, 0, 1:], overlap.diagonal(axis1=1, axis2=2)[:, 1:]
     scale = np.where(totals.binary, squares, np.sqrt(squares * overlap[:, :1, 0]))
-    differs = np.abs(sums - m) > _ROUNDING * scale + 1
+    differs = np.abs(sums - m) > M_ROUNDING * scale + 1
     # The scorer leaves out rare and monomorphic SNPs, which the annotation still lists.
     short = differs[ALL] & np.array(totals.binary) & (sums[ALL] < m[ALL])
     for side, suffix, wrong in ((ALL, M_ALL, short), (COMMON, M_COMMON, differs[COMMON])):
