@@ -22,8 +22,7 @@ from benchmarks.harness import Bench, note
 from ldscope import __version__
 from ldscope.formats.outputs import whole
 from ldscope.ld.source import TILE
-from ldscope.model.pairset import WORD, PairSet
-from ldscope.model.products import R_UNIT, LocalPairs, entries
+from ldscope.model.pairset import R_UNIT, WORD, LocalPairs, PairSet, entries
 from ldscope.model.terms import BASE, COMMON_MAF, MAF_CLASSES, PairTerm, SnpTerm, in_maf_class
 from ldscope.store import writer
 from ldscope.store.manifest import Manifest, Shard, Sums

@@ -13,12 +13,11 @@ from types import ModuleType
 
 import lazy_loader
 
-from ldscope import forks
-from ldscope.polars_runtime import RuntimeChooser
+from ldscope.polars_runtime import RuntimeChooser, watch_forks
 
 __version__ = "0.1.0"
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
-forks.watch()
+watch_forks()
 
 
 class _Package(ModuleType):

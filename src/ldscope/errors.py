@@ -1,9 +1,13 @@
 """The one exception for a problem that the user can put right, and phrases for any message."""
 
-from collections.abc import Iterable
+import os
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from threading import Event
 
 in_ldsc_script = Event()  # set for the whole process by each of ldsc's scripts
+_UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 class InputError(ValueError):
@@ -27,17 +31,77 @@ def some(items: Iterable[object], limit: int = 5) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    """
+    """A count with its noun.
+
     >>> counted(1, "trait"), counted(1200, "SNP")
     ('1 trait', '1,200 SNPs')
     """
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def span(values: Iterable[float]) -> str:
-    """
+    """The least and the greatest of some values, as whole numbers.
+
     >>> span([1200, 80.2]), span([30, 30.1])
     ('80 to 1,200', '30')
     """
     low, high = min(values := list(values)), max(values)
     return f"{low:,.0f}" if round(low) == round(high) else f"{low:,.0f} to {high:,.0f}"
+
+
+def nearest(word: str, choices: Collection[str]) -> str:
+    """A sentence that offers the nearest choice, or lists them.
+
+    >>> nearest("Flanks", ["bed", "flank"])
+    "Did you mean 'flank'?"
+    """
+    from difflib import get_close_matches
+
+    lowered = {choice.lower(): choice for choice in choices}
+    close = get_close_matches(word.lower(), lowered, 1)
+    return f"Did you mean {lowered[close[0]]!r}?" if close else f"Choose from: {some(choices, 15)}."
+
+
+def spelled_out(name: str) -> str:
+    r"""A name with its undecoded bytes as escapes, so that any table or file can hold it.
+
+    >>> print(spelled_out("gr\udcf6sse"))
+    gr\xf6sse
+    """
+    return _UNDECODED.sub(lambda byte: f"\\x{ord(byte[0]) - 0xDC00:x}", name)
+
+
+@contextmanager
+def explaining_names(arguments: object) -> Iterator[None]:
+    """If the block fails unexpectedly while it works with a name that is not UTF-8, say so.
+
+    Python holds such a name's bytes as lone surrogates. Its own files open, but Polars and the
+    readers of genotypes take only Unicode, and each fails in a way of its own.
+    """
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        refused = error.object if isinstance(error, UnicodeEncodeError) else None
+        names = [*_names([arguments, refused, os.getenv("TMPDIR")])]
+        with suppress(OSError, ValueError):  # the working folder, then where links lead
+            names += [*map(os.path.realpath, [os.curdir, *names])]
+        name = next(filter(_UNDECODED.search, names), None)
+        if name is None or (isinstance(error, OSError) and error.errno):
+            raise
+        raise InputError(
+            f"The name {spelled_out(name)} is not UTF-8, which this command needs. Rename the "
+            "file or folder, or work in another."
+        ) from error
+
+
+def _names(value: object) -> Iterator[str]:
+    """All the text among some arguments."""
+    if isinstance(value, str | os.PathLike):
+        yield os.fsdecode(value)
+    elif isinstance(value, Mapping):
+        yield from _names([*value, *value.values()])
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from _names(item)

@@ -3,6 +3,8 @@
 Numba's own cache notices changes to a kernel's file alone, numbers its files through an index that
 two processes can race for, trusts what it reads, and fails where no folder is writable. Here a
 compiled kernel is one checksummed file, named after all that went into it.
+
+With Numba's cache, `score` of one chromosome of 1000 Genomes takes 1.36 times as long.
 """
 
 import logging
@@ -25,7 +27,9 @@ from numba.core.compiler import CompileResult
 from numba.core.serialize import dumps
 from xxhash import xxh3_128_digest
 
-from ldscope.caches import temporary_cache
+from ldscope import drafts
+from ldscope.errors import InputError
+from ldscope.temporary import temporary_cache
 
 logger = logging.getLogger(__name__)
 
@@ -48,10 +52,7 @@ def kernel(function: Callable) -> Any:
 
 
 class _Cache(NullCache):
-    """Loading leaves Numba's compiler unstarted, which saves 0.2 s a command.
-
-    That holds because kernels run without Numba's runtime.
-    """
+    """Loading leaves Numba's compiler unstarted, as kernels run without Numba's runtime."""
 
     def __init__(self, function: Callable) -> None:
         self._function = function
@@ -70,14 +71,8 @@ class _Cache(NullCache):
         if cres.library.has_dynamic_globals:  # addresses that hold in this process only
             return
         name = self._file_name(sig, cres.target_context)
-        for folder in _folders()[-1:]:
-            draft = folder / f"{name}.{os.urandom(8).hex()}"
-            with suppress(OSError):  # a full disk costs only the next run's compilation
-                try:
-                    draft.write_bytes(_sealed(name, dumps(cres._reduce())))
-                    draft.replace(folder / name)
-                finally:
-                    draft.unlink(missing_ok=True)
+        with suppress(OSError, InputError):  # a full disk costs only the next run's compilation
+            drafts.write_file(_folders()[-1] / name, _sealed(name, dumps(cres._reduce())))
 
     def _file_name(self, sig: Any, target_context: Any) -> str:
         versions = sys.version, numba.__version__, llvmlite.__version__, np.__version__

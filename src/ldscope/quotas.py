@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from ldscope.errors import InputError
+
 
 def usable_cores(root: Path = Path("/"), environment: Mapping[str, str] = os.environ) -> int:
     """The cores that this process may run on, or its quota if that is less, rounded up."""
@@ -51,3 +53,12 @@ def _slurm_cores(environment: Mapping[str, str]) -> int:
 
 def _slurm(environment: Mapping[str, str], name: str) -> int:
     return int(value) if (value := environment.get(f"SLURM_{name}", "")).isdigit() else 0
+
+
+def thread_count(threads: int | None) -> int:
+    """The number asked for, or else the cores that this process may use."""
+    if threads is None:
+        return usable_cores()
+    if threads < 1:
+        raise InputError(f"--threads must be at least 1, not {threads}.")
+    return threads

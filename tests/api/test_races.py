@@ -15,7 +15,7 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import ldscope
-from ldscope.formats import drafts
+from ldscope import drafts
 from ldscope.formats.outputs import OutputFolder, whole
 from ldscope.report.style import styled
 from ldscope.shared_settings import blas_threads
@@ -135,7 +135,8 @@ def test_a_rerun_removes_dead_drafts_and_spares_live_ones(tmp_path, monkeypatch)
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     code = f"""
 import tempfile
-from ldscope.formats import drafts, outputs
+from ldscope import drafts
+from ldscope.formats import outputs
 tempfile.tempdir = "."
 with outputs.whole("dead.tsv") as draft, drafts.scratch():
     draft.write_text("half")

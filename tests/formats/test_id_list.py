@@ -2,8 +2,8 @@ import polars as pl
 import pytest
 
 from ldscope.errors import InputError
-from ldscope.formats.id_list import read_snp_list
 from ldscope.formats.samples import select_samples
+from ldscope.formats.snp_table import read_snp_list
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from ldscope.formats.chromosomes import find_chromosome
+from ldscope.formats.spellings import find_chromosome
 from ldscope.model.annotations import AnnotFile
 from ldscope.model.chromosome import Chromosome, Genome
 

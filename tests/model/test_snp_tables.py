@@ -2,8 +2,7 @@
 
 import polars as pl
 
-from ldscope.formats.pair_table import read_pair_table
-from ldscope.formats.snp_table import read_snp_table
+from ldscope.formats.snp_table import read_pair_table, read_snp_table
 from ldscope.model import pairs
 from ldscope.model.chromosome import Chromosome, Genome
 from ldscope.model.labels import LabelTable

@@ -10,7 +10,7 @@ import numba
 import numpy as np
 import pytest
 
-from ldscope import caches, jit
+from ldscope import jit, temporary
 
 HELPERS = """
 import numpy as np
@@ -159,8 +159,8 @@ def test_a_temporary_folder_that_others_can_write_to_is_not_used(toy, no_home):
 def test_matplotlib_is_moved_only_if_there_is_no_home(tmp_path, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     monkeypatch.setattr(os, "environ", {"HOME": str(tmp_path)})
-    caches.place_matplotlib_cache()
+    temporary.place_matplotlib_cache()
     assert "MPLCONFIGDIR" not in os.environ
     os.environ["HOME"] = str(tmp_path / "absent")
-    caches.place_matplotlib_cache()
+    temporary.place_matplotlib_cache()
     assert os.environ["MPLCONFIGDIR"] == f"{tmp_path}/ldscope-cache-{os.getuid()}/matplotlib"

@@ -10,7 +10,7 @@ from pooled_study import study
 
 import ldscope
 from ldscope import InputError
-from ldscope.store import describe
+from ldscope.store import summary as store_summary
 from ldscope.store.reader import Store
 
 
@@ -76,8 +76,8 @@ def test_score_correlations_equal_numpy(data, gallery, monkeypatch):
         all_scores(store)[store.manifest.score_columns].to_numpy().T.astype(float)
     )
     np.testing.assert_allclose(gallery.tables["score_correlations"][:, 1:], expected, atol=1e-10)
-    monkeypatch.setattr(describe, "_ROWS_AT_ONCE", 700)
-    np.testing.assert_allclose(describe.score_correlations(store), expected, atol=1e-10)
+    monkeypatch.setattr(store_summary, "_ROWS_AT_ONCE", 700)
+    np.testing.assert_allclose(store_summary.score_correlations(store), expected, atol=1e-10)
 
 
 def test_names_stay_text_and_settings_stay_the_users(gallery, tmp_path):
@@ -153,4 +153,4 @@ def test_a_lone_unsplit_term_and_wild_estimates(data, tmp_path):
 def test_a_pair_of_both_signs_counts_once(data):
     store = Store.open(data.scores)
     store.sums.pair_overlap[:2, :2] = [[20, 4], [4, 10]]  # ordered: 10 and 5 pairs, 2 in both
-    assert describe.pair_sizes(store, {"class": [0, 1]})["n_pairs"].item() == 13
+    assert store_summary.pair_sizes(store, {"class": [0, 1]})["n_pairs"].item() == 13

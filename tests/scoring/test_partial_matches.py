@@ -10,11 +10,10 @@ from panels import all_scores, random_panel, write_bed
 
 import ldscope
 from ldscope import InputError
-from ldscope.formats.chromosomes import chromosome_name
 from ldscope.formats.genotypes import find_genotypes
 from ldscope.formats.score_files import find_files
-from ldscope.model.chromosome import Chromosome, Genome
-from ldscope.model.map_checks import map_doubt, own_map
+from ldscope.formats.spellings import chromosome_name
+from ldscope.model.chromosome import Chromosome, Genome, map_doubt, own_map
 from ldscope.model.overlap import require_overlap
 from ldscope.sumstats.sources import parts
 

@@ -16,7 +16,7 @@ import ldscope
 from ldscope.errors import InputError
 from ldscope.model.annotations import AnnotFile
 from ldscope.model.model import PRESETS, Model
-from ldscope.model.products import entries
+from ldscope.model.pairset import entries
 from ldscope.model.window import Window
 from ldscope.scoring.run import score_panel
 from ldscope.scoring.settings import CONVENTIONS, ScoreSettings, SnpList, Tuning

@@ -12,7 +12,7 @@ from scipy.interpolate import BSpline
 
 import ldscope
 from ldscope.errors import InputError
-from ldscope.formats.pair_table import read_pair_table
+from ldscope.formats.snp_table import read_pair_table
 from ldscope.model.model import Model, load_model
 from ldscope.model.pairs import PairFile
 from ldscope.model.window import Window

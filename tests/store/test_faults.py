@@ -18,8 +18,7 @@ from hypothesis import strategies as st
 from panels import all_scores, random_panel, write_bed
 
 import ldscope
-from ldscope import InputError
-from ldscope.formats import drafts
+from ldscope import InputError, drafts
 from ldscope.formats.genotypes.spool import Spool
 from ldscope.scoring.cost import Share
 from ldscope.scoring.inputs.genotypes import GenotypeInput

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from matching import match
 
 from ldscope.errors import InputError
-from ldscope.formats.id_list import read_snp_list
+from ldscope.formats.snp_table import read_snp_list
 from ldscope.sumstats.keys import KeyIndex
 from ldscope.sumstats.trait import read_trait
 

@@ -10,17 +10,17 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
+from ldscope import drafts
 from ldscope.analyses.interactions.tables import AVERAGE
 from ldscope.api.display import Tabular
 from ldscope.api.fit import interactions, pairs
 from ldscope.api.result import Result
 from ldscope.api.score import score
-from ldscope.api.threads import thread_count
 from ldscope.api.verb import verb
 from ldscope.errors import InputError, some
-from ldscope.formats import drafts
 from ldscope.formats.files import PathLike, user_path
 from ldscope.options.simulate import check_range
+from ldscope.quotas import thread_count
 from ldscope.results.result import PAGE
 from ldscope.simulate import example
 

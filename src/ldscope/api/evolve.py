@@ -16,13 +16,13 @@ from matplotlib.figure import Figure
 
 from ldscope import __version__, progress
 from ldscope.api.display import Tabular, displayable
-from ldscope.api.threads import thread_count
 from ldscope.api.verb import verb_of
 from ldscope.errors import InputError
 from ldscope.formats.files import user_path
 from ldscope.formats.outputs import OutputFolder
 from ldscope.formats.tsv import write_tsv
 from ldscope.options.simulate import EvolveOptions, check_range
+from ldscope.quotas import thread_count
 from ldscope.report import evolution
 from ldscope.report.style import styled
 from ldscope.shared_settings import blas_threads

@@ -10,17 +10,17 @@ from ldscope.analyses.meta.classes import pair_classes
 from ldscope.api.arguments import listed
 from ldscope.api.display import displayable
 from ldscope.api.given_results import Fitted, by_folder_name, load_all
-from ldscope.api.threads import thread_count
 from ldscope.api.verb import verb
 from ldscope.errors import InputError
 from ldscope.formats.files import PathLike
+from ldscope.quotas import thread_count
 from ldscope.report.gallery import Gallery, draw, image_formats
 from ldscope.report.style import FORMATS
 from ldscope.results.result import FitResult
 from ldscope.shared_settings import blas_threads
-from ldscope.store.describe import pair_sizes, score_correlations
 from ldscope.store.reader import Store
 from ldscope.store.sources import Spec, open_scores
+from ldscope.store.summary import pair_sizes, score_correlations
 
 logger = logging.getLogger(__name__)
 

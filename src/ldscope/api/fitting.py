@@ -7,15 +7,14 @@ from typing import Any, Required, TypedDict
 
 from ldscope.api.arguments import listed
 from ldscope.api.result import Result, delivered
-from ldscope.api.threads import thread_count
 from ldscope.cluster.client import Scheduler, connect
 from ldscope.engine.mhc import MhcRule
 from ldscope.engine.options import FitOptions, LdKind
 from ldscope.engine.scores import ScoreSet
-from ldscope.errors import InputError
+from ldscope.errors import InputError, spelled_out
 from ldscope.formats.files import PathLike, user_path
 from ldscope.formats.frames import is_frame
-from ldscope.path_names import spelled_out
+from ldscope.quotas import thread_count
 from ldscope.results.result import TABLES, FitResult, check_place
 from ldscope.shared_settings import blas_threads
 from ldscope.store.sources import Spec, open_scores

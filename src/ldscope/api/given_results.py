@@ -5,9 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ldscope.api.arguments import listed
-from ldscope.errors import InputError
+from ldscope.errors import InputError, spelled_out
 from ldscope.formats.files import PathLike
-from ldscope.path_names import spelled_out
 from ldscope.results.result import FitResult
 
 Fitted = FitResult | PathLike

@@ -6,25 +6,24 @@ from pathlib import Path
 
 import polars as pl
 
-from ldscope.api.arguments import is_path
+from ldscope.api.arguments import is_path, refuse_inputs, refuse_other_files
 from ldscope.api.display import Tabular
-from ldscope.api.outputs import refuse_inputs, refuse_other_files
-from ldscope.api.temporary import temporary_path
 from ldscope.api.verb import verb_of
 from ldscope.errors import InputError, counted, some
-from ldscope.forks import refuse_if_forked
-from ldscope.formats.chromosomes import chromosome_names
 from ldscope.formats.files import PathLike, chromosome_files, user_path
 from ldscope.formats.frames import Frame, as_text, to_polars
 from ldscope.formats.outputs import whole
 from ldscope.formats.plink_text import read_variants
+from ldscope.formats.spellings import chromosome_names
 from ldscope.formats.text import Column, open_table
 from ldscope.options.munge import MungeOptions
+from ldscope.polars_runtime import refuse_if_forked
 from ldscope.sumstats.munged import MUNGED_HEADER, write_munged
 from ldscope.sumstats.reader import Filters, Reader
 from ldscope.sumstats.sizes import SizeOptions
 from ldscope.sumstats.sources import gwas_source
 from ldscope.sumstats.trait import trait_names
+from ldscope.temporary import temporary_path
 
 logger = logging.getLogger(__name__)
 _TYPES = {"SNP": pl.String, "A1": pl.String, "A2": pl.String, "Z": pl.Float64, "N": pl.Float64}

@@ -11,12 +11,11 @@ import polars as pl
 
 from ldscope.api.arguments import listed
 from ldscope.api.display import Shown, Tabular, as_pandas
-from ldscope.errors import InputError, counted, some
-from ldscope.forks import refuse_if_forked
-from ldscope.formats.chromosomes import chromosome_name, find_chromosome
+from ldscope.errors import InputError, counted, nearest, some
 from ldscope.formats.files import PathLike, user_path
 from ldscope.formats.outputs import whole
-from ldscope.model.spelling import nearest
+from ldscope.formats.spellings import chromosome_name, find_chromosome
+from ldscope.polars_runtime import refuse_if_forked
 from ldscope.store import reader, summary
 
 _SNP_COLUMNS = ("CHR", "SNP", "BP", "A1", "A2", "MAF")

@@ -9,10 +9,9 @@ import polars as pl
 
 from ldscope.api.display import Tabular, displayable
 from ldscope.api.provenance import current_command
-from ldscope.errors import InputError, counted, some
-from ldscope.forks import refuse_if_forked
+from ldscope.errors import InputError, counted, some, spelled_out
 from ldscope.formats.files import PathLike, user_path
-from ldscope.path_names import spelled_out
+from ldscope.polars_runtime import refuse_if_forked
 from ldscope.results.result import FitResult
 from ldscope.results.schema import description
 

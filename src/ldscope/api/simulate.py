@@ -13,16 +13,14 @@ from pathlib import Path
 
 import polars as pl
 
-from ldscope import __version__, progress
+from ldscope import __version__, drafts, progress
 from ldscope.api.arguments import is_path
 from ldscope.api.display import Tabular
 from ldscope.api.score import with_snp_options
 from ldscope.api.simulated_cohort import open_cohort
 from ldscope.api.staging import staging
-from ldscope.api.threads import thread_count
 from ldscope.api.verb import verb_of
 from ldscope.errors import InputError, counted
-from ldscope.formats import drafts
 from ldscope.formats.files import PathLike, user_path
 from ldscope.formats.genotypes import find_genotypes
 from ldscope.formats.outputs import OutputFolder
@@ -30,6 +28,7 @@ from ldscope.formats.tsv import write_tsv
 from ldscope.model.model import Model, load_model
 from ldscope.model.window import Window
 from ldscope.options.simulate import FEWEST_PEOPLE, PEOPLE, SNPS, SimulateOptions
+from ldscope.quotas import thread_count
 from ldscope.scoring.run import score_panel
 from ldscope.scoring.settings import CONVENTIONS, ScoreSettings
 from ldscope.shared_settings import blas_threads

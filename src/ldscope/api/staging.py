@@ -11,16 +11,17 @@ from typing import Any
 
 import polars as pl
 
+from ldscope import drafts
 from ldscope.api.arguments import is_path, listed
 from ldscope.errors import InputError, some
-from ldscope.formats import drafts, frames
-from ldscope.formats.column_names import SNP_NAMES
+from ldscope.formats import frames
 from ldscope.formats.files import PathLike, user_path
 from ldscope.formats.frames import Frame
 from ldscope.formats.genotypes.array import Genotypes
 from ldscope.formats.genotypes.array_writer import write_array
 from ldscope.formats.parquet_table import write_frame
 from ldscope.formats.samples import FAMILY_NAMES, PERSON_NAMES
+from ldscope.formats.spellings import SNP_NAMES
 from ldscope.ld.threads import ordered_map
 
 Table = PathLike | Frame

@@ -3,17 +3,15 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from ldscope.api.arguments import listed
+from ldscope.api.arguments import listed, refuse_other_files
 from ldscope.api.opened_store import Store, StoreSummary, new_folder
-from ldscope.api.outputs import refuse_other_files
 from ldscope.api.verb import verb
 from ldscope.engine.mhc import mhc_exclusion
 from ldscope.engine.scores import ScoreSet
 from ldscope.errors import InputError
 from ldscope.formats.files import PathLike, user_path
-from ldscope.store.export import TABLE_HEADER, export_table
+from ldscope.store.export import TABLE_HEADER, export_ldsc, export_ldspec, export_table
 from ldscope.store.published.common import Companions
-from ldscope.store.published.export import export_ldsc, export_ldspec
 from ldscope.store.sources import Spec, open_scores
 from ldscope.store.summary import summarise
 from ldscope.store.writer import save

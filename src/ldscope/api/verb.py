@@ -9,11 +9,9 @@ from typing import Any, ParamSpec, TypeVar
 import numpy as np
 
 from ldscope.api.provenance import call_text, command_line, current_command
-from ldscope.errors import InputError
-from ldscope.forks import refuse_if_forked
-from ldscope.model.spelling import nearest
+from ldscope.errors import InputError, explaining_names, nearest
 from ldscope.options import declared, described
-from ldscope.path_names import explaining_names
+from ldscope.polars_runtime import refuse_if_forked
 
 P = ParamSpec("P")
 R = TypeVar("R")

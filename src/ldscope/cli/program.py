@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import NoReturn
 
 from ldscope.cli import interrupts
-from ldscope.errors import InputError, in_ldsc_script, remedy
+from ldscope.errors import InputError, explaining_names, in_ldsc_script, remedy
 
 
 def run_program(program: Callable[[], object]) -> NoReturn:
@@ -32,15 +32,15 @@ def run_ldsc_script(program: Callable[[], object]) -> NoReturn:
 
 
 def _status_of(program: Callable[[], object]) -> int:
-    from ldscope import caches, path_names, progress, quotas
+    from ldscope import progress, quotas, temporary
     from ldscope.cli import terminal
 
     terminal.set_up()
-    caches.place_matplotlib_cache()
+    temporary.place_matplotlib_cache()
     for variable in ("POLARS_MAX_THREADS", "OMP_NUM_THREADS"):  # BLAS falls back on the second
         os.environ.setdefault(variable, str(quotas.usable_cores()))
     try:
-        with path_names.explaining_names(sys.argv[1:]), progress.task("Working"):
+        with explaining_names(sys.argv[1:]), progress.task("Working"):
             program()
     except SystemExit as stop:
         return int(stop.code or 0)

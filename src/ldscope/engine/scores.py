@@ -19,9 +19,8 @@ from ldscope.model.pairset import PairSet
 from ldscope.model.terms import BASE
 from ldscope.model.window import Window
 from ldscope.store.alphas import AlphaGrid, at_alpha
-from ldscope.store.held import HeldStore
 from ldscope.store.manifest import ALL, COMMON, Shard, Sums
-from ldscope.store.reader import LD_TOTAL, Store
+from ldscope.store.reader import LD_TOTAL, HeldStore, Store
 from ldscope.sumstats.lookup import Lookup
 
 _COLUMNS_AT_ONCE = 32  # few enough for Polars to reuse its memory, and not ask the system for more

@@ -11,18 +11,20 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from ldscope import drafts
 from ldscope.errors import InputError, some
-from ldscope.formats import drafts
-from ldscope.formats.chromosomes import chromosome_name, chromosome_names, find_chromosome
-from ldscope.formats.column_names import (
+from ldscope.formats.files import PathLike, expand, for_chromosome
+from ldscope.formats.lines import byte_blocks
+from ldscope.formats.spellings import (
     BP_NAMES,
     CHR_NAMES,
     NO_ID,
     SNP_NAMES,
+    chromosome_name,
+    chromosome_names,
     every_name,
+    find_chromosome,
 )
-from ldscope.formats.files import PathLike, expand, for_chromosome
-from ldscope.formats.lines import byte_blocks
 from ldscope.formats.text import Column, open_table
 
 _NAMES = {

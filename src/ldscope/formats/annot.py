@@ -8,16 +8,16 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ldscope.errors import some
-from ldscope.formats.chromosomes import chromosome_names
-from ldscope.formats.column_names import (
+from ldscope.formats.files import PathLike
+from ldscope.formats.layout import MISSING, is_value, name_key
+from ldscope.formats.spellings import (
     ALLELE_NAMES,
     BP_NAMES,
     CHR_NAMES,
     SNP_NAMES,
+    chromosome_names,
     every_name,
 )
-from ldscope.formats.files import PathLike
-from ldscope.formats.layout import MISSING, is_value, name_key
 from ldscope.formats.text import Column, TextTable, open_table
 
 _SNP_COLUMNS = {"CHR": CHR_NAMES, "SNP": SNP_NAMES, "BP": BP_NAMES, "CM": ("CM",)}

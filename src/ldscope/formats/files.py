@@ -1,19 +1,20 @@
-"""The paths of inputs: `@` for the chromosome, and digests."""
+"""The paths of inputs, with `@` for the chromosome, and ways to notice that one has changed."""
 
 import glob
 import hashlib
 import logging
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
 import xxhash
 
-from ldscope.errors import InputError
-from ldscope.formats.chromosomes import chromosome_name, find_chromosome
+from ldscope.errors import InputError, some
 from ldscope.formats.pipes import rereadable
+from ldscope.formats.spellings import chromosome_name, find_chromosome
 
 PathLike = str | os.PathLike[str]
 _USUAL_CHROMOSOME = re.compile(r"\d+[A-Za-z]?|[IVX]+|XY|MT?|[YZW]")
@@ -146,3 +147,37 @@ def digest(path: Path) -> str:
     """A fingerprint of a file's bytes."""
     with rereadable(path).open("rb") as file:
         return "xxh3:" + hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
+
+
+class Stamps:
+    """The sizes and modification times of some files, which show a change without a reading."""
+
+    def __init__(self, paths: Iterable[Path]) -> None:
+        files = (path for path in paths if not user_path(path).is_fifo())  # a pipe is read once
+        self._stamps = {path.absolute(): _stamp(path) for path in files}  # for workers elsewhere
+
+    def check(self) -> None:
+        if changed := [str(path) for path, was in self._stamps.items() if _stamp(path) != was]:
+            raise InputError(
+                f"{some(changed)} changed or went missing while in use. Shards finished before "
+                "that are kept. Run the same command again, which compares the contents."
+            )
+
+    @contextmanager
+    def unchanged(self) -> Iterator[None]:
+        """Check before and after some work. A change also explains any error in it."""
+        self.check()
+        try:
+            yield
+        except Exception:
+            self.check()
+            raise
+        self.check()
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns

@@ -6,11 +6,8 @@ from numpy.typing import NDArray
 
 from ldscope.errors import InputError, some
 from ldscope.formats.cells import convert
-from ldscope.formats.column_names import (
-    SNP_NAMES,
-    every_name,
-)
 from ldscope.formats.files import PathLike
+from ldscope.formats.spellings import SNP_NAMES, every_name
 from ldscope.formats.text import Column, TextTable, open_table
 
 _NAMES = {

@@ -7,14 +7,11 @@ from pathlib import Path
 import polars as pl
 
 from ldscope.errors import InputError
-from ldscope.formats.chromosomes import chromosome_names
-from ldscope.formats.column_names import (
-    every_name,
-)
 from ldscope.formats.files import PathLike, user_path
 from ldscope.formats.intervals import PLACE_NAMES, check_places
 from ldscope.formats.layout import name_key
 from ldscope.formats.lines import line_chunks
+from ldscope.formats.spellings import chromosome_names, every_name
 from ldscope.formats.text import BATCH_BYTES, Column, open_table
 
 _GENE_NAMES = (
@@ -33,7 +30,7 @@ _KEYS = {
 _P_VALUE = re.compile(r"(ADJ.?)?[PQ](.?VAL(UE)?)?(.?ADJ)?|FDR")
 _FEATURE_LINE = re.compile(rb"^[^#\t\n][^\t\n]*(\t[^\t\n]*){2}(\t\d+){2}\t[^\t\n]*\t[-+.?]\t", re.M)
 _FIELDS = ["CHR", "source", "kind", "START", "END", "score", "strand", "phase", "attributes"]
-IS_GENE = pl.col("kind").str.to_lowercase().str.ends_with("gene")  # also pseudogene, ncRNA_gene
+_IS_GENE = pl.col("kind").str.to_lowercase().str.ends_with("gene")  # also pseudogene, ncRNA_gene
 _LABELS = (("gene_id", "ID"), ("gene_name", "gene", "Name"))  # the first of each that a row has
 
 
@@ -119,19 +116,19 @@ def _from_features(path: Path) -> pl.DataFrame:
     genes, transcripts = [], []
     key = ["CHR", "0", "1", "transcript"]
     span = (pl.col("START").min(), pl.col("END").max())
-    for rows in gtf_features(path):
-        if len(found := rows.filter(IS_GENE)):
+    for rows in _gtf_features(path):
+        if len(found := rows.filter(_IS_GENE)):
             genes.append(found.select(*PLACE_NAMES, *_labels(_LABELS)))
         elif not genes:
             labels = _labels((("gene_id",), ("gene_name",)))
-            named = rows.with_columns(*labels, transcript=gtf_attribute("transcript_id"))
+            named = rows.with_columns(*labels, transcript=_gtf_attribute("transcript_id"))
             transcripts.append(named.group_by(key).agg(*span))
     if genes:
         return pl.concat(genes)
     return pl.concat(transcripts).group_by(key).agg(*span).drop("transcript")
 
 
-def gtf_features(path: Path) -> Iterator[pl.DataFrame]:
+def _gtf_features(path: Path) -> Iterator[pl.DataFrame]:
     for chunk in line_chunks(path, BATCH_BYTES):
         text, sequences, _ = chunk.decode(errors="replace").partition("##FASTA")
         lines = pl.Series(text.split("\n"))
@@ -153,11 +150,43 @@ def gtf_features(path: Path) -> Iterator[pl.DataFrame]:
 
 def _labels(labels: tuple[tuple[str, ...], ...]) -> list[pl.Expr]:
     return [
-        pl.coalesce(map(gtf_attribute, keys)).str.replace("^gene[:-]", "").alias(str(number))
+        pl.coalesce(map(_gtf_attribute, keys)).str.replace("^gene[:-]", "").alias(str(number))
         for number, keys in enumerate(labels)
     ]
 
 
-def gtf_attribute(key: str) -> pl.Expr:
+def _gtf_attribute(key: str) -> pl.Expr:
     """The value in `key "value";` or `key=value;`."""
     return pl.col("attributes").str.extract(rf'(?:^"?|;)\s*{key}[ =]"*([^";]+)')
+
+
+def read_gene_parts(path: PathLike) -> pl.DataFrame:
+    """Distinct `CHR START END PART`, covering START < BP <= END. `PART` is "gene" or "exon".
+
+    In a GTF without gene rows, a gene spans all rows that have its `gene_id`.
+    """
+    path, is_exon = user_path(path), pl.col("kind").str.to_lowercase() == "exon"
+    span = (pl.col("START").min(), pl.col("END").max())
+    genes, exons, spans = [], [], []
+    for rows in _gtf_features(path):
+        exons.append(rows.filter(is_exon).select(*PLACE_NAMES).unique())
+        if len(found := rows.filter(_IS_GENE)):
+            genes.append(found.select(*PLACE_NAMES))
+        elif not genes:
+            spans.append(rows.group_by("CHR", gene=_gtf_attribute("gene_id")).agg(*span))
+    if spans and not genes:
+        genes = [
+            pl.concat(spans).drop_nulls("gene").group_by("CHR", "gene").agg(*span).drop("gene")
+        ]
+    if not any(map(len, genes)):
+        raise InputError(
+            f"{path} describes no genes. Give a GTF whose rows have a gene_id, or a GFF3 with "
+            "gene rows."
+        )
+    parts = pl.concat(
+        pl.concat(found).with_columns(PART=pl.lit(part))
+        for part, found in (("gene", genes), ("exon", exons))
+    )
+    check_places(path, parts)
+    parts = parts.with_columns(CHR=chromosome_names(parts["CHR"]), START=pl.col("START") - 1)
+    return parts.unique().sort(pl.all())

@@ -9,14 +9,16 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ldscope.errors import InputError, some
-from ldscope.formats.chromosomes import chromosome_name, chromosome_names, find_chromosome
-from ldscope.formats.column_names import (
-    BP_NAMES,
-    CHR_NAMES,
-    every_name,
-)
 from ldscope.formats.files import PathLike, for_chromosome
 from ldscope.formats.layout import is_value
+from ldscope.formats.spellings import (
+    BP_NAMES,
+    CHR_NAMES,
+    chromosome_name,
+    chromosome_names,
+    every_name,
+    find_chromosome,
+)
 from ldscope.formats.text import Column, TextTable, open_table
 
 _NAMES = {

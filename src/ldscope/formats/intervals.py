@@ -8,15 +8,11 @@ from pathlib import Path
 import polars as pl
 
 from ldscope.errors import InputError, some
-from ldscope.formats.chromosomes import chromosome_names
-from ldscope.formats.column_names import (
-    CHR_NAMES,
-    every_name,
-)
 from ldscope.formats.files import PathLike, user_path, without_compression
 from ldscope.formats.layout import Layout, find_layout, is_blank
 from ldscope.formats.lines import text_lines
 from ldscope.formats.parquet_table import ParquetTable, is_parquet
+from ldscope.formats.spellings import CHR_NAMES, chromosome_names, every_name
 from ldscope.formats.text import Column, TextTable
 
 PLACE_NAMES = {

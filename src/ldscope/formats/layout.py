@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import islice, takewhile
 
 from ldscope.formats import row_labels
-from ldscope.formats.column_names import SNP_NAMES
+from ldscope.formats.spellings import SNP_NAMES
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", " ": "spaces"}
 COMMENT = r"#(?!N/?A\b|NUM!|DIV/0!|VALUE!)"  # a spreadsheet's missing values start with # too

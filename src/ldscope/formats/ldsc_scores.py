@@ -1,4 +1,4 @@
-"""The files of LDSC, PolyFun and i-LDSC: .l2.ldscore, .l2.M and .frq."""
+"""The scores and totals of LDSC, PolyFun and i-LDSC (.l2.ldscore, .l2.M) and of LDSPEC."""
 
 from pathlib import Path
 
@@ -8,14 +8,15 @@ from numpy.typing import NDArray
 
 from ldscope.errors import InputError
 from ldscope.formats.annot import allele_columns
-from ldscope.formats.column_names import ALLELE_NAMES, every_name
 from ldscope.formats.lines import line_chunks
 from ldscope.formats.score_files import read_scores
-from ldscope.formats.text import open_table
+from ldscope.formats.spellings import ALLELE_NAMES, every_name
+from ldscope.formats.text import Column, open_table
 
 SCORES, M_ALL, M_COMMON, ANNOT = ".l2.ldscore", ".l2.M", ".l2.M_5_50", ".annot"
 FREQUENCIES = (".frq", ".afreq")
 _LEADING = ("CHR", "SNP", "BP", "CM", "MAF")
+LDSPEC_SCORES, PAIRS, AVGR = "_score.tsv", ".pannot_mat.npz", ".avgr"
 
 
 def read_ldscore(path: Path) -> tuple[list[str], dict[str, pl.DataFrame]]:
@@ -45,3 +46,23 @@ def read_m(path: Path, n_scores: int) -> NDArray[np.float64]:
             "short or belongs to other scores: fetch it again."
         )
     return sums
+
+
+def read_score_file(path: Path) -> tuple[list[str], dict[str, pl.DataFrame]]:
+    """The names (`E`, `LD:...`, `DLD:...`), and by chromosome `SNP BP` and "0", "1" and so on."""
+    table = open_table(path, ("CHR", "SNP", "BP", "E"))
+    indices = [i for i, name in enumerate(table.names) if name.startswith(("LD:", "DLD:"))]
+    if not indices:
+        raise table.error("has no LD: or DLD: columns. Check that it is LDSPEC's score file.")
+    names = ["E", *(table.names[i] for i in indices)]
+    scores = {str(number): index for number, index in enumerate([table.require("E"), *indices])}
+    return names, read_scores(table, scores, pl.Float32)
+
+
+def read_avgr(path: Path) -> dict[str, float]:
+    """Each pair term's mean r."""
+    table = open_table(path, (), headerless=True)
+    if len(table.names) != 2:
+        raise table.error("should have two columns: a pair term and its mean r. Check the file.")
+    rows = table.read({"term": Column(0, required=True), "r": Column(1, pl.Float64)})
+    return dict(rows.drop_nulls().iter_rows())

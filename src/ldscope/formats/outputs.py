@@ -9,8 +9,8 @@ from pathlib import Path
 
 from polars.exceptions import PolarsError
 
+from ldscope import drafts
 from ldscope.errors import InputError, remedy, some
-from ldscope.formats import drafts
 from ldscope.formats.files import PathLike, user_path
 
 UNFINISHED = "unfinished"  # a key of the record that stands in a folder while its files change

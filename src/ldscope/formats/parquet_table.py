@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from ldscope.errors import InputError
 from ldscope.formats.cells import convert
-from ldscope.formats.column_names import ALLELE_NAMES, SNP_NAMES, every_name
 from ldscope.formats.frames import as_text, find_name, has_header, to_polars
 from ldscope.formats.layout import Layout, name_key
+from ldscope.formats.spellings import ALLELE_NAMES, SNP_NAMES, every_name
 from ldscope.formats.text import Column, TextTable
 
 _BATCH_CELLS = 1 << 24

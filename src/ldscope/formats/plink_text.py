@@ -7,13 +7,10 @@ from pathlib import Path
 import polars as pl
 
 from ldscope.formats.ancestral import ancestral_allele
-from ldscope.formats.chromosomes import chromosome_names
-from ldscope.formats.column_names import (
-    every_name,
-)
 from ldscope.formats.files import PathLike
 from ldscope.formats.layout import Layout, is_value
 from ldscope.formats.lines import text_lines
+from ldscope.formats.spellings import chromosome_names, every_name
 from ldscope.formats.text import Column, TextTable, open_table
 
 _HEADER_NAMES = {

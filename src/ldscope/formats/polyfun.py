@@ -10,11 +10,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ldscope.errors import InputError
-from ldscope.formats.chromosomes import chromosome_name
-from ldscope.formats.column_names import (
-    every_name,
-)
 from ldscope.formats.files import PathLike, chromosome_order, user_path
+from ldscope.formats.spellings import chromosome_name, every_name
 from ldscope.formats.text import Column, open_table
 
 UK_BIOBANK_SAMPLES = 337_545

@@ -9,9 +9,8 @@ import numpy as np
 import polars as pl
 
 from ldscope.errors import InputError, some
-from ldscope.formats.chromosomes import chromosome_name, chromosome_names
-from ldscope.formats.column_names import CHR_NAMES
 from ldscope.formats.files import PathLike, expand, is_usual, one_genome
+from ldscope.formats.spellings import CHR_NAMES, chromosome_name, chromosome_names
 from ldscope.formats.text import Column, TextTable, open_table
 
 Files = dict[str | None, Path]  # by chromosome; None keys a file that is not named for one

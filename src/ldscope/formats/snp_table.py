@@ -1,4 +1,4 @@
-"""Tables of values by SNP, which list SNPs by ID or by position, in any order."""
+"""Tables that name SNPs: lists of IDs, values or labels by SNP, and pairs of SNPs."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -6,22 +6,26 @@ from collections.abc import Sequence
 import polars as pl
 
 from ldscope.formats.annot import Annotations
-from ldscope.formats.chromosomes import chromosome_names
-from ldscope.formats.column_names import (
+from ldscope.formats.files import PathLike
+from ldscope.formats.layout import name_key
+from ldscope.formats.spellings import (
     ALLELE_NAMES,
     BP_NAMES,
     CHR_NAMES,
+    NO_ID,
     SNP_NAMES,
+    chromosome_names,
     every_name,
 )
-from ldscope.formats.files import PathLike
-from ldscope.formats.id_list import read_snp_list
-from ldscope.formats.layout import name_key
 from ldscope.formats.text import Column, TextTable, open_table
 
 _KEYS = {"SNP": SNP_NAMES, "CHR": CHR_NAMES, "BP": BP_NAMES, **ALLELE_NAMES}
 _NOT_VALUES = {"CM", *every_name(_KEYS)}
 LISTED = "listed"
+_ID_NAMES = (*SNP_NAMES, "UPLOADED_VARIATION")
+_NO_LABEL = ["", "-", ".", "NA"]
+_FIRST, _SECOND = ("SNP1", "SNP_A", "ID_A", "ID1"), ("SNP2", "SNP_B", "ID_B", "ID2")
+_WEIGHT = ("WEIGHT", "VALUE", "SCORE")
 
 
 def read_snp_table(
@@ -60,3 +64,75 @@ def _value_names(table: TextTable, wanted: Sequence[str]) -> dict[int, str]:
     counts = Counter(table.names)
     exact = {name: index for index, name in enumerate(table.names) if counts[name] == 1}
     return {exact[name] if name in exact else table.require(name): name for name in names}
+
+
+def read_snp_list(path: PathLike) -> pl.Series:
+    """The IDs, in file order, of a file with one a line or of a table with a SNP column."""
+    table = open_table(path, SNP_NAMES, headerless=True, ids=SNP_NAMES).as_list()
+    if table.layout.header is None and len(table.names) > 1:
+        raise table.error(
+            f"has {len(table.names)} columns and none is named SNP. "
+            "Give one ID a line, or add a header."
+        )
+    index = 0 if table.layout.header is None else table.require(*SNP_NAMES)
+    ids = table.read({"SNP": Column(index)})["SNP"].drop_nulls()
+    if ids.is_empty():
+        raise table.error("lists no SNPs. Check the file.")
+    return ids
+
+
+def read_snp_labels(
+    path: PathLike,
+    column: Sequence[str],
+    above: Sequence[tuple[str, float]] = (),
+    containing: Sequence[tuple[str, str]] = (),
+) -> pl.DataFrame:
+    """`SNP LABEL`, from the first of the `column` names that the table has.
+
+    A SNP may have many rows, and a cell many labels, between commas or ampersands. A row counts
+    if it exceeds each limit in `above`, and holds each text in `containing` in any letter case.
+    The label is null in the other rows, so that every named SNP of the table is listed.
+    """
+    table = open_table(path, [*_ID_NAMES, *column], ids=_ID_NAMES)
+    columns = {"SNP": Column(table.require(*_ID_NAMES)), "LABEL": Column(table.require(*column))}
+    counts = pl.lit(True)
+    for name, limit in above:
+        columns[f">{name}"] = Column(table.require(name), pl.Float64)
+        counts &= pl.col(f">{name}") > limit
+    for name, text in containing:
+        columns[f"~{name}"] = Column(table.require(name))
+        counts &= pl.col(f"~{name}").str.to_lowercase().str.contains(text.lower(), literal=True)
+    cells = pl.when(counts).then("LABEL").str.replace_all("&", ",", literal=True).str.split(",")
+    label = pl.col("LABEL").str.strip_chars()
+    return pl.concat(
+        rows.select("SNP", LABEL=cells)
+        .explode("LABEL")
+        .with_columns(LABEL=pl.when(~label.is_in(_NO_LABEL)).then(label))
+        .unique(maintain_order=True)
+        for rows in table.batches(columns)
+    ).filter(pl.col("SNP") != NO_ID)
+
+
+def read_pair_table(path: PathLike) -> pl.DataFrame:
+    """`first second weight`, with each pair of two SNPs once. With only IDs, weights are 1."""
+    table = open_table(path, [*_FIRST, *_SECOND, *_WEIGHT], ids=_FIRST)
+    first, second, weight = (table.find(*names) for names in (_FIRST, _SECOND, _WEIGHT))
+    if first is None or second is None:
+        raise table.error("has no SNP1 and SNP2 columns. Name them in its header.")
+    if weight is None and sum(map(bool, table.names)) > 2:
+        raise table.error("has no WEIGHT column. Name one, or keep only the two columns of IDs.")
+    columns = {"a": Column(first, required=True), "b": Column(second, required=True)}
+    if weight is not None:
+        columns["weight"] = Column(weight, pl.Float64, required=True)
+    rows = table.read(columns).filter(pl.col("a") != pl.col("b"))
+    rows = rows.select(
+        first=pl.min_horizontal("a", "b"),
+        second=pl.max_horizontal("a", "b"),
+        weight=pl.lit(1.0) if weight is None else pl.col("weight"),
+    ).unique(maintain_order=True)
+    if len(twice := rows.filter(pl.struct("first", "second").is_duplicated())):
+        a, b, _ = twice.row(0)
+        raise table.error(
+            f"gives the pair {a}, {b} two weights. A pair has no direction: keep one."
+        )
+    return rows

@@ -1,4 +1,4 @@
-"""The SNP table on which a model is evaluated."""
+"""The SNP table on which a model is evaluated, and checks of its genetic map."""
 
 import re
 from collections.abc import Callable
@@ -10,11 +10,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from ldscope import thresholds
 from ldscope.errors import InputError, some
-from ldscope.formats.chromosomes import find_chromosome
+from ldscope.formats.spellings import find_chromosome
 
 T = TypeVar("T")
 _SYSTEMS = {r"^(\d+|[XYZW]|XY|MT?)$": "0", r"^[IVX]+$": "I", r"^\d+[A-Za-z]$": "0A", r"\d+": "0"}
+Points = tuple[NDArray, NDArray]  # positions in base pairs and in cM
 
 
 @dataclass(frozen=True)
@@ -114,3 +116,39 @@ def unordered_alleles() -> list[pl.Expr]:
     """`low high`: a key that is the same for `A1 A2` in either order and any letter case."""
     alleles = pl.col("A1", "A2").cast(pl.String).str.to_uppercase()
     return [pl.min_horizontal(alleles).alias("low"), pl.max_horizontal(alleles).alias("high")]
+
+
+def own_map(bp: NDArray, cm: NDArray) -> Points | None:
+    """A panel's own map without its level ends, or None if it is flat or not sorted."""
+    steps = np.diff(cm)
+    if not (steps >= 0).all() or not (rises := np.flatnonzero(steps)).size:
+        return None
+    ends = [rises[0], rises[-1] + 1]
+    return bp[ends], cm[ends]
+
+
+def map_doubt(snp_bp: NDArray, points: Points) -> str | None:
+    """What seems wrong with a map for SNPs at these positions, as the end of a sentence."""
+    (first, last), (low, high) = (values[[0, -1]].tolist() for values in points)
+    before, after = snp_bp[snp_bp < first], snp_bp[snp_bp > last]
+    n_beyond = len(before) + len(after)
+    length = sum(
+        np.minimum(np.diff(bp), thresholds.LEAST_BEYOND_MAP_BP).sum() for bp in (before, after)
+    )
+    many = (
+        n_beyond > thresholds.MOST_BEYOND_MAP * len(snp_bp)
+        and length > thresholds.LEAST_BEYOND_MAP_BP
+    )
+    if many or length > thresholds.MOST_BEYOND_MAP_BP:
+        return (
+            f"covers only {first:,} to {last:,} bp, and {n_beyond:,} of the {len(snp_bp):,} SNPs "
+            "lie beyond that, so it seems to be cut short or for another genome build"
+        )
+    if last - first < thresholds.SHORTEST_JUDGED_MAP_BP:
+        return None
+    rate = 1e6 * (high - low) / (last - first)
+    if rate < thresholds.LEAST_CM_PER_MB and high < thresholds.MOST_MORGANS:
+        return f"has {rate:.2g} cM per Mb, so it seems to be in Morgans, each of which is 100 cM"
+    if rate > thresholds.MOST_CM_PER_MB:
+        return f"has {rate:,.0f} cM per Mb, so it seems not to be in cM"
+    return None

@@ -8,10 +8,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ldscope.errors import InputError
+from ldscope.errors import InputError, nearest
 from ldscope.model.annotations import AnnotationSource, MafBins
 from ldscope.model.chromosome import Genome
-from ldscope.model.spelling import nearest
 from ldscope.model.terms import BASE, MAF_CLASSES, in_maf_class
 
 

@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ldscope.formats.files import chromosome_files, expand
-from ldscope.formats.gene_parts import read_gene_parts
+from ldscope.formats.genes import read_gene_parts
 from ldscope.model.chromosome import Genome
 from ldscope.model.labels import LabelTable
 from ldscope.model.pairset import ranges

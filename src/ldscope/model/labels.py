@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from ldscope.errors import InputError, some
-from ldscope.formats.chromosomes import chromosome_names
 from ldscope.formats.files import expand, for_chromosome
-from ldscope.formats.snp_labels import read_snp_labels
+from ldscope.formats.snp_table import read_snp_labels
+from ldscope.formats.spellings import chromosome_names
 from ldscope.model.chromosome import Chromosome, Genome, unordered_alleles
 from ldscope.model.overlap import require_overlap
 

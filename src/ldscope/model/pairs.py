@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from ldscope.errors import InputError, some
 from ldscope.formats.files import expand, for_chromosome
 from ldscope.formats.pair_matrix import pair_term_name, read_weighted_matrix
-from ldscope.formats.pair_table import read_pair_table
+from ldscope.formats.snp_table import read_pair_table
 from ldscope.model.chromosome import Chromosome, Genome
 from ldscope.model.groups import Groups
 from ldscope.model.overlap import require_overlap

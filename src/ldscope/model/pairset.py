@@ -12,6 +12,7 @@ from ldscope.errors import InputError
 WORD = 64
 _LARGEST_WEIGHT = 1e15  # so that scores stay within float32
 _BATCH_WORDS = 1 << 17  # built at a time, which bounds the working memory
+R_UNIT = np.float32(1 / 32_767)  # of the r that a store keeps
 
 
 @dataclass(frozen=True)
@@ -168,3 +169,29 @@ def _bit(snp: NDArray) -> NDArray[np.uint64]:
 def _below(bit: NDArray) -> NDArray[np.uint64]:
     """Words with the bits below `bit` set. NumPy defines a shift by 64 to give 0."""
     return (np.uint64(1) << bit.clip(0, WORD).astype(np.uint64)) - np.uint64(1)
+
+
+@dataclass(frozen=True)
+class LocalPairs:
+    """The pairs that enter the moments: both SNPs scored, and in one chunk.
+
+    A pair is listed once for each term that has it, in order of `first`. Scoring and the fit both
+    take from these the matrix A of each pair term's moment z' A z.
+    """
+
+    term: NDArray[np.int32]
+    first: NDArray[np.int32]
+    second: NDArray[np.int32]
+    weight: NDArray[np.float32]  # G(first, second)
+    r: NDArray[np.float32]  # a multiple of R_UNIT
+
+
+def snp_weights(local_ld: NDArray[np.float32]) -> NDArray:
+    """w of A(i, j) = G(i, j) w_i w_j, which counts a cluster of SNPs in LD about once."""
+    return 1 / np.sqrt(local_ld)
+
+
+def entries(pairs: LocalPairs, local_ld: NDArray[np.float32]) -> NDArray[np.float32]:
+    """A(i, j) = A(j, i) = G(i, j) / sqrt(local_ld(i) local_ld(j)) for each pair; A(i, i) = 0."""
+    w = snp_weights(local_ld)
+    return pairs.weight * w.take(pairs.first) * w.take(pairs.second)

@@ -9,10 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ldscope.errors import InputError
+from ldscope.errors import InputError, nearest
 from ldscope.formats.files import expand, user_path
 from ldscope.model.pairs import NO_LIMIT
-from ldscope.model.spelling import nearest
 from ldscope.model.window import BASE_PAIRS
 
 _MAX_BYTES = 16 << 20

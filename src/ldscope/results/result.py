@@ -14,8 +14,8 @@ import polars as pl
 import xxhash
 from numpy.typing import NDArray
 
+from ldscope.drafts import turn
 from ldscope.errors import InputError, some
-from ldscope.formats.drafts import turn
 from ldscope.formats.files import PathLike, user_path
 from ldscope.formats.outputs import UNFINISHED, OutputFolder, whole
 from ldscope.formats.tsv import MISSING, write_tsv

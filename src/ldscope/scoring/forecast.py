@@ -14,8 +14,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from ldscope import drafts
 from ldscope.errors import InputError, counted
-from ldscope.formats import drafts
 from ldscope.formats.files import PathLike
 from ldscope.formats.genotypes import find_genotypes
 from ldscope.formats.polyfun import find_ld_files

@@ -10,7 +10,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ldscope.errors import InputError, some
+from ldscope.arrays import Floats, Mask
+from ldscope.errors import InputError, nearest, some
 from ldscope.model import crowding
 from ldscope.model.chromosome import Chromosome, Genome
 from ldscope.model.derived_terms import MafSplit, maf_masks, split_by_maf
@@ -18,7 +19,6 @@ from ldscope.model.groups import Groups, group_stops, memberships
 from ldscope.model.model import Model, require_distinct
 from ldscope.model.pairs import PairFile, PairRule
 from ldscope.model.pairset import PairSet
-from ldscope.model.spelling import nearest
 from ldscope.model.terms import BASE, SnpTerm, in_maf_class
 from ldscope.model.window import Bounds
 
@@ -67,7 +67,7 @@ class ModelValues:
         names = {rule.name for rule in model.pair_rules if rule.listed in files}
         return names | {file.term.name for file in model.pair_files if file in files}
 
-    def factor_values(self, run: slice) -> dict[str, NDArray[np.float64]]:
+    def factor_values(self, run: slice) -> dict[str, Floats]:
         """A run's values of the annotations that weigh pairs."""
         table = self._scan("annotations").select(pl.col("^of:.*$"))[run].collect()
         return {column.name.removeprefix("of:"): column.to_numpy() for column in table}
@@ -145,9 +145,7 @@ class ModelValues:
         return pl.scan_ipc(self.scratch / f"{name}-{self.index}", glob=False)
 
 
-def evaluate(
-    model: Model, genome: Genome, scored: list[NDArray[np.bool_]], scratch: Path
-) -> list[ModelValues]:
+def evaluate(model: Model, genome: Genome, scored: list[Mask], scratch: Path) -> list[ModelValues]:
     """The model's values on each chromosome. Families of too few pairs leave their `model`."""
     terms = _write_annotations(genome, model, scored, scratch)
     for number, file in enumerate(_group_files(model)):
@@ -180,7 +178,7 @@ def _without_small_families(model: Model, sizes: Counter[str]) -> Model:
     return replace(model, pair_rules=tuple(r for r in rules if sizes[r.family] >= r.min_pairs))
 
 
-def _eligible(rule: PairRule, maf: NDArray, members: pl.DataFrame) -> NDArray[np.bool_]:
+def _eligible(rule: PairRule, maf: NDArray, members: pl.DataFrame) -> Mask:
     eligible = in_maf_class(maf, rule.maf_class) if rule.maf_class else np.ones(len(maf), np.bool_)
     if rule.both_in:
         eligible &= members.get_column(f"in:{rule.both_in}").to_numpy()
@@ -224,7 +222,7 @@ def _narrowed(column: pl.Series) -> pl.Series:
 
 
 def _write_annotations(
-    genome: Genome, model: Model, scored: list[NDArray[np.bool_]], scratch: Path
+    genome: Genome, model: Model, scored: list[Mask], scratch: Path
 ) -> tuple[SnpTerm, ...]:
     """Write each chromosome's annotations, and return the terms that they make."""
     stream, filled = _columns(genome, model), set()

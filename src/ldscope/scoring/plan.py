@@ -12,13 +12,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ldscope import __version__, progress
-from ldscope.errors import InputError, some
+from ldscope.errors import InputError, nearest, some
 from ldscope.formats.files import digest
 from ldscope.model.chromosome import Chromosome, Genome
 from ldscope.model.model import Model
 from ldscope.model.overlap import require_overlap
 from ldscope.model.pairset import WORD, PairSet
-from ldscope.model.spelling import nearest
 from ldscope.model.terms import BASE, MAF_CLASSES, SnpTerm
 from ldscope.model.window import Bounds, Window
 from ldscope.scoring import cost

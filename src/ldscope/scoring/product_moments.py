@@ -17,9 +17,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from ldscope.arrays import Floats, Mask
 from ldscope.ld.source import TILE
-from ldscope.model.pairset import WORD, ranges
-from ldscope.model.products import R_UNIT, LocalPairs, entries
+from ldscope.model.pairset import R_UNIT, WORD, LocalPairs, entries, ranges
 from ldscope.model.terms import COMMON_MAF
 from ldscope.scoring import product_kernels as kernels
 from ldscope.scoring.cost import SAMPLED_ONE_IN
@@ -89,7 +89,7 @@ class ProductMoments:
         stop = -(-int(bounds[1, targets[-1]]) // WORD) * WORD  # no entry of G is cut in two
         return slice(max(int(bounds[0, targets[0]]), 0), min(stop, self._windows.n_snps))
 
-    def choose(self, tile: int, row_ld: NDArray) -> tuple[Sample, NDArray[np.bool_]]:
+    def choose(self, tile: int, row_ld: NDArray) -> tuple[Sample, Mask]:
         """The sample, given `_row_ld`, and which of the window's rows `fold` reads for it."""
         span, chunk, (_, _, start, bits) = self.span(tile), self._chunk(tile), self._pairs.columns
         sample = self._sample(tile, lambda: row_ld)
@@ -224,7 +224,7 @@ def _sparse(pairs: LocalPairs, a: NDArray[np.float32], n_terms: int) -> tuple[ND
     return term_rows, snps, np.append(0, ends[filled]), *listed
 
 
-def _row_ld(window: _Window, local_ld: NDArray) -> NDArray[np.float64]:
+def _row_ld(window: _Window, local_ld: NDArray) -> Floats:
     """Each SNP's LD with the chunk: the sum over the targets of r^2 / local_ld."""
     weights, parts = np.zeros(TILE), np.empty((len(window.rows), 8))
     weights[: len(local_ld)] = 1 / local_ld
@@ -234,7 +234,7 @@ def _row_ld(window: _Window, local_ld: NDArray) -> NDArray[np.float64]:
     return parts @ np.ones(8)
 
 
-def _importance(own: NDArray[np.float64]) -> NDArray[np.float64]:
+def _importance(own: Floats) -> Floats:
     """About how much each SNP can add to T: its LD with the chunk, times its own or partners'."""
     nearby = np.add.reduceat(own, np.arange(0, len(own), _NEARBY)) / _NEARBY
     return np.sqrt(own * (own + np.repeat(nearby, _NEARBY)[: len(own)]))

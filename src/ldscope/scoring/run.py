@@ -8,15 +8,13 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ldscope import progress
+from ldscope import drafts, progress
 from ldscope.cluster.dispatch import Dispatcher, WorkerTask
 from ldscope.cluster.worker import Worker
 from ldscope.errors import InputError, some
-from ldscope.formats import drafts
-from ldscope.formats.files import PathLike, expand, user_path
+from ldscope.formats.files import PathLike, Stamps, expand, user_path
 from ldscope.formats.genotypes import find_genotypes
 from ldscope.formats.polyfun import UK_BIOBANK_SAMPLES, find_ld_files
-from ldscope.formats.stamps import Stamps
 from ldscope.model.annotations import MafBins
 from ldscope.model.derived_terms import MafSplit, NormalQuantiles, Thresholded
 from ldscope.model.model import PRESETS, Model

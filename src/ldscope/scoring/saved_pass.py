@@ -12,9 +12,8 @@ import polars as pl
 import xxhash
 from numpy.typing import NDArray
 
-from ldscope import __version__
+from ldscope import __version__, drafts
 from ldscope.errors import InputError
-from ldscope.formats import drafts
 from ldscope.formats.files import digest
 from ldscope.ld.moments import SnpMoments
 from ldscope.ld.source import LDSource

@@ -13,10 +13,9 @@ from numpy.typing import NDArray
 from ldscope.errors import InputError
 from ldscope.formats.files import expand
 from ldscope.formats.genetic_map import read_genetic_map
-from ldscope.formats.id_list import read_snp_list
+from ldscope.formats.snp_table import read_snp_list
 from ldscope.ld.moments import SnpMoments
-from ldscope.model.chromosome import Chromosome
-from ldscope.model.map_checks import Points, map_doubt, own_map
+from ldscope.model.chromosome import Chromosome, Points, map_doubt, own_map
 from ldscope.model.overlap import require_overlap
 
 

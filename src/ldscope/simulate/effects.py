@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from ldscope.errors import InputError
-from ldscope.model.spelling import nearest
+from ldscope.arrays import Floats, Mask
+from ldscope.errors import InputError, nearest
 from ldscope.model.terms import BASE
 from ldscope.simulate.cohort import Cohort
 from ldscope.simulate.design import AdditiveEffects
@@ -34,7 +34,7 @@ class Architecture:
             self._roots, self._block = scratch / "roots", effects.block
             self._write_roots(self._roots, effects, cohort)
 
-    def causal(self, rng: np.random.Generator) -> NDArray[np.bool_]:
+    def causal(self, rng: np.random.Generator) -> Mask:
         """The causal SNPs: those of a set share of the blocks, and of one at least."""
         if self._causal == 1:
             return self.variance > 0
@@ -43,7 +43,7 @@ class Architecture:
         chosen[rng.choice(self._eligible, count, replace=False, shuffle=False)] = True
         return np.repeat(chosen, self._sizes) & (self.variance > 0)
 
-    def draw(self, causal: NDArray[np.bool_], rng: np.random.Generator) -> NDArray[np.float32]:
+    def draw(self, causal: Mask, rng: np.random.Generator) -> NDArray[np.float32]:
         effects = rng.standard_normal(len(causal), np.float32)
         if self._roots is None:
             return effects * self._sd * causal
@@ -62,7 +62,7 @@ class Architecture:
         by_term = np.array([effects.correlation.get(name, 0.0) for name in names])
         entries = np.searchsorted(cohort.pairs.first, self._edges)
 
-        def root(block: int) -> NDArray[np.float64]:
+        def root(block: int) -> Floats:
             start, stop = self._edges[block : block + 2]
             pairs = cohort.pairs[entries[block] : entries[block + 1]]
             pairs = pairs[(by_term[pairs.term] != 0) & (pairs.start < stop)]
@@ -82,11 +82,11 @@ class Architecture:
                 file.write(matrix.astype(np.float32).tobytes())
 
 
-def maf_variance(maf: NDArray[np.float64], alpha: float) -> NDArray[np.float64]:
+def maf_variance(maf: Floats, alpha: float) -> Floats:
     return (maf * (1 - maf)) ** (1 + alpha)
 
 
-def _variance(effects: AdditiveEffects, cohort: Cohort) -> NDArray[np.float64]:
+def _variance(effects: AdditiveEffects, cohort: Cohort) -> Floats:
     annotations = cohort.annotations | dict.fromkeys(cohort.universal, np.ones(cohort.n_snps))
     _require(effects.variance, annotations, "variance", "annotation")
     variance = np.ones(cohort.n_snps)

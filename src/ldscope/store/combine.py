@@ -8,10 +8,9 @@ import numpy as np
 import polars as pl
 
 from ldscope.errors import InputError, some
-from ldscope.store.held import HeldStore
 from ldscope.store.joint_model import JointModel
 from ldscope.store.published.common import chromosome_shards, rows_in
-from ldscope.store.reader import Store
+from ldscope.store.reader import HeldStore, Store
 
 
 def combine(parts: Sequence[Store], weights: Store | None) -> Store:

@@ -7,8 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ldscope.jit import inline, kernel
-from ldscope.model.pairset import WORD, PairSet
-from ldscope.model.products import R_UNIT, LocalPairs
+from ldscope.model.pairset import R_UNIT, WORD, LocalPairs, PairSet
 from ldscope.simd import lowest_bit, popcount
 from ldscope.store.manifest import Shard
 from ldscope.store.reader import LOCAL_LD, MOMENTS, PAIR_R, Store

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ldscope.errors import InputError
-from ldscope.formats import ldsc_scores, ldspec_scores
+from ldscope.formats import ldsc_scores
 from ldscope.formats.files import PathLike, user_path
 from ldscope.formats.score_files import Files, find_files, stem_of
 from ldscope.store.combine import combine
@@ -56,7 +56,7 @@ def _open(spec: Spec, named: Companions) -> tuple[Store, str | None]:
         return Store.open(spec), None
     if files := find_files(spec, ldsc_scores.SCORES):
         return open_ldsc(str(spec), files, named), _weights_beside(files)
-    if files := find_files(spec, ldspec_scores.SCORES):
+    if files := find_files(spec, ldsc_scores.LDSPEC_SCORES):
         return open_ldspec(str(spec), files, named), None
     located = _locate(spec, "--scores")
     if not named.frq and located.frq:

@@ -15,10 +15,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ldscope import progress
+from ldscope import drafts, progress
+from ldscope.drafts import DRAFT_PREFIX
 from ldscope.errors import InputError, some
-from ldscope.formats import drafts
-from ldscope.formats.drafts import DRAFT_PREFIX
 from ldscope.formats.outputs import whole
 from ldscope.model.pairset import PairSet
 from ldscope.store import checksums
@@ -87,7 +86,7 @@ def begin(path: Path, manifest: Manifest) -> None:
         named = {r["plan"] for r in map(read_sealed, path.glob(f"shard-*/{CHECKSUMS}")) if r}
         if named and json.loads(text)["checksum"] not in named:
             raise _made_another_way(path, "")
-        _write_file(file, text, overwrite=bool(named))
+        drafts.write_file(file, text, overwrite=bool(named))
     earlier = read_record(file)
     changed = _differences(manifest, earlier)
     if _RELEASE in changed and not set(changed) - _OF_A_RELEASE:
@@ -189,7 +188,7 @@ def finish(path: Path, manifest: Manifest) -> Store:
 
     sums = reduce(add, map(shard_sums, manifest.shards))
     text = sealed(manifest.to_json() | {"seals": seals, "sums": sums.to_json()})
-    _write_file(path / MANIFEST, text, overwrite=True)
+    drafts.write_file(path / MANIFEST, text)
     drafts.sweep(path)
     return Store(path, manifest, sums, seals=seals)
 
@@ -222,15 +221,3 @@ def _made_another_way(path: Path, how: str) -> InputError:
     return InputError(
         f"{path} holds scores made another way{how}. Give --out a new folder, or delete this one."
     )
-
-
-def _write_file(file: Path, text: bytes, *, overwrite: bool) -> None:
-    with drafts.draft(file.parent) as scratch:
-        (draft := scratch / file.name).write_bytes(text)
-        drafts.sync(draft)
-        if not overwrite:
-            with suppress(OSError):  # another job was first, or the file system has no links
-                file.hardlink_to(draft)
-        if overwrite or not file.exists():
-            draft.replace(file)
-        drafts.sync(file.parent)

@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ldscope.errors import InputError
-from ldscope.formats.chromosomes import chromosome_aliases, chromosome_names
+from ldscope.formats.spellings import chromosome_aliases, chromosome_names
 from ldscope.sumstats.alleles import Fit, as_bases, fit_alleles, may_be_own_complement
 from ldscope.sumstats.keys import Indices, KeyIndex
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from xopen import xopen
 
 from ldscope.errors import InputError
-from ldscope.formats.chromosomes import chromosome_names
+from ldscope.formats.spellings import chromosome_names
 from ldscope.formats.text import Column, open_table
 from ldscope.sumstats.lookup import Lookup
 from ldscope.sumstats.match import (

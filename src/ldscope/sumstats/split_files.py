@@ -9,8 +9,8 @@ from pathlib import Path
 
 import polars as pl
 
-from ldscope.formats.column_names import NO_ID
 from ldscope.formats.files import is_usual
+from ldscope.formats.spellings import NO_ID
 
 _SAMPLE = 1000  # a file's first IDs, which are sought in the others
 

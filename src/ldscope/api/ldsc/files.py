@@ -7,7 +7,7 @@ from io import BytesIO
 import polars as pl
 from xopen import xopen
 
-from ldscope.formats.drafts import turn
+from ldscope.drafts import turn
 from ldscope.formats.files import user_path
 from ldscope.formats.outputs import whole
 

@@ -9,21 +9,21 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ldscope.api.threads import thread_count
+from ldscope import drafts
 from ldscope.errors import InputError
-from ldscope.formats import drafts
 from ldscope.formats.annot import read_annot
 from ldscope.formats.files import user_path
 from ldscope.formats.genotypes import find_genotypes
-from ldscope.formats.id_list import read_snp_list
+from ldscope.formats.snp_table import read_snp_list
 from ldscope.formats.text import Column, open_table
 from ldscope.model.overlap import require_overlap
 from ldscope.model.terms import COMMON_MAF
 from ldscope.model.window import Bounds, Window
+from ldscope.quotas import thread_count
 from ldscope.scoring.derived import DerivedAlleles
 from ldscope.scoring.inputs.genotypes import GenotypeInput
 from ldscope.scoring.panel import Panel, read_panel
-from ldscope.scoring.plain import AnyVariant, chunk_rounded, plain_scores
+from ldscope.scoring.shard import AnyVariant, chunk_rounded, plain_scores
 from ldscope.shared_settings import blas_threads
 
 

@@ -23,11 +23,10 @@ from ldscope.model.pairset import PairSet
 from ldscope.model.terms import BASE, SnpTerm
 from ldscope.regression.solve import dependencies
 from ldscope.store.combine import combine
-from ldscope.store.held import HeldStore
 from ldscope.store.manifest import ALL, COMMON, Sums
 from ldscope.store.published.common import Frequencies
 from ldscope.store.published.ldsc import check_no_scores_lost, open_ldsc
-from ldscope.store.reader import Store
+from ldscope.store.reader import HeldStore, Store
 from ldscope.store.totals import common_when_published, overlaps
 
 logger = logging.getLogger(__name__)

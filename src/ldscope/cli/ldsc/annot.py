@@ -26,9 +26,9 @@ def _run() -> None:
     if args.gene_set_file and (args.windowsize is None or args.windowsize < 0):
         parser.error("--gene-set-file needs a --windowsize of 0 or more")
 
+    from ldscope.api.arguments import refuse_inputs, refuse_other_files
     from ldscope.api.ldsc.annot import count_in_intervals, count_near_genes
     from ldscope.api.ldsc.files import write_files
-    from ldscope.api.outputs import refuse_inputs, refuse_other_files
 
     genes = args.gene_set_file, args.gene_coord_file
     refuse_inputs(args.annot_file, [args.bimfile, args.bed_file, *genes])

@@ -24,7 +24,7 @@ def logged(parser: ArgumentParser, args: Namespace, work: str) -> Iterator[Log]:
     args.out = os.path.expanduser(args.out)  # noqa: PTH111 - keeps a closing slash
     path, started = Path(f"{args.out}.log"), time.time()
     if path.exists():
-        from ldscope.api.outputs import refuse_inputs
+        from ldscope.api.arguments import refuse_inputs
 
         refuse_inputs(path, vars(args).values())
     path.parent.mkdir(parents=True, exist_ok=True)

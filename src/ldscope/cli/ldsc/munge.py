@@ -71,9 +71,9 @@ def _run() -> None:
     parser = _parser()
     args = parser.parse_args()
     with logged(parser, args, "Conversion") as log:
+        from ldscope.api.arguments import refuse_inputs
         from ldscope.api.ldsc.files import write_files
         from ldscope.api.ldsc.munge import Limits, munge_as_ldsc
-        from ldscope.api.outputs import refuse_inputs
 
         exclusive(args, "no_alleles", "merge_alleles")
         exclusive(args, "daner", "daner_n")

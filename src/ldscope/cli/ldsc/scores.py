@@ -6,9 +6,9 @@ from math import isfinite
 import numpy as np
 import polars as pl
 
+from ldscope.api.arguments import refuse_inputs
 from ldscope.api.ldsc.files import write_files
 from ldscope.api.ldsc.scores import Binning, LdScores, ld_scores
-from ldscope.api.outputs import refuse_inputs
 from ldscope.cli.ldsc.layout import aligned, short
 from ldscope.cli.ldsc.log import Log, exclusive, numbers
 from ldscope.errors import InputError

@@ -33,7 +33,7 @@ from ldscope.engine.products.kernels import (
     add_pairs,
 )
 from ldscope.engine.scores import ScoreSet
-from ldscope.model.products import snp_weights
+from ldscope.model.pairset import snp_weights
 from ldscope.store.products import ShardProducts, read_products
 
 _CELLS_AT_ONCE = 1 << 19  # SNPs x pair terms, to stay in cache

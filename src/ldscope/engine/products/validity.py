@@ -11,7 +11,7 @@ from ldscope.engine.options import FitOptions
 from ldscope.engine.record import ld_kind
 from ldscope.engine.regress import Regression
 from ldscope.engine.scores import ScoreSet
-from ldscope.store.held import HeldStore
+from ldscope.store.reader import HeldStore
 
 SAME_N = 0.005  # of the median N
 LEAST_COVERAGE = 0.6  # of the pairs that the store has products for

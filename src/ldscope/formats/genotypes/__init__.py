@@ -8,8 +8,8 @@ from typing import Protocol
 import polars as pl
 from numpy.typing import NDArray
 
+from ldscope import drafts
 from ldscope.errors import InputError
-from ldscope.formats import drafts
 from ldscope.formats.files import PathLike, chromosome_files, expand
 from ldscope.formats.plink_text import variant_batches
 

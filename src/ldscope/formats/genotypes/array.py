@@ -8,11 +8,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ldscope.errors import InputError, some
-from ldscope.formats.chromosomes import chromosome_names
-from ldscope.formats.column_names import BP_NAMES, CHR_NAMES, SNP_NAMES
 from ldscope.formats.frames import Frame, as_text, find_name, id_table, to_polars
 from ldscope.formats.genotypes import named
 from ldscope.formats.samples import FAMILY_NAMES, PERSON_NAMES
+from ldscope.formats.spellings import BP_NAMES, CHR_NAMES, SNP_NAMES, chromosome_names
 
 _NAMES = {
     "CHR": CHR_NAMES,

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from ldscope.errors import InputError
 from ldscope.formats.ancestral import ancestral_allele
-from ldscope.formats.chromosomes import chromosome_names
 from ldscope.formats.genotypes import named
 from ldscope.formats.genotypes.packing import pack_calls, pack_if_whole, unpack_calls
+from ldscope.formats.spellings import chromosome_names
 
 Site = tuple[str, str | None, int, str, str, str | None]
 # A site, with a count of A1 (int8, negative where missing) or a dosage (float32, NaN) a sample.

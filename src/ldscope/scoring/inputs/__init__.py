@@ -8,7 +8,7 @@ from typing import Protocol
 import polars as pl
 from numpy.typing import NDArray
 
-from ldscope.formats.stamps import Stamps
+from ldscope.formats.files import Stamps
 from ldscope.ld.adjusted import Loadings
 from ldscope.ld.moments import SnpMoments
 from ldscope.ld.source import LDSource

@@ -10,11 +10,10 @@ import xxhash
 from numpy.typing import NDArray
 
 from ldscope import progress
-from ldscope.formats.files import digest
+from ldscope.formats.files import Stamps, digest
 from ldscope.formats.genotypes import GenotypeFile, open_genotypes
 from ldscope.formats.genotypes.bed import BedCalls
 from ldscope.formats.samples import select_samples
-from ldscope.formats.stamps import Stamps
 from ldscope.ld.adjusted import CallCovariances, Loadings, dosage_covariances
 from ldscope.ld.dosages import DosageLD
 from ldscope.ld.hardcalls import HardCallLD, count_moments

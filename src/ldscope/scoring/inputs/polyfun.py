@@ -12,10 +12,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ldscope.errors import InputError
-from ldscope.formats.files import digest, for_chromosome
+from ldscope.formats.files import Stamps, digest, for_chromosome
 from ldscope.formats.frequencies import allele_frequencies
 from ldscope.formats.polyfun import UNPUBLISHED, LdFile
-from ldscope.formats.stamps import Stamps
 from ldscope.ld.moments import SnpMoments
 from ldscope.ld.precomputed import PrecomputedLD, StoredMatrix
 from ldscope.ld.source import LDSource

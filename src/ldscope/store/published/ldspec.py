@@ -13,8 +13,14 @@ from ldscope import progress
 from ldscope.errors import InputError, some
 from ldscope.formats.annot import read_annot
 from ldscope.formats.files import for_chromosome
-from ldscope.formats.ldsc_scores import ANNOT
-from ldscope.formats.ldspec_scores import AVGR, PAIRS, SCORES, read_avgr, read_score_file
+from ldscope.formats.ldsc_scores import (
+    ANNOT,
+    AVGR,
+    LDSPEC_SCORES,
+    PAIRS,
+    read_avgr,
+    read_score_file,
+)
 from ldscope.formats.pair_matrix import pair_term_name, read_pair_matrix
 from ldscope.formats.plink_text import read_variants
 from ldscope.formats.score_files import Files, chromosome_in_name, stem_of
@@ -22,7 +28,6 @@ from ldscope.formats.text import open_table
 from ldscope.model.pairset import PairSet
 from ldscope.model.terms import PairTerm
 from ldscope.store import totals
-from ldscope.store.held import HeldStore
 from ldscope.store.manifest import ALL, Sums
 from ldscope.store.published.common import (
     Companions,
@@ -35,6 +40,7 @@ from ldscope.store.published.common import (
     rows_in,
     score_table,
 )
+from ldscope.store.reader import HeldStore
 
 _FOLDERS_SEARCHED = 3  # the scores' own, and the two above it
 Found = dict[str, dict[str, Path]]  # by chromosome, each term's file
@@ -261,7 +267,7 @@ def _find(
 
 def _one(files: list[Path], scores: Path, suffix: str, option: str) -> Path:
     """The only file, or the one that is named like the scores."""
-    stem = Path(stem_of(scores, SCORES)).name
+    stem = Path(stem_of(scores, LDSPEC_SCORES)).name
     alike = [f for f in files if stem.startswith(Path(stem_of(f, suffix)).name)]
     if len(chosen := alike or files) > 1:
         raise InputError(

@@ -1,12 +1,18 @@
-"""One spelling for a chromosome's name."""
+"""How tables spell chromosomes, and the names of the columns that identify a SNP."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping
 
 import polars as pl
 
 _SAME_CHROMOSOME = {"23": "X", "X": "23", "24": "Y", "Y": "24", "M": "MT", "MT": "M"}
 _DECORATION = re.compile(r"^(chr(?!om)(?=.))?(0+(?=\d+(\.0)?$)|0(?=\d[a-z]$))?", re.IGNORECASE)
+# Best first. A GWAS has many more names, by producer, in `sumstats/dialects.py`.
+SNP_NAMES = ("SNP", "RSID", "RS_ID", "SNPID", "SNP_ID", "MARKERNAME", "ID")
+CHR_NAMES = ("CHR", "CHROM", "CHROMOSOME")
+BP_NAMES = ("BP", "POS", "POSITION", "BASE_PAIR_LOCATION")
+ALLELE_NAMES = {"A1": ("A1", "ALT", "ALLELE1"), "A2": ("A2", "REF", "ALLELE2")}
+NO_ID = "."  # in a SNP column, it names no SNP in particular
 
 
 def chromosome_name(name: str) -> str:
@@ -53,3 +59,8 @@ def chromosome_aliases(names: Collection[str]) -> dict[str, str]:
     """
     others = (other for other in _SAME_CHROMOSOME if other not in names)
     return {other: name for other in others if (name := find_chromosome(other, names))}
+
+
+def every_name(spellings: Mapping[str, Iterable[str]]) -> list[str]:
+    """All the spellings of all the columns."""
+    return [name for names in spellings.values() for name in names]

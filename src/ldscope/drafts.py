@@ -109,6 +109,19 @@ def sync(path: Path) -> None:
         os.close(descriptor)
 
 
+def write_file(file: Path, content: bytes, *, overwrite: bool = True) -> None:
+    """Write a small file whole or not at all. Without `overwrite`, the first writer's stays."""
+    with draft(file.parent) as folder:
+        (written := folder / file.name).write_bytes(content)
+        sync(written)
+        if not overwrite:
+            with suppress(OSError):  # another job was first, or the file system has no links
+                file.hardlink_to(written)
+        if overwrite or not file.exists():
+            written.replace(file)
+        sync(file.parent)
+
+
 def publish(folder: Path, final: Path) -> bool:
     """Give a complete folder its name, unless another job's has it already."""
     with ThreadPoolExecutor(8) as pool:  # waits that overlap share one write of the journal
