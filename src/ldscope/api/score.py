@@ -42,9 +42,9 @@ class _ScoreFunction(Protocol[P]):
     """The type of `score`, whose result depends on `dry_run` and `shard`."""
 
     @overload
-    def __call__(self, *args: Any, dry_run: Literal[True], **kwargs: Any) -> Forecast: ...
+    def __call__(self, *args: Any, dry_run: Literal[True], **kwargs: Any) -> Forecast: ...  # type: ignore[overload-overlap]
     @overload
-    def __call__(self, *args: Any, shard: str, **kwargs: Any) -> None: ...
+    def __call__(self, *args: Any, shard: str, **kwargs: Any) -> None: ...  # type: ignore[overload-overlap]
     @overload
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> Store: ...
 

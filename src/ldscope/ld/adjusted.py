@@ -15,6 +15,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from ldscope.arrays import Floats, Mask
 from ldscope.jit import kernel
 from ldscope.ld import bitplanes
 from ldscope.ld.bitplanes import PER_WORD, Plane
@@ -31,10 +32,10 @@ _SLICE_WORDS = 128  # 256 KiB of covariates, for the L2 cache
 class Loadings:
     """Each SNP's row of the correction. A SNP with no variance left has an `inflation` of 0."""
 
-    linear: NDArray[np.float64]  # (SNPs, k): L, for the counted allele
-    quadratic: NDArray[np.float64]  # (SNPs, k): M
-    inflation: NDArray[np.float64]  # f
-    unit: NDArray[np.float64]  # |scale| SD, which is 1 for Pearson's r
+    linear: Floats  # (SNPs, k): L, for the counted allele
+    quadratic: Floats  # (SNPs, k): M
+    inflation: Floats  # f
+    unit: Floats  # |scale| SD, which is 1 for Pearson's r
 
     @classmethod
     def of(cls, covariances: NDArray, moments: SnpMoments, scale: NDArray) -> "Loadings":
@@ -93,10 +94,10 @@ class _AdjustedTargets:
         _correct(square, shared, inflation[rows], inflation[self._snps])
         square[own, own] = diagonal
 
-    def _in_units(self, snps: slice) -> NDArray[np.float64]:
+    def _in_units(self, snps: slice) -> Floats:
         return self._source.loadings.linear[snps] * self._source.loadings.unit[snps, None]
 
-    def _product(self, rows: NDArray, columns: NDArray) -> NDArray[np.float64]:
+    def _product(self, rows: NDArray, columns: NDArray) -> Floats:
         out = self._shared[: len(rows) * columns.shape[1]].reshape(len(rows), -1)
         return np.dot(rows, columns, out=out)
 
@@ -110,9 +111,7 @@ def _correct(square: NDArray, shared: NDArray, by_row: NDArray, by_column: NDArr
             values[column] = left * factor * by_column[column] if abs(left) > ROUNDING else 0.0
 
 
-def dosage_covariances(
-    dosages: NDArray[np.floating], basis: NDArray[np.float64]
-) -> NDArray[np.float64]:
+def dosage_covariances(dosages: NDArray[np.floating], basis: Floats) -> Floats:
     """Return the covariances that `Loadings.of` takes, with missing calls at the mean."""
     centred = centre(dosages)[0]
     return np.array([centred @ basis, np.square(centred) @ basis]) / len(basis)
@@ -121,14 +120,14 @@ def dosage_covariances(
 class CallCovariances:
     """The same covariances for hard calls, as sums over the carriers of the minor allele."""
 
-    def __init__(self, used: NDArray[np.bool_], basis: NDArray[np.float64]) -> None:
+    def __init__(self, used: Mask, basis: Floats) -> None:
         self._mask, (self._n_people, self._count) = bitplanes.sample_mask(used), basis.shape
         self._groups = np.zeros((-(-self._count // _LANES), len(used), _LANES))
         for group, first in zip(self._groups, range(0, self._count, _LANES), strict=True):
             columns = basis[:, first : first + _LANES]
             group[used, : columns.shape[1]] = columns
 
-    def __call__(self, packed: NDArray[np.uint8], frequency: NDArray) -> NDArray[np.float64]:
+    def __call__(self, packed: NDArray[np.uint8], frequency: NDArray) -> Floats:
         calls, a1_is_minor = bitplanes.to_plane(packed, self._mask), frequency <= 0.5
         sums = np.zeros((len(self._groups), len(calls), 3, _LANES))
         for group, out in zip(self._groups, sums, strict=True):

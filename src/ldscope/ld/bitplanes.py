@@ -10,6 +10,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
+from ldscope.arrays import Mask
 from ldscope.jit import kernel
 from ldscope.ld.source import TILE, Tiling
 from ldscope.simd import aligned, load, popcount, store, zeros
@@ -25,7 +26,7 @@ _PAGE_BYTES = 1 << 20  # small tiles are read and decoded this much at a time
 KEPT_BYTES = 16 << 20  # so that a narrow window's tiles are decoded once, for all their uses
 
 
-def sample_mask(used: NDArray[np.bool_]) -> Plane:
+def sample_mask(used: Mask) -> Plane:
     """One row of a plane, with the low bit set for each sample in use."""
     bits = np.zeros((-(-len(used) // PER_VECTOR) * PER_VECTOR, 2), np.bool_)
     bits[: len(used), 0] = used
@@ -53,7 +54,7 @@ def count_calls(calls: Plane, mask: Plane, counts: NDArray[np.int64]) -> None:
 
 
 @kernel
-def recode(calls: Plane, mask: Plane, a1_is_minor: NDArray[np.bool_], missing: Plane) -> None:
+def recode(calls: Plane, mask: Plane, a1_is_minor: Mask, missing: Plane) -> None:
     """Recode calls in place as 00, 01, 11 for 0, 1, 2 minor alleles, and 00 if missing.
 
     In this unary code, the distance between two SNPs is the popcount of their XOR. The mask of
@@ -113,7 +114,7 @@ class DecodedCalls:
         self,
         read: Callable[[slice], NDArray[np.uint8]],
         mask: Plane,
-        a1_is_minor: NDArray[np.bool_],
+        a1_is_minor: Mask,
         missing: NDArray,
         tiling: Tiling,
     ) -> None:

@@ -14,6 +14,7 @@ moment both come from these integers, and a zero covariance is exactly zero.
 import numpy as np
 from numpy.typing import NDArray
 
+from ldscope.arrays import Floats
 from ldscope.jit import inline, kernel
 from ldscope.ld.bitplanes import LOW, Plane
 from ldscope.ld.deltas import GROUP, NO_PARENT
@@ -76,9 +77,9 @@ def _sum_lists(plane: NDArray, lists: tuple, sums: NDArray, is_mask: bool) -> No
 @kernel
 def products(
     planes: NDArray[np.int8],
-    columns: NDArray[np.float64],
+    columns: Floats,
     partners: NDArray[np.int64],
-    rows: NDArray[np.float64],
+    rows: Floats,
     sums: NDArray[np.int32],
     summed: int,
     squares: Squares,
@@ -139,9 +140,9 @@ def correlate(
     partner_tile: tuple,
     targets: NDArray,
     partners: NDArray,
-    rows: NDArray[np.float64],
-    scale: NDArray[np.float64],
-    missing: NDArray[np.float64],
+    rows: Floats,
+    scale: Floats,
+    missing: Floats,
     r: NDArray,
 ) -> None:
     """Fill in `r` for the pairs whose partner is in `partner_tile`.

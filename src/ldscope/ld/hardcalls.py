@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from ldscope.arrays import Floats, Mask
 from ldscope.ld import bitplanes, gram
 from ldscope.ld.bitplanes import LANES, PER_WORD, DecodedCalls
 from ldscope.ld.deltas import Deltas
@@ -20,7 +21,7 @@ SLICE_SAMPLES = 4096  # 256 KiB of a plane, for the L2 cache. Lists can address 
 ReadCalls = Callable[[NDArray], NDArray[np.uint8]]  # file rows to calls in PLINK's packing
 
 
-def count_moments(packed: NDArray[np.uint8], used: NDArray[np.bool_]) -> SnpMoments:
+def count_moments(packed: NDArray[np.uint8], used: Mask) -> SnpMoments:
     """The moments of some SNPs' calls, over the samples in use."""
     mask = bitplanes.sample_mask(used)
     counts = np.empty((3, len(packed)), np.int64)
@@ -52,9 +53,9 @@ class HardCallLD:
         self,
         read: ReadCalls,
         rows: NDArray,
-        used: NDArray[np.bool_],
+        used: Mask,
         moments: SnpMoments,
-        scale: NDArray[np.float64],
+        scale: Floats,
         tile_snps: int = TILE,
         cache_bytes: float = np.inf,
     ) -> None:
@@ -134,9 +135,9 @@ class HardCallLD:
 class _Coefficients:
     """The per-SNP arguments of `gram.products` for one kind of product."""
 
-    rows: NDArray[np.float64]
+    rows: Floats
     planes: dict[str, tuple[NDArray, NDArray]]  # each plane's sum and weight
-    scale: NDArray[np.float64]
+    scale: Floats
 
 
 class _CallTargets:

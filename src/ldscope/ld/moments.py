@@ -8,17 +8,19 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from ldscope.arrays import Floats
+
 
 @dataclass(frozen=True)
 class SnpMoments:
     """Moments of the A1 count g over a panel's individuals, with missing calls set to the mean."""
 
     n_samples: int
-    called: NDArray[np.float64]  # individuals with a call
-    total: NDArray[np.float64]  # the sum of g; NaN where the frequency is not known
-    variance: NDArray[np.float64]
-    kurtosis: NDArray[np.float64]  # mean(x^4) of the standardised column; 0 for a constant SNP
-    heterozygotes: NDArray[np.float64]  # NaN unless the calls are hard
+    called: Floats  # individuals with a call
+    total: Floats  # the sum of g; NaN where the frequency is not known
+    variance: Floats
+    kurtosis: Floats  # mean(x^4) of the standardised column; 0 for a constant SNP
+    heterozygotes: Floats  # NaN unless the calls are hard
     n_covariates: int = field(default=0, kw_only=True)  # whose part is out of the kurtosis
 
     @classmethod
@@ -44,7 +46,7 @@ class SnpMoments:
         return cls(n_samples, called, total, second, kurtosis, np.full(len(total), np.nan))
 
     @classmethod
-    def of_frequencies(cls, n_samples: int, frequency: NDArray[np.float64]) -> "SnpMoments":
+    def of_frequencies(cls, n_samples: int, frequency: Floats) -> "SnpMoments":
         """Find the moments under Hardy-Weinberg equilibrium: kurtosis is 1 / variance."""
         variance = np.nan_to_num(2 * frequency * (1 - frequency), nan=1.0)
         called, unknown = (np.full(len(frequency), value) for value in (float(n_samples), np.nan))
@@ -69,17 +71,17 @@ class SnpMoments:
         return self.n_samples - self.n_covariates
 
     @cached_property
-    def frequency(self) -> NDArray[np.float64]:
+    def frequency(self) -> Floats:
         """The frequency of A1, or 0 where no call was made."""
         return self.total / np.maximum(2 * self.called, 1)
 
     @cached_property
-    def maf(self) -> NDArray[np.float64]:
+    def maf(self) -> Floats:
         """The minor allele frequency, from counts, as 1 - 0.95 is not 0.05 in floating point."""
         return np.minimum(self.total, 2 * self.called - self.total) / np.maximum(2 * self.called, 1)
 
     @cached_property
-    def heterozygosity(self) -> NDArray[np.float64]:
+    def heterozygosity(self) -> Floats:
         """v = 2p(1 - p), the variance under Hardy-Weinberg equilibrium."""
         return 2 * self.maf * (1 - self.maf)
 
@@ -100,6 +102,6 @@ def centre(dosages: NDArray[np.floating]) -> tuple[NDArray, NDArray, NDArray]:
     return values, called, total
 
 
-def reciprocal(values: NDArray) -> NDArray[np.float64]:
+def reciprocal(values: NDArray) -> Floats:
     """1 / x, and 0 for 0: a constant SNP is correlated with nothing."""
     return np.divide(1.0, values, out=np.zeros(len(values)), where=values != 0)

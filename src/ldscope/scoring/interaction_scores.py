@@ -15,6 +15,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from ldscope.arrays import Floats, Mask
 from ldscope.jit import kernel
 from ldscope.ld.moments import SnpMoments
 from ldscope.model.window import Bounds
@@ -32,8 +33,8 @@ class InteractionScores:
     def __init__(
         self,
         bounds: Sequence[Bounds],
-        weights: NDArray[np.float64],
-        local_weights: NDArray[np.float64],
+        weights: Floats,
+        local_weights: Floats,
         moments: SnpMoments,
         shard: ShardWindows,
         convention: Convention,
@@ -59,7 +60,7 @@ class InteractionScores:
             span = tile * strip.tile_snps, len(targets), targets.start
             _fold(*squares, *span, self.bounds, *rule, self.bias, self.with_self, scratch, out)
 
-    def totals(self, common: NDArray[np.bool_]) -> NDArray[np.float64]:
+    def totals(self, common: Mask) -> Floats:
         """The sum of w_k over targets j and their partners k != j, as (2, weights, windows).
 
         The first axis is all pairs, then those of two common SNPs.

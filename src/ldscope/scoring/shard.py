@@ -1,7 +1,8 @@
-"""Compute one shard."""
+"""Compute the scores of one shard of a store, or one chromosome's LD scores in memory."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -9,20 +10,23 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from ldscope import progress
 from ldscope.ld.adjusted import AdjustedLD
 from ldscope.ld.moments import SnpMoments, reciprocal
 from ldscope.ld.source import LDSource
 from ldscope.model.pairset import PairSet
 from ldscope.model.terms import BASE
-from ldscope.model.window import Window
+from ldscope.model.window import Bounds, Window
 from ldscope.scoring.device import using
 from ldscope.scoring.inputs import SnpRun
 from ldscope.scoring.interaction_scores import InteractionScores
 from ldscope.scoring.pair_scores import PairScores
 from ldscope.scoring.pair_signs import settle_terms
-from ldscope.scoring.panel import SNP_COLUMNS, turn_flipped
+from ldscope.scoring.panel import SNP_COLUMNS, Origin, turn_flipped
 from ldscope.scoring.plan import ShardJob
 from ldscope.scoring.product_moments import ProductMoments
+from ldscope.scoring.selection import VariantSelection
+from ldscope.scoring.settings import CONVENTIONS, Tuning
 from ldscope.scoring.snp_scores import SnpScores
 from ldscope.scoring.strips import Folds, Walk
 from ldscope.scoring.sums import shard_sums
@@ -68,7 +72,7 @@ def _score(
 
     grid = manifest.alpha_grid
     at_nodes = grid.weights(moments.heterozygosity) if grid else np.empty((0, len(snps)))
-    slabs = partial(weighted_slabs, annotations + scored, weights, tuning.tile_snps, at_nodes)
+    slabs = partial(_weighted_slabs, annotations + scored, weights, tuning.tile_snps, at_nodes)
 
     n_pair_terms = len(manifest.pair_terms)
     products = None
@@ -107,7 +111,7 @@ def _score(
     )
 
 
-def weighted_slabs(
+def _weighted_slabs(
     annotations: list[NDArray], weights: NDArray, tile_snps: int, others: Iterable[NDArray] = ()
 ) -> Iterator[NDArray]:
     """The weighted annotations, then `others` as they are, a few tiles of SNPs at a time."""
@@ -185,3 +189,44 @@ def _score_table(job: ShardJob, snps: pl.DataFrame, columns: dict[str, NDArray])
     table = snps.select(chromosome, "SNP", "BP", "A1", "A2", "FREQ", "MAF")
     table = table.hstack(scores)
     return table if snps["scored"].all() else table.filter(snps["scored"])
+
+
+@dataclass
+class AnyVariant(VariantSelection):
+    """A selection by `extract` and the genotypes alone, whatever the alleles or position."""
+
+    def by_listing(self, snps: pl.DataFrame, removed: Counter[str]) -> pl.DataFrame:
+        return snps if self.extract is None else snps.filter(pl.col("SNP").is_in(self._extracted))
+
+
+def plain_scores(
+    origin: Origin,
+    snps: pl.DataFrame,
+    bounds: Bounds,
+    annotations: list[NDArray],
+    weights: NDArray,
+    threads: int,
+) -> NDArray[np.float64]:
+    """Compute one chromosome's LD scores as (annotations, SNPs), with alleles as listed."""
+    tuning, n_samples = Tuning(), origin.input.n_samples
+    moments, tile = SnpMoments.from_frame(n_samples, snps), tuning.tile_snps
+    run = SnpRun(snps, origin.rows(snps), moments, reciprocal(np.sqrt(moments.variance)), tile)
+    windows = ShardWindows(bounds, slice(0, len(snps)), len(snps), tile)
+    bias = CONVENTIONS["standard"].bias(n_samples)
+    scores = SnpScores(_weighted_slabs(annotations, weights, tile), windows, bias, np.float64)
+    walk = Walk(origin.input.ld(run), windows, Folds(scores, None, None), tuning)
+    with progress.task("Scoring", len(snps), "SNPs") as scoring:
+        for n_snps in walk.run(threads):
+            scoring.advance(n_snps)
+    return scores.values
+
+
+def chunk_rounded(bounds: Bounds, chunk: int) -> Bounds:
+    """The wider windows of ldsc, which works through `chunk` SNPs at a time.
+
+    A chunk reaches back to the start of the chunk in which its first SNP's window begins, and a
+    pair that counts for the later SNP counts for the earlier one too.
+    """
+    snp = np.arange(bounds.shape[1])
+    first = bounds[0, snp // chunk * chunk].astype(np.int64) // chunk * chunk
+    return np.array([first, np.cumsum(np.bincount(first, minlength=len(snp)))], np.int32)

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from ldscope.arrays import Floats, Mask
 from ldscope.errors import InputError
 from ldscope.simulate.cohort import WIDTH, Cohort, ReplicateMatrix
 from ldscope.simulate.design import Cases
@@ -13,7 +14,7 @@ _POWER_STEPS = 6
 _CONSTANT = 1e-4  # a share of a SNP's sum of squares that is only rounding
 
 
-def principal_components(cohort: Cohort, count: int, scratch: Path) -> NDArray[np.float64]:
+def principal_components(cohort: Cohort, count: int, scratch: Path) -> Floats:
     """(individuals, count) of variance 1, by subspace iteration on X X'. They depend on no seed."""
     if count > min(cohort.n_people - 3, cohort.n_snps):
         raise InputError(f"The panel is too small for {count} principal components. Ask for fewer.")
@@ -28,15 +29,15 @@ def principal_components(cohort: Cohort, count: int, scratch: Path) -> NDArray[n
     return basis[:, :count] * np.sqrt(cohort.n_people)
 
 
-def overlapping(n_people: int, overlap: float, rng: np.random.Generator) -> NDArray[np.bool_]:
+def overlapping(n_people: int, overlap: float, rng: np.random.Generator) -> Mask:
     """(2, samples): two studies of one size that cover everyone, and share `overlap` of each."""
     size, rank = int(n_people / (2 - overlap)), rng.permutation(n_people)
     return np.array([rank < size, rank >= n_people - size])
 
 
 def ascertain(
-    liability: NDArray, available: NDArray[np.bool_], cases: Cases, rng: np.random.Generator
-) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    liability: NDArray, available: Mask, cases: Cases, rng: np.random.Generator
+) -> tuple[Mask, Mask]:
     """The cases, who have the highest liabilities, and the largest study with the share asked."""
     is_case = np.zeros(len(liability), np.bool_)
     is_case[np.argsort(-liability)[: round(cases.prevalence * len(liability))]] = True
@@ -57,7 +58,7 @@ def ascertain(
 def z_scores(
     cohort: Cohort,
     y: NDArray,
-    studied: NDArray[np.bool_] | None,
+    studied: Mask | None,
     covariates: NDArray,
     out: ReplicateMatrix,
 ) -> None:

@@ -16,6 +16,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from ldscope.arrays import Floats, Mask
 from ldscope.model.pairset import PairSet
 from ldscope.model.terms import PairTerm
 from ldscope.simulate.genotypes import WIDTH, Matrix, StandardisedCalls
@@ -41,8 +42,8 @@ class Cohort:
     snps: pl.DataFrame  # CHR SNP BP A1 A2 MAF
     chromosomes: tuple[CohortChromosome, ...]
     rows: NDArray[np.int64]  # in each SNP's file
-    mean: NDArray[np.float64]  # of the file's counts
-    scale: NDArray[np.float64]  # 1 / SD; negative where the file counts A2
+    mean: Floats  # of the file's counts
+    scale: Floats  # 1 / SD; negative where the file counts A2
     annotations: dict[str, NDArray]  # Boolean where binary; without `base`
     pair_terms: tuple[PairTerm, ...]
     pairs: PairSet  # in order of `first`, numbered along the genome; `start` may be any SNP
@@ -58,7 +59,7 @@ class Cohort:
         return len(self.snps)
 
     @cached_property
-    def maf(self) -> NDArray[np.float64]:
+    def maf(self) -> Floats:
         return self.snps["MAF"].to_numpy()
 
     @cached_property
@@ -75,9 +76,7 @@ class Cohort:
         raw = chromosome.read(self.rows[snps])
         return StandardisedCalls(raw, self.mean[snps], self.scale[snps], self.n_people)
 
-    def values(
-        self, effects: Callable[[slice], Matrix], among: NDArray[np.bool_] | None = None
-    ) -> NDArray[np.float64]:
+    def values(self, effects: Callable[[slice], Matrix], among: Mask | None = None) -> Floats:
         """X b, (samples, WIDTH), over the SNPs `among`. `effects` gives a run's (SNPs, WIDTH)."""
 
         def task(item: tuple[CohortChromosome, slice]) -> Matrix:
@@ -93,7 +92,7 @@ class Cohort:
         spans = (item for item in self.spans(TASK_SNPS) if among is None or among[item[1]].any())
         return self.summed(task, spans)
 
-    def summed(self, task: Callable[[Any], Matrix], items: Iterable) -> NDArray[np.float64]:
+    def summed(self, task: Callable[[Any], Matrix], items: Iterable) -> Floats:
         """The sum of tasks' (individuals, WIDTH) values, in a fixed order."""
         total = np.zeros((self.n_people, WIDTH))
         for part in self.map(task, items):

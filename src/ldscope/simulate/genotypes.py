@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from ldscope.arrays import Floats, Mask
 from ldscope.jit import inline, kernel
 from ldscope.simd import load, lowest_bit, store
 
@@ -95,8 +96,8 @@ class StandardisedCalls:
     """Some SNPs' genotypes as x = (count - mean) * scale, with 0 for a missing call."""
 
     raw: NDArray  # as `GenotypeFile.read` gives them
-    mean: NDArray[np.float64]
-    scale: NDArray[np.float64]
+    mean: Floats
+    scale: Floats
     n_people: int
 
     def tiles(self) -> Iterator[tuple[slice, Matrix]]:
@@ -146,10 +147,10 @@ class StandardisedCalls:
             total[~rare] = part
         return total
 
-    def _is_rare(self) -> NDArray[np.bool_]:
+    def _is_rare(self) -> Mask:
         return (np.abs(self.mean - 1) >= 1 - 2 * _SPARSE_MAF) & (self.raw.dtype == np.uint8)
 
-    def _only(self, snps: NDArray[np.bool_]) -> "StandardisedCalls":
+    def _only(self, snps: Mask) -> "StandardisedCalls":
         if snps.all():
             return self
         return StandardisedCalls(self.raw[snps], self.mean[snps], self.scale[snps], self.n_people)
@@ -159,7 +160,7 @@ class StandardisedCalls:
         levels = (np.array([2, np.nan, 1, 0]) - self.mean[:, None]) * self.scale[:, None]
         return np.nan_to_num(levels).astype(np.float32)
 
-    def _sparse(self, snps: NDArray[np.bool_], squared: bool = False) -> RareCalls:
+    def _sparse(self, snps: Mask, squared: bool = False) -> RareCalls:
         calls = self._only(snps)
         return RareCalls(calls.raw, calls._levels() ** (1 + squared), calls.mean > 1)
 

@@ -37,7 +37,8 @@ class SumstatsWriter:
         return table.filter(~np.isnan(z)) if np.isnan(z).any() else table
 
     def write(self, path: Path, z: NDArray[np.float32], n: int) -> None:
-        """Z has four decimals. The rest of each line is formatted once for all files."""
+        """Write Z to four decimals. The rest of each line is formatted once for all files."""
+        # With Polars' `write_csv`, 100 GWAS of 100,000 SNPs take 1.3 times as long to simulate.
         text, edges = self._starts
         end = np.frombuffer(f"\t{n}\n".encode(), np.uint8)
         with xopen(path, "wb", compresslevel=1, threads=0) as file:

@@ -6,12 +6,11 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from ldscope.arrays import Floats, Mask
 from ldscope.jit import kernel
 from ldscope.model.pairset import PairSet
 from ldscope.model.terms import PairTerm
 from ldscope.simd import lowest_bit
-
-Floats = NDArray[np.float64]
 
 
 class PairSums:
@@ -45,7 +44,7 @@ class PairSums:
         return np.where(self._is_proximity, 0, totals - expected)
 
 
-def _cells(pairs: PairSet, is_proximity: NDArray[np.bool_]) -> tuple[PairSet, Floats]:
+def _cells(pairs: PairSet, is_proximity: Mask) -> tuple[PairSet, Floats]:
     """The cells, and the share of each that lies in each term: (terms, cells)."""
     keys, place = np.unique(pairs.first.astype(np.int64) << 32 | pairs.start, return_inverse=True)
 

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from ldscope.arrays import Floats, Mask
 from ldscope.errors import InputError
 from ldscope.model.terms import COMMON_MAF
 from ldscope.simulate import association
@@ -19,23 +20,21 @@ from ldscope.simulate.design import SimulationDesign
 from ldscope.simulate.effects import Architecture, maf_variance
 from ldscope.simulate.nonadditive import CisInteractions, Network, dominance_values
 
-Columns = NDArray[np.float64]  # (individuals, WIDTH)
-
 
 @dataclass
 class SimulatedTrait:
-    """One trait in a batch. `parts` add up to the liability, which has variance 1."""
+    """One trait in a batch. `parts`, each (individuals, WIDTH), add up to the liability."""
 
     number: int  # from 0
     effects: ReplicateMatrix  # times `factors["additive"]`
     z: ReplicateMatrix
     first: "SimulatedTrait | None" = None  # of a second trait
-    parts: dict[str, Columns] = field(default_factory=dict)
-    factors: dict[str, NDArray[np.float64]] = field(default_factory=dict)  # by part and column
-    common_variance: NDArray[np.float64] = field(init=False)
+    parts: dict[str, Floats] = field(default_factory=dict)
+    factors: dict[str, Floats] = field(default_factory=dict)  # by part and column
+    common_variance: Floats = field(init=False)
     networks: dict[int, Network] = field(default_factory=dict)  # by column
-    phenotype: Columns = field(init=False)
-    studied: NDArray[np.bool_] = field(init=False)
+    phenotype: Floats = field(init=False)
+    studied: Mask = field(init=False)
 
 
 class Simulator:
@@ -68,7 +67,7 @@ class Simulator:
             traits.append(trait)
         return traits
 
-    def causal(self, replicate: int) -> NDArray[np.bool_]:
+    def causal(self, replicate: int) -> Mask:
         """The causal SNPs, which two traits share."""
         return self.architecture.causal(self._rng(replicate, 0, "causal"))
 
@@ -89,7 +88,7 @@ class Simulator:
             raise InputError("[hidden] leaves the GWAS no SNPs. Lower its `causal` or `hubs`.")
         return z
 
-    def exposed(self, replicate: int) -> NDArray[np.bool_]:
+    def exposed(self, replicate: int) -> Mask:
         """The half of the individuals who live in the second environment."""
         n_people = self.cohort.n_people
         return self._rng(replicate, 0, "exposed").permutation(n_people) < n_people // 2
@@ -126,7 +125,7 @@ class Simulator:
         self,
         trait: SimulatedTrait,
         name: str,
-        values: Columns,
+        values: Floats,
         share: float,
         replicates: range,
         size: NDArray | None = None,
@@ -142,7 +141,7 @@ class Simulator:
         trait.factors[name] = np.sqrt(np.divide(share, size, out=np.zeros(WIDTH), where=size > 0))
         trait.parts[name] = values * trait.factors[name]
 
-    def _part(self, name: str, trait: SimulatedTrait, replicates: range) -> Columns:
+    def _part(self, name: str, trait: SimulatedTrait, replicates: range) -> Floats:
         design, cohort = self.design, self.cohort
         if name == "interactions":
             return self._interaction_values(trait, replicates)
@@ -165,7 +164,7 @@ class Simulator:
         sd = np.sqrt(maf_variance(self.cohort.maf, self.design.effects.alpha))
         return (self._rng(replicate, trait, part).standard_normal(len(sd)) * sd).astype(np.float32)
 
-    def _interaction_values(self, trait: SimulatedTrait, replicates: range) -> Columns:
+    def _interaction_values(self, trait: SimulatedTrait, replicates: range) -> Floats:
         r = self.design.second.interaction_rg if self.design.second else None
         for replicate in replicates:
             like = None
@@ -183,7 +182,7 @@ class Simulator:
         values = self.interactions.values(list(trait.networks.values()))
         return np.roll(values, column(replicates[0]), axis=1)
 
-    def _noise(self, trait: int, replicates: range) -> Columns:
+    def _noise(self, trait: int, replicates: range) -> Floats:
         n_people, noise = self.cohort.n_people, np.zeros((self.cohort.n_people, WIDTH))
         for replicate in replicates:
             draws = self._rng(replicate, 0, "noise").standard_normal(n_people)

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from ldscope.arrays import Floats, Mask
 from ldscope.errors import InputError, some
 from ldscope.formats.covariates import Covariates, read_covariates
 from ldscope.thresholds import COLLINEAR_COVARIATE, CONSTANT_COVARIATE
@@ -21,8 +21,8 @@ _FEWEST_SPARE = 3  # individuals beyond the covariates
 class CovariateBasis:
     """The covariates as uncorrelated columns, and the individuals who have them all."""
 
-    used: NDArray[np.bool_]  # of the panel's individuals
-    basis: NDArray[np.float64]  # (individuals in use, k): mean 0, variance 1 and uncorrelated
+    used: Mask  # of the panel's individuals
+    basis: Floats  # (individuals in use, k): mean 0, variance 1 and uncorrelated
 
 
 class CovariateFile:
@@ -32,7 +32,7 @@ class CovariateFile:
         self._path = path
         self._latest: tuple[pl.DataFrame, CovariateBasis] | None = None
 
-    def for_people(self, samples: pl.DataFrame, wanted: NDArray[np.bool_]) -> CovariateBasis:
+    def for_people(self, samples: pl.DataFrame, wanted: Mask) -> CovariateBasis:
         people = samples.select("FID", "IID", wanted=wanted)
         if self._latest is None or not self._latest[0].equals(people):
             covariates = read_covariates(self._path, samples, wanted)
@@ -40,7 +40,7 @@ class CovariateFile:
         return self._latest[1]
 
 
-def uncorrelated(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], list[int]]:
+def uncorrelated(values: Floats) -> tuple[Floats, list[int]]:
     """Gram-Schmidt after the constant: the new columns, and the old ones that they stand for."""
     n_people, kept = len(values), list[int]()
     rows = np.empty((values.shape[1], n_people))
@@ -55,7 +55,7 @@ def uncorrelated(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], list
     return rows[: len(kept)].T.copy(), kept
 
 
-def _basis(covariates: Covariates) -> NDArray[np.float64]:
+def _basis(covariates: Covariates) -> Floats:
     (basis, kept), names, path = uncorrelated(covariates.values), covariates.names, covariates.path
     if len(basis) < len(kept) + _FEWEST_SPARE:
         raise InputError(

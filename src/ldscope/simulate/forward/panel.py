@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 from pgenlib import PgenReader
 
+from ldscope.arrays import Floats
 from ldscope.formats.bed_writer import SnpBatch, write_bed
 from ldscope.formats.tsv import write_tsv
 from ldscope.simulate.forward.population import EvolvedRegion
@@ -70,9 +70,7 @@ def _snp_table(batch: SnpBatch, region: EvolvedRegion, number: int) -> pl.DataFr
     )
 
 
-def _trait(
-    genetic: NDArray[np.float64], h2: float, rng: np.random.Generator
-) -> NDArray[np.float64]:
+def _trait(genetic: Floats, h2: float, rng: np.random.Generator) -> Floats:
     """The noise is made uncorrelated with the genetic values in this cohort."""
     genetic = (genetic - genetic.mean()) / genetic.std()
     noise = rng.standard_normal(len(genetic))
@@ -80,7 +78,7 @@ def _trait(
     return h2**0.5 * genetic + (1 - h2) ** 0.5 * noise / noise.std()
 
 
-def _z_scores(bed: Path, n_snps: int, trait: NDArray[np.float64]) -> NDArray[np.float64]:
+def _z_scores(bed: Path, n_snps: int, trait: Floats) -> Floats:
     """z = x'y / sqrt(N), with x and y standardised."""
     people = len(trait)
     z, step = np.empty(n_snps), max(1, BATCH_CALLS // people)

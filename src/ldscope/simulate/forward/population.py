@@ -15,6 +15,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ldscope.arrays import Floats, Mask
+
 PAPER_SIZE = 10_000
 LENGTH_BP = 100_000
 RATE = 1e-8  # of mutation and of recombination, per base and generation
@@ -62,7 +64,7 @@ class EvolvedRegion:
     """A population's polymorphic SNPs, in order of position."""
 
     bp: NDArray[np.int64]  # from 1
-    effects: NDArray[np.float64]  # per derived allele
+    effects: Floats  # per derived allele
     haplotypes: NDArray[np.uint8]  # (SNPs, 2 x samples), 1 if derived; a sample's two are adjacent
 
     @property
@@ -70,15 +72,15 @@ class EvolvedRegion:
         return self.haplotypes[:, ::2] + self.haplotypes[:, 1::2]
 
     @property
-    def frequency(self) -> NDArray[np.float64]:
+    def frequency(self) -> Floats:
         return self.haplotypes.mean(axis=1)
 
     @property
-    def maf(self) -> NDArray[np.float64]:
+    def maf(self) -> Floats:
         copies, total = self.haplotypes.sum(axis=1), self.haplotypes.shape[1]
         return np.minimum(copies, total - copies) / total
 
-    def where(self, kept: NDArray[np.bool_]) -> "EvolvedRegion":
+    def where(self, kept: Mask) -> "EvolvedRegion":
         return EvolvedRegion(self.bp[kept], self.effects[kept], self.haplotypes[kept])
 
 

@@ -15,13 +15,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from ldscope.arrays import Floats
 from ldscope.model.model import PRESETS, PROXIMITY_BINS
 from ldscope.model.terms import LOW_FREQUENCY_MAF, MAF_CLASSES, in_maf_class
 from ldscope.simulate.forward.population import LENGTH_BP, EvolvedRegion
-
-Floats = NDArray[np.float64]
 
 TERMS = PRESETS["proximity"].pair_rules
 PAIR_KINDS = {"opposite": -1, "same": 1, "neutral": 0}  # by the sign of beta_i beta_j
