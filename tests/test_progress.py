@@ -1,3 +1,5 @@
+import io
+
 import pytest
 from dense_model import DenseModel
 
@@ -16,9 +18,10 @@ def test_time_left_follows_this_runs_pace(monkeypatch):
 def test_the_line_shows_the_outermost_task_with_an_end_in_sight():
     outer, inner = progress.Task("Fitting", 70, "traits"), progress.Task("{a}\x1b", 4, "bytes")
     inner.advance()
-    assert progress.status_line([outer, inner], inner.started, 79).startswith("{a}?  25%")
+    file = io.TextIOWrapper(io.BytesIO(), encoding="ascii")
+    assert progress.status_line([outer, inner], inner.started, 79, file).startswith("{a}?  25%")
     outer.advance(35)
-    line = progress.status_line([outer, inner], inner.started, 79, ascii=True)
+    line = progress.status_line([outer, inner], inner.started, 79, file)
     assert "35/70 traits" in line and len(line) == 79 and line.isascii()
 
 

@@ -14,11 +14,13 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from datetime import timedelta
 from typing import TextIO, TypeVar
 
 Item = TypeVar("Item")
 _WIDEST = 100
 
+stop_requested = threading.Event()  # once it is set, any thread's next step raises
 _running: list["Task"] = []  # the outermost first
 _listeners: list[Callable[["Task"], None]] = []
 _display: "_Display | None" = None
@@ -39,6 +41,9 @@ class Task:
         self._done_before, self._advanced = self.done, self.started
 
     def advance(self, units: int = 1) -> None:
+        """Count finished units, or raise `KeyboardInterrupt` if a stop was requested."""
+        if stop_requested.is_set():
+            raise KeyboardInterrupt
         self.done += units
         self._advanced = time.monotonic()
         for listener in _listeners:
@@ -110,37 +115,44 @@ def paused() -> Iterator[None]:
         yield
 
 
-def status_line(tasks: Sequence[Task], now: float, width: int, ascii: bool = False) -> str:
-    """The outermost task whose end can be foreseen, or else the innermost."""
-    from tqdm import tqdm
+def status_line(tasks: Sequence[Task], now: float, width: int, file: TextIO) -> str:
+    """A line for `file` on the outermost task whose end can be foreseen, or else the innermost."""
+    from rich.console import Console
+    from rich.progress_bar import ProgressBar
+    from rich.text import Text
 
     lead = next((t for t in tasks if t.seconds_left(now) is not None), tasks[-1])
-    left, clock = lead.seconds_left(now), tqdm.format_interval
-    size = tqdm.format_sizeof if max(lead.done, lead.total or 0) >= 10_000 else str
-    layout = "{desc}" + (f": {size(lead.done)} {lead.unit}" if lead.done else "")
-    if left is not None:
-        layout = "{desc} {percentage:3.0f}% |{bar}| " + f"{size(lead.done)}/{size(lead.total)}"
-        layout += f" {lead.unit}, {clock(left + 1)} left"
-    layout += f" [{clock(now - tasks[0].started)}]"
     label = "".join(c if c.isprintable() else "?" for c in lead.label)[: width // 2]
-    return tqdm.format_meter(
-        lead.done, lead.total, 0, width, prefix=label, ascii=ascii, bar_format=layout
-    )
+    elapsed = f"[{timedelta(seconds=int(now - tasks[0].started))}]"
+    if (left := lead.seconds_left(now)) is None or not lead.total:
+        line = Text(f"{label}: {lead.done:,} {lead.unit} " if lead.done else f"{label} ") + elapsed
+    else:
+        line = Text(f"{label} {lead.done / lead.total:4.0%} |")
+        end = f"| {lead.done:,}/{lead.total:,} {lead.unit}, {timedelta(seconds=int(left) + 1)} left"
+        room = max(width - line.cell_len - len(f"{end} {elapsed}"), 1)
+        console = Console(file=file, width=room, color_system=None, force_jupyter=False)
+        bar = "".join(part.text for part in console.render(ProgressBar(lead.total, lead.done)))
+        line += f"{bar:{room}}{end} {elapsed}"
+    line.truncate(width)
+    return line.plain
 
 
 class _Display(threading.Thread):
-    """Looks at the running tasks a few times a second, so that the work itself never draws."""
+    """Looks at the running tasks a few times a second, so that the work itself never draws.
+
+    Rich's own live display would need ipywidgets in a notebook, and hides the cursor, which a
+    killed run would leave hidden.
+    """
 
     def __init__(self, file: TextIO, delay: float) -> None:
         super().__init__(name="ldscope-progress", daemon=True)
         self._file, self._delay, self._drawn = file, delay, 0
 
     def run(self) -> None:
-        ascii = "utf" not in (self._file.encoding or "").lower()
         while _display is self:
             tasks, now = list(_running), time.monotonic()
             if tasks and now - tasks[0].started >= self._delay:
-                line = status_line(tasks, now, self._width(), ascii)
+                line = status_line(tasks, now, self._width(), self._file)
                 with _drawing:
                     if _display is self and _running:
                         self.draw(line)

@@ -64,7 +64,7 @@ def test_sums_are_pooled_per_h2_and_ratios_are_tested_by_them(
     fit, pooled, table, term, name, contrast
 ):
     estimate, se, *_ = naive(fit, table, name, per_h2=contrast is None, term=term)
-    p = naive(fit, table, contrast or name, per_h2=True, term=term)[2]
+    p = max(naive(fit, table, contrast or name, per_h2=True, term=term)[2], np.finfo(float).tiny)
     np.testing.assert_allclose(cells(pooled.tables[table], name, term=term), [estimate, se, p])
 
 

@@ -31,7 +31,7 @@ def test_every_column_and_the_average_are_pooled(data, tmp_path):
         shares[4] = shares[:4].mean(axis=0)
         expected = (shares * x).sum(axis=1), np.sqrt((shares**2 * variances).sum(axis=1))
         np.testing.assert_allclose([pooled[name], pooled[f"{name}_se"]], expected, 1e-4)
-    assert last["theta_p"] == min(1, 4 * pooled["theta_p"][:4].min())
+    assert last["theta_p"] == pytest.approx(min(1, 4 * pooled["theta_p"][:4].min()), rel=1e-12)
 
 
 def test_joint_fits_are_pooled(data):

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from ldscope import InputError
 from ldscope.analyses.meta.classes import pair_classes
 from ldscope.analyses.meta.comparisons import compared_terms, enrichment_terms
-from ldscope.analyses.meta.independent import dependent_traits
 from ldscope.analyses.meta.pooling import marks, pool
+from ldscope.analyses.meta.traits import dependent_traits
 from ldscope.model.terms import PairTerm
 
 
@@ -22,8 +22,17 @@ def seeded():
 
 def pooled(x, se):
     result = pool(np.array(x, float)[:, None], np.array(se, float)[:, None])
-    names = ("estimate", "se", "p", "between_variance", "q", "q_p", "excess_variance")
-    return [getattr(result, name)[0] for name in names]
+    tests = [10**result.log10_p, result.between_variance, result.q, 10**result.q_log10_p]
+    return [values[0] for values in (result.estimate, result.se, *tests, result.excess_variance)]
+
+
+def test_tiny_p_values_keep_their_logarithms():
+    """The chi-square tail is exp(-Q / 2) on 2 degrees, and (1 + Q / 2) times that on 4."""
+    x = np.array([[-100, 0, 100, np.nan, np.nan], [-100, 0, 0, 0, 100], [20, 20, 20, 20, np.nan]]).T
+    result = pool(x, np.ones_like(x))
+    expected = np.array([-10_000, -10_000 + np.log(10_001), 0]) / np.log(10)
+    np.testing.assert_allclose(result.q_log10_p, expected, rtol=1e-12)
+    assert result.log10_p[2] == pytest.approx(-349.136, abs=1e-3)  # z = 40, by Mills's ratio
 
 
 @pytest.mark.parametrize(

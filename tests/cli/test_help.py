@@ -62,7 +62,7 @@ def test_help_and_completion_load_nothing_heavy():
         "from click.shell_completion import BashComplete\n"
         "for name in app.commands: app([name, '--help'], standalone_mode=False)\n"
         "assert BashComplete(app, {}, 'ldscope', '').get_completions(['h2', '--scores'], 'ldsc')\n"
-        "sys.exit(' '.join({'numpy', 'polars', 'tqdm', 'requests'} & set(sys.modules)) or None)"
+        "sys.exit(' '.join({'numpy', 'polars', 'rich', 'requests'} & set(sys.modules)) or None)"
     )
     subprocess.run([sys.executable, "-c", code], check=True, stdout=subprocess.DEVNULL)
 

@@ -99,24 +99,26 @@ def test_tables_fit_a_terminal_and_colour_can_be_refused(files, tmp_path):
 
 def test_only_slow_work_draws_a_line_on_a_terminal():
     code = (
-        "import time; from ldscope import progress; from ldscope.cli.program import run_program\n"
+        "import time; from ldscope import progress; from ldscope.cli.main import run_program\n"
         "run_program(lambda: [time.sleep(0.1) for _ in progress.track(range({}), 'Sums', 'SNPs')])"
     )
     assert on_terminal([sys.executable, "-c", code.format(1)]) == ""
     shown = on_terminal([sys.executable, "-c", code.format(20)])
-    assert "/20 SNPs, 00:0" in shown and shown.endswith(" \r")
+    assert "/20 SNPs, 0:00:0" in shown and shown.endswith(" \r")
 
 
 STOPPED = """
 import importlib, os, signal, sys, time
 from concurrent.futures import ThreadPoolExecutor
 from ldscope import progress
-from ldscope.cli.program import run_program
+from ldscope.cli.main import run_program
 
 def stop():
     os.kill(os.getpid(), signal.{name})
-    while True:
-        time.sleep(0.01)
+    with progress.task("Waiting") as waiting:
+        while True:
+            time.sleep(0.01)
+            waiting.advance()
 
 class Finder:
     def find_spec(self, name, *_):

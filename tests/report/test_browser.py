@@ -104,7 +104,7 @@ def test_a_large_batch_sorts_filters_and_picks_a_trait(made, opened):
 
 def test_blanks_sort_last_both_ways_and_any_name_can_be_picked(made, opened):
     page = opened(made["h2"])
-    table = table_called(page, "Single-SNP terms")
+    table = table_called(page, "Partitioned heritability")
     for descending in (False, True):
         table.get_by_role("button", name="enrichment", exact=True).click()
         cells = column(table, "enrichment")

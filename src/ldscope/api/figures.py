@@ -9,7 +9,7 @@ from ldscope.analyses.meta.analysis import meta_analyse
 from ldscope.analyses.meta.classes import pair_classes
 from ldscope.api.arguments import listed
 from ldscope.api.display import displayable
-from ldscope.api.given_results import Fitted, by_folder_name, load_all
+from ldscope.api.meta import Fitted, by_folder_name, load_all
 from ldscope.api.verb import verb
 from ldscope.errors import InputError
 from ldscope.formats.files import PathLike

@@ -1,14 +1,18 @@
-"""`meta`: pool the results of several traits."""
+"""`meta`, and the loading of the results that it, `report` and `figures` are given."""
 
+import os
 from collections.abc import Iterable
+from pathlib import Path
 
 from ldscope.analyses.meta.analysis import MAX_RG2, meta_analyse
-from ldscope.api.given_results import Fitted, load_all, load_one
+from ldscope.api.arguments import listed
 from ldscope.api.result import Result, delivered
 from ldscope.api.verb import verb
-from ldscope.errors import InputError
+from ldscope.errors import InputError, spelled_out
 from ldscope.formats.files import PathLike, user_path
-from ldscope.results.result import check_place
+from ldscope.results.result import FitResult, check_place
+
+Fitted = FitResult | PathLike
 
 
 @verb()
@@ -41,3 +45,26 @@ def meta(
     pooled = Result._of(meta_analyse(load_all(results), correlations, max_rg2 or MAX_RG2))
     delivered(pooled, out, report)
     return pooled
+
+
+def load_one(result: Fitted) -> FitResult:
+    return result if isinstance(result, FitResult) else FitResult.read(result)
+
+
+def load_all(results: Fitted | Iterable[Fitted]) -> dict[str, FitResult]:
+    """Each result under a name for messages."""
+    if not (given := listed(results)):
+        raise InputError("No results were given. Give the folders that the fits wrote.")
+    loaded: dict[str, FitResult] = {}
+    for number, result in enumerate(given, 1):
+        name = f"result {number}" if isinstance(result, FitResult) else os.fspath(result)
+        if (name := spelled_out(name)) in loaded:
+            raise InputError(f"{name} is given twice. Give each result once.")
+        loaded[name] = load_one(result)
+    return loaded
+
+
+def by_folder_name(results: dict[str, FitResult]) -> dict[str, FitResult]:
+    """Under their folders' own names, if those tell them apart."""
+    named = {spelled_out(Path(source).resolve().name): fit for source, fit in results.items()}
+    return named if len(named) == len(results) else results

@@ -8,7 +8,7 @@ from html import escape
 from pathlib import Path
 
 from ldscope.api.arguments import listed
-from ldscope.api.given_results import Fitted, by_folder_name, load_all
+from ldscope.api.meta import Fitted, by_folder_name, load_all
 from ldscope.api.verb import verb
 from ldscope.errors import InputError, some
 from ldscope.formats.files import PathLike, user_path

@@ -123,7 +123,7 @@ class Result(Tabular, FitResult):
         return dict(sorted(self.tables.items(), key=lambda table: table[0] != main))
 
     def _repr_html_(self) -> str:
-        from ldscope.report.notebook import render_summary
+        from ldscope.report.templating import render_summary
 
         return render_summary(self)
 

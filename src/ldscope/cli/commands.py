@@ -1,24 +1,45 @@
-"""The list of commands, in the order of use. Heavy libraries load only once one runs."""
+"""The list of commands, in the order of use, and `completion`. Heavy libraries load only later."""
 
 import click
 
 from ldscope import __version__
 from ldscope.cli import (
     celltypes,
-    completion,
     demo,
-    figures,
     fit,
-    meta,
     munge,
+    present,
     reference,
-    report,
     rg,
     score,
     simulate,
     store,
+    terminal,
 )
-from ldscope.cli.help import Group
+from ldscope.cli.help import Group, command
+
+
+@command(
+    examples="""
+    ldscope completion bash >> ~/.bashrc
+    # For zsh, after compinit
+    ldscope completion zsh >> ~/.zshrc
+    ldscope completion fish > ~/.config/fish/completions/ldscope.fish
+    """
+)
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+@click.pass_context
+def completion(context: click.Context, shell: str) -> None:
+    """Print the script that makes Tab complete in your shell.
+
+    It completes commands, options, choices, presets, reference data and paths. Save it once, and
+    open a new shell. bash must be 4.4 or later.
+    """
+    from click.shell_completion import get_completion_class
+
+    kind = get_completion_class(shell)
+    assert kind is not None
+    terminal.show(kind(context.find_root().command, {}, "ldscope", "_LDSCOPE_COMPLETE").source())
 
 
 @click.group(
@@ -29,10 +50,10 @@ from ldscope.cli.help import Group
         "Try it": [demo.demo],
         "1. Get scores, once": [score.score, reference.reference, store.import_scores],
         "2. Fit traits": [fit.h2, rg.rg, celltypes.celltypes, fit.pairs, fit.interactions, fit.fit],
-        "3. Pool and present": [meta.meta, report.report, figures.figures],
+        "3. Pool and present": [present.meta, present.report, present.figures],
         "Files": [store.inspect, store.export, munge.munge],
         "Simulations": [simulate.simulate, simulate.evolve],
-        "Your shell": [completion.completion],
+        "Your shell": [completion],
     },
     examples="""
         # With a GWAS file and no genotypes

@@ -70,10 +70,10 @@ def _steps_only() -> Iterator[None]:
 
 def _design(result: "DemoResult") -> str:
     return (
-        f"The simulated cohort has {result.n_samples:,} people and {result.n_snps:,} SNPs. Effects "
-        "are negatively correlated for SNPs under 100 bp apart that are in positive LD. A GWAS of "
-        "the cohort itself would be too weak, so the z-scores were drawn as those of a GWAS of "
-        f"{result.n_gwas:,} people with the cohort's own LD."
+        f"The simulated cohort has {result.n_samples:,} individuals and {result.n_snps:,} SNPs. "
+        "Effects are negatively correlated for SNPs under 100 bp apart that are in positive LD. A "
+        "GWAS of the cohort itself would be too weak, so the z-scores were drawn as those of a "
+        f"GWAS of {result.n_gwas:,} individuals with the cohort's own LD."
     )
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ldscope.cli import terminal
-from ldscope.results.schema import MAIN, MINOR, TABLES, Column
+from ldscope.results.schema import MAIN, MINOR, TABLES, ResultColumn
 
 if TYPE_CHECKING:
     import polars as pl
@@ -59,7 +59,7 @@ def _show_terms(result: "Result") -> None:
     if "interactions" in result.tables:
         if result.summary["alpha"].count():
             names = ("trait", "alpha", "alpha_low", "alpha_high", "alpha_fitted")
-            _print(result.summary, [Column(name, shown=MAIN, digits=2) for name in names])
+            _print(result.summary, [ResultColumn(name, shown=MAIN, digits=2) for name in names])
         terminal.show_prose(
             f"The test is {result.record['test']}. tagged is the variance that theta stands for, "
             "and change is the total's rise over a fit without theta.\n"
@@ -98,7 +98,7 @@ def _show_pooled(result: "Result") -> None:
             stars = table[f"{quantity}_significant"].replace_strict({True: "*"}, default="")
             rule = f"P < 0.05/{table[f'{quantity}_tests'][0]}"
             shown = (table.columns[0], quantity, declared.p, rule)
-            columns = [Column(column, shown=MAIN) for column in shown]
+            columns = [ResultColumn(column, shown=MAIN) for column in shown]
             _print(table.with_columns(stars.alias(rule)), columns, declared.p)
 
 
@@ -106,7 +106,7 @@ def _is_too_long(table: "pl.DataFrame") -> bool:
     return len(table) > _MOST_ROWS and not terminal.is_verbose()
 
 
-def _print(table: "pl.DataFrame", columns: Sequence[Column], p: str = "") -> None:
+def _print(table: "pl.DataFrame", columns: Sequence[ResultColumn], p: str = "") -> None:
     """A long table is cut to its first rows, or to those with the smallest `p`."""
     from ldscope.cli.tables import print_columns
     from ldscope.results.cells import by_p, cells
@@ -118,7 +118,7 @@ def _print(table: "pl.DataFrame", columns: Sequence[Column], p: str = "") -> Non
     for column in sorted(columns, key=lambda column: max(column.shown, MAIN)):
         name, values = column.name, cells(rows, column)
         if f"{name}_se" in rows:
-            both = zip(values, cells(rows, Column(f"{name}_se")), rows[name], strict=True)
+            both = zip(values, cells(rows, ResultColumn(f"{name}_se")), rows[name], strict=True)
             values = [text if value is None else f"{text} ({se})" for text, se, value in both]
             name += " (se)"
         texts.append([name, *values])

@@ -2,7 +2,7 @@
 
 One `KeyboardInterrupt` is not enough. Python drops an exception that is raised in a finaliser or
 in the compiler's callbacks, an import may turn it into another, and a pool waits for its threads.
-So it is raised again on a timer, in the pools too, until the program has unwound.
+So it is raised again on a timer, and other threads stop at their next step of `progress`.
 """
 
 import os
@@ -12,6 +12,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NoReturn
+
+from ldscope import progress
 
 _AGAIN_SECONDS = 0.1
 _PATIENCE_SECONDS = 15.0  # longer than a cluster's workers are waited for
@@ -60,6 +62,7 @@ class _Stop:
             return
         self._deadline, self._stderr = time.monotonic() + _PATIENCE_SECONDS, os.dup(2)
         self.number = number
+        progress.stop_requested.set()
         os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # libraries complain as they are cut off
         signal.signal(signal.SIGALRM, self._insist)
         signal.setitimer(signal.ITIMER_REAL, _AGAIN_SECONDS, _AGAIN_SECONDS)
@@ -70,7 +73,6 @@ class _Stop:
             return
         if time.monotonic() > self._deadline:
             self.exit()
-        _interrupt_pools()
         if sys.exception() is None:  # else a `finally` or an `__exit__` is at work
             raise KeyboardInterrupt
 
@@ -84,15 +86,3 @@ class _Stop:
             signal.signal(signal.SIGINT, signal.SIG_DFL)
             signal.raise_signal(signal.SIGINT)
         os._exit(128 + self.number)
-
-
-def _interrupt_pools() -> None:
-    """Python hands signals to the main thread alone, and has no other way to stop the rest."""
-    import ctypes
-    import threading
-
-    for thread in threading.enumerate():
-        if thread.ident and thread.name.startswith("ThreadPoolExecutor"):
-            ctypes.pythonapi.PyThreadState_SetAsyncExc(
-                ctypes.c_ulong(thread.ident), ctypes.py_object(KeyboardInterrupt)
-            )

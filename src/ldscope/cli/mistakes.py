@@ -15,7 +15,7 @@ _MISSING = {
 _NEED_OWN_SCORES = ("pairs", "interactions", "fit")
 _OWN_SCORES = (
     "This fit needs more than LD scores, so first score genotypes, best those of the GWAS's own "
-    "people: `ldscope score PANEL --derived minor --out STORE`."
+    "individuals: `ldscope score PANEL --derived minor --out STORE`."
 )
 _LDSC_FLAGS = {
     "--h2": "`ldscope h2 FILE`",

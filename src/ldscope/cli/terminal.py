@@ -15,7 +15,7 @@ from ldscope import progress
 
 _STARTED = time.monotonic()
 _WIDEST_PROSE = 100
-_COLOURS = {"Error": 31, "Warning": 33}
+_COLOURS = {"Error": "bold red", "Warning": "bold yellow"}
 _library = logging.getLogger("ldscope")
 _compiler = logging.getLogger("ldscope.jit")
 
@@ -24,7 +24,8 @@ class LogHandler(logging.Handler):
     """Shows the library's log."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        tell("Warning: " * (record.levelno >= logging.WARNING) + record.getMessage())
+        label = "Warning: " if record.levelno >= logging.WARNING else ""
+        tell(label + record.getMessage())
 
 
 handler = LogHandler()
@@ -75,8 +76,7 @@ def tell(text: str) -> None:
     """A message, even under --quiet."""
     text = _wrapped(harmless(text, keep="\n"), sys.stderr, hanging="  ")
     if has_colour(sys.stderr):
-        label = r"(?m)^(Error|Warning):"
-        text = re.sub(label, lambda found: f"\x1b[1;{_COLOURS[found[1]]}m{found[0]}\x1b[0m", text)
+        text = re.sub(r"(?m)^(Error|Warning):", _coloured, text)
     write(sys.stderr, text + "\n")
 
 
@@ -125,6 +125,12 @@ def screen_width(stream: TextIO | None) -> int | None:
 
 def has_colour(stream: TextIO | None) -> bool:
     return _is_screen(stream) and not os.getenv("NO_COLOR")
+
+
+def _coloured(label: re.Match[str]) -> str:
+    from rich.style import Style
+
+    return Style.parse(_COLOURS[label[1]]).render(label[0])
 
 
 def _is_screen(stream: TextIO | None) -> bool:

@@ -1,7 +1,6 @@
 """The figures that a result allows, by name. However large the result, each is of bounded size."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
 from functools import partial
 
 import polars as pl
@@ -15,7 +14,6 @@ from ldscope.model.terms import BASE
 from ldscope.report import forests, scatters
 from ldscope.report.chi_square import chi_square
 from ldscope.report.correlations import rg_forest, rg_map
-from ldscope.report.curves import distance_curves
 from ldscope.report.dots import MOST_TRAITS, Axis, by_trait, distinct, forest
 from ldscope.report.parts import (
     bonferroni,
@@ -67,14 +65,6 @@ ABOUT = {
 Chart = tuple[str, Callable[[], Figure]]
 
 
-@dataclass(frozen=True)
-class _Test:
-    """A quantity's columns. `side` has the sign of what its P value tests."""
-
-    quantity: str
-    side: pl.Expr
-
-
 def chart_names(result: FitResult) -> list[str]:
     """The names that `draw_chart` takes, in the report's order."""
     return [name for name, _ in _charts(result)]
@@ -120,11 +110,11 @@ def _of_snp_terms(result: FitResult) -> Iterator[Chart]:
     if rows["enrichment_p"].count():
         contrast = "enrichment_contrast" in rows
         side = pl.col("enrichment_contrast") if contrast else pl.col("enrichment") - 1
-        axis, test = Axis("Enrichment", 1), _Test("enrichment", side)
-        yield "enrichment", partial(_terms, result, "Heritability enrichment", axis, rows, test)
+        title, axis = "Heritability enrichment", Axis("Enrichment", 1)
+        yield "enrichment", partial(_terms, result, title, axis, rows, "enrichment", side)
     if len(rows := continuous_terms(result)):
-        axis, test = Axis("τ*"), _Test("tau_star", pl.col("tau_star"))
-        yield "tau_star", partial(_terms, result, "Continuous annotations", axis, rows, test)
+        title, side = "Continuous annotations", pl.col("tau_star")
+        yield "tau_star", partial(_terms, result, title, Axis("τ*"), rows, "tau_star", side)
 
 
 def _of_pair_terms(result: FitResult) -> Iterator[Chart]:
@@ -137,21 +127,18 @@ def _of_pair_terms(result: FitResult) -> Iterator[Chart]:
             continue
         misplaced = quantity == "xi" and any(term.group == "functional" for term in chosen)
         if is_batch(result) or misplaced or len(pair_classes(chosen)) > _MOST_CLASSES[quantity]:
-            test = _Test(quantity, pl.col(numerator))
-            yield quantity, partial(_terms, result, title, axis, table, test, among)
+            side = pl.col(numerator)
+            yield quantity, partial(_terms, result, title, axis, table, quantity, side, among)
         elif quantity == "xi":
             yield quantity, partial(forests.proximity_and_genes, result, None)
         else:
             yield quantity, partial(forests.functional, result)
     rows = table.drop_nulls("cov")
     if rows["cov_p"].count() and (rows["xi"].null_count() or (rows["xi"].abs() > 1).any()):
-        axis, test = (
-            Axis("Summed covariance" + " / h²" * is_pooled(result)),
-            _Test("cov", pl.col("cov")),
-        )
-        yield "cov", partial(_terms, result, "SNP-pair effect covariance", axis, rows, test)
+        title, axis = "SNP-pair effect covariance", Axis(f"Summed covariance{_per_h2(result)}")
+        yield "cov", partial(_terms, result, title, axis, rows, "cov", pl.col("cov"))
     if "xi_curve" in result.tables and result.xi_curve["xi"].count():
-        yield "xi_curve", partial(distance_curves, result.xi_curve, _MOST_CURVES)
+        yield "xi_curve", partial(forests.distance_curves, result.xi_curve, _MOST_CURVES)
     if is_pooled(result) and scatters.feature_points(result):
         yield "xi_enrichment", partial(scatters.on_enrichment, result)
     if is_pooled(result) and len(result.traits.drop_nulls(["h2", "scv"])) > 1:
@@ -165,6 +152,10 @@ def _dots(table: pl.DataFrame, label: str, quantity: str, **more: pl.Expr) -> pl
     return table.select(label=label, x=quantity, se=f"{quantity}_se", **columns)
 
 
+def _per_h2(result: FitResult) -> str:
+    return " / h²" if is_pooled(result) else ""
+
+
 def _titled(title: str, result: FitResult) -> str:
     return title if is_batch(result) else f"{title} {subject(result)}"
 
@@ -174,14 +165,15 @@ def _terms(
     title: str,
     axis: Axis,
     table: pl.DataFrame,
-    test: _Test,
+    quantity: str,
+    side: pl.Expr,
     among: pl.Expr | None = None,
 ) -> Figure:
-    """The rows `among` the table's. The correction is for all its tests."""
-    p = f"{test.quantity}_p"
+    """Draw the rows `among` a table's, corrected for all its tests, whose sign is `side`'s."""
+    p = f"{quantity}_p"
     passes, rule = bonferroni(table[p])
     table = table if among is None else table.filter(among)
-    rows = _dots(table, "term", test.quantity, p=pl.col(p), passes=passes, side=test.side)
+    rows = _dots(table, "term", quantity, p=pl.col(p), passes=passes, side=side)
     return by_trait(_titled(title, result), rule, axis, rows)
 
 
@@ -224,7 +216,7 @@ def _windows(result: FitResult) -> Figure:
     )
     more = {"p": p, "passes": pl.col("passes"), "side": pl.col("theta")}
     title, rule = _titled("Interaction windows", result), "a test that passes Bonferroni correction"
-    per_h2 = " / h²" * is_pooled(result)
+    per_h2 = _per_h2(result)
     theta = _dots(table, "window", "theta", **more)
     if is_batch(result) or not table["tagged"].count():
         return by_trait(title, rule, Axis(f"θ{per_h2}"), theta, "windows")

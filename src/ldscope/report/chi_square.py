@@ -19,16 +19,16 @@ _MOST_PANELS = 3
 
 def chi_square(traits: Mapping[str, Bins]) -> Figure:
     withheld = any(None in bins["fitted"] for bins in traits.values())
-    caption = _CAPTION + " A withheld fit has no line." * withheld
+    caption = f"{_CAPTION} A withheld fit has no line." if withheld else _CAPTION
     if len(traits) > _MOST_PANELS:
         return _miniatures(traits, caption)
     named = len(traits) > 1
     title = _TITLE if named else f"{_TITLE} in {short(next(iter(traits)))}"
-    sheet = Sheet(title, caption, 1.9 if named else 2.5, top=0.25 * named)
+    sheet = Sheet(title, caption, 1.9 if named else 2.5, top=0.25 if named else 0)
     axes = sheet.across(len(traits), left=0.6, gap=0.45)
     for ax, (name, bins) in zip(axes, traits.items(), strict=True):
         _panel(ax, bins)
-        ax.set_title(short(name, 78 // len(traits)) * named, y=1, size=8)
+        ax.set_title(short(name, 78 // len(traits)) if named else "", y=1, size=8)
     axes[0].set_ylabel("Mean χ²")
     axes[0].legend(loc="upper left")
     return sheet.figure

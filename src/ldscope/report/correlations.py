@@ -1,4 +1,6 @@
-"""Genetic correlations, as a heat map and as a forest."""
+"""Figures of correlations: the genetic ones between traits, and those between a store's scores."""
+
+from itertools import groupby
 
 import numpy as np
 import polars as pl
@@ -6,9 +8,12 @@ from matplotlib.figure import Figure
 
 from ldscope.report.dots import MOST_TRAITS, Axis, by_trait, distinct, grid
 from ldscope.report.parts import bonferroni
+from ldscope.report.style import WIDTH, NothingToDraw, canvas, diverging
 from ldscope.report.text import short
 
 _MOST_NUMBERED = 10
+_MOST_NAMED = 70
+_KINDS = {"ld": "LD scores", "dld": "Directional LD scores", "int": "Interaction scores"}
 
 
 def rg_forest(table: pl.DataFrame) -> Figure:
@@ -48,7 +53,8 @@ def rg_map(table: pl.DataFrame) -> Figure:
     figure = grid(title, caption, values, passes & (not numbered), names, names, key, 1, True)
     for (row, column), rg in np.ndenumerate(values if numbered else np.empty((0, 0))):
         if row != column and not np.isnan(rg):
-            text, ink = f"{rg:.2f}{'*' * int(passes[row, column])}", "wk"[int(abs(rg) < 0.6)]
+            text = f"{rg:.2f}*" if passes[row, column] else f"{rg:.2f}"
+            ink = "black" if abs(rg) < 0.6 else "white"
             figure.axes[0].text(column, row, text, color=ink, size=7, ha="center", va="center")
     return figure
 
@@ -57,3 +63,34 @@ def _by_similarity(rg: np.ndarray) -> np.ndarray:
     """The traits by their angle in the plane of the two leading eigenvectors."""
     _, vectors = np.linalg.eigh(np.nan_to_num(rg).clip(-1, 1))
     return np.argsort(np.arctan2(vectors[:, -2], vectors[:, -1]), kind="stable")
+
+
+def correlation_map(table: pl.DataFrame) -> Figure:
+    """Scores are named if they fit, and else only their kinds are."""
+    names = table.columns[1:]
+    if len(names) < 2:
+        raise NothingToDraw("there is only one score")
+    values = np.array([column.to_numpy() for column in table.get_columns()[1:]])
+    caption = "Pearson's r over the scored SNPs."
+    caption += " Grey marks a constant score." if np.isnan(values).any() else ""
+    figure = canvas("Correlations between scores", caption, WIDTH, 6.6)
+    ax = figure.subplots()
+    image = ax.imshow(values, cmap=diverging(), vmin=-1, vmax=1, interpolation="none")
+    figure.colorbar(image, shrink=0.5, label="r")
+    kinds = [(kind, len(list(run))) for kind, run in groupby(n.partition(":")[0] for n in names)]
+    edges = np.cumsum([0, *(count for _, count in kinds)]) - 0.5
+    for edge in edges[1:-1]:
+        ax.axhline(edge, color="black", lw=0.5)
+        ax.axvline(edge, color="black", lw=0.5)
+    if len(names) <= _MOST_NAMED:
+        labels, size = [short(name) for name in names], min(7, 260 / len(names))
+        ax.set_xticks(range(len(names)), labels, rotation=90, size=size, parse_math=False)
+        ax.set_yticks(range(len(names)), labels, size=size, parse_math=False)
+    else:
+        labels = [f"{_KINDS[kind]} ({count:,})" for kind, count in kinds]
+        middles = (edges[:-1] + edges[1:]) / 2
+        ax.set_xticks(middles, labels)
+        ax.set_yticks(middles, labels, rotation=90, va="center")
+    ax.tick_params(length=0)
+    ax.spines[:].set_visible(True)
+    return figure

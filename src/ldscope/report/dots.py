@@ -33,6 +33,8 @@ _MOST_EVIDENCE = 6  # -log10 P at the end of the colours
 
 @dataclass(frozen=True)
 class Axis:
+    """The axis along which a quantity is drawn."""
+
     label: str
     null: float = 0
     widest: float = np.inf  # how far from the null it may reach
@@ -49,7 +51,7 @@ def forest(
 ) -> Figure:
     """Panels side by side, each with a row for each label. Those with one `Axis` share a scale."""
     row_height = 0.19 if len(labels) <= MOST_ROWS else 0.125
-    top = 0.25 * any(map(str.strip, panels))
+    top = 0.25 if any(map(str.strip, panels)) else 0
     sheet = Sheet(title, caption, row_height * max(len(labels), 3), top)
     axes = sheet.across(len(panels), left=label_width(labels))
     places = {label: place for place, label in enumerate(labels)}
@@ -66,13 +68,9 @@ def _limits(rows: pl.DataFrame, axis: Axis) -> tuple[float, float]:
     """All estimates and most intervals, so that one wild interval hides no other."""
     x, se = rows.drop_nulls("x").select("x", pl.col("se").fill_null(0)).to_numpy().T
     reach = Z95 * np.minimum(se, 5 * np.median(se)) if len(x) else 0
-    ends = np.clip(np.r_[axis.null, x - reach, x + reach] - axis.null, *_span(axis))
+    ends = np.clip(np.r_[axis.null, x - reach, x + reach] - axis.null, -axis.widest, axis.widest)
     margin = 0.05 * np.ptp(ends) or 1
     return axis.null + ends.min() - margin, axis.null + ends.max() + margin
-
-
-def _span(axis: Axis) -> tuple[float, float]:
-    return -axis.widest, axis.widest
 
 
 def _panel(
@@ -89,7 +87,7 @@ def _panel(
     y = np.array([places[label] for label in rows["label"]])
     x, se = rows.select("x", "se").to_numpy().T / unit
     ax.hlines(y, x - Z95 * se, x + Z95 * se, color=BLUE, lw=1)
-    shown = np.clip(x, *np.add(_span(axis), axis.null) / unit)
+    shown = np.clip(x, (axis.null - axis.widest) / unit, (axis.null + axis.widest) / unit)
     passes = rows["passes"].fill_null(False).to_numpy()
     for marker, which in (("o", shown == x), ("<", shown > x), (">", shown < x)):
         for face, chosen in ((BLUE, which & passes), ("white", which & ~passes)):
@@ -109,7 +107,7 @@ def by_trait(title: str, rule: str, axis: Axis, rows: pl.DataFrame, noun: str = 
     if ((rows["x"] - axis.null).abs() > axis.widest).any():
         caption += " An arrowhead is an estimate off the scale."
     named = len(traits) > 1
-    panels = {str(name) * named: (axis, part) for (name,), part in traits.items()}
+    panels = {str(name) if named else "": (axis, part) for (name,), part in traits.items()}
     return forest(title, caption, labels, panels)
 
 
@@ -118,7 +116,7 @@ def _strongest(rows: pl.DataFrame, key: str, most: int, noun: str) -> tuple[list
     best = rows.group_by(key, maintain_order=True).agg(pl.col("p").min().fill_null(2))
     kept = best.filter(pl.col("p").rank("ordinal") <= most)[key].to_list()
     cut = f" These are the {most} of {len(best):,} {noun} with the smallest P."
-    return kept, cut * (len(best) > most)
+    return kept, cut if len(best) > most else ""
 
 
 def _map(title: str, caption: str, axis: Axis, rows: pl.DataFrame, labels: list[str]) -> Figure:
@@ -146,7 +144,7 @@ def grid(
     square: bool = False,
 ) -> Figure:
     """A heat map from -`limit` to `limit`, with dots on the `marked` cells."""
-    caption += " Grey is blank." * bool(np.isnan(values).any())
+    caption += " Grey is blank." if np.isnan(values).any() else ""
     size = 7 if len(columns) <= 40 else 5.5
     row_size = size if square else 7
     left, below = label_width(rows, row_size), label_width(columns, size, 30)

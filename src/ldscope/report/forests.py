@@ -1,4 +1,4 @@
-"""Figures 2 and 3: effect correlations by pair class, MAF class and LD sign."""
+"""Effect correlations by MAF class and LD sign: Figures 2 and 3, and the curves over distance."""
 
 import textwrap
 from collections import defaultdict
@@ -12,10 +12,10 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from ldscope.analyses.meta.classes import distance_name, length_name, pair_classes
-from ldscope.analyses.meta.pooling import marks
 from ldscope.analyses.meta.traits import pair_terms
+from ldscope.model.pairs import LD_SIGNS
 from ldscope.model.terms import PairTerm
-from ldscope.report.parts import pair_table
+from ldscope.report.parts import bonferroni, pair_table
 from ldscope.report.style import (
     CAPTION_LETTERS,
     GREY,
@@ -31,6 +31,7 @@ from ldscope.results.result import FitResult
 
 _BIN = "pairs_from_"  # then the lower edge in bp: the columns of Table 1 that count by distance
 _WIDEST = 1.5  # a correlation's axis stops here, so that one wild estimate hides no other
+_TICKS = (10, 100, 1_000, 10_000)
 _GENE_NAMES = {
     "exon": "Same exon",
     "exonic_gene": "Same gene, exonic",
@@ -80,19 +81,22 @@ def _forest(
 ) -> tuple[Figure, np.ndarray]:
     """A row of axes for each of `panels`, a column for each LD sign, and perhaps a spare column."""
     terms = [term for rows in panels.values() for _, members in rows for term in members]
-    table = pair_table(result).with_columns(marks(f"{quantity}_p", f"{quantity}_"))
-    table = table.filter(pl.col("term").is_in([term.name for term in terms]))
+    table = pair_table(result)
+    passes, rule = bonferroni(table[f"{quantity}_p"])
+    table = table.with_columns(passes=passes).filter(
+        pl.col("term").is_in([term.name for term in terms])
+    )
     if table[quantity].is_null().all():
         raise NothingToDraw(f"{quantity} is blank for all its terms")
     cells = {row["term"]: row for row in table.iter_rows(named=True)}
     signs = [sign for sign in SIGNS if any(term.ld_sign == sign for term in terms)]
     strata = [name for name in STRATA if any(term.maf_class == name for term in terms)]
 
-    caption = f"Bars are 95% confidence intervals. * P < 0.05/{table[f'{quantity}_tests'][0]}."
+    caption = f"Bars are 95% confidence intervals. * {rule}."
     if (table[quantity].abs() > _WIDEST).any():
         caption += " An arrowhead is an estimate off the scale."
     if "withheld" in table and table["withheld"].any():
-        caption += " Withheld terms need a larger LD panel, or covariates."
+        caption += " Withheld terms need a larger reference panel, or covariates."
     heights = [len(rows) for rows in panels.values()]
     height = 1.5 + 0.35 * len(panels) + row_height * sum(heights)
     figure = canvas(title, "", WIDTH, height)
@@ -151,7 +155,7 @@ def _estimate(ax: Axes, y: float, row: dict[str, Any], quantity: str, maf: str |
     if abs(x) > _WIDEST:
         marker = ">" if x > 0 else "<"
     ax.plot(np.clip(x, -_WIDEST, _WIDEST), y, color=colour, marker=marker, ms=3.5)
-    if row[f"{quantity}_significant"]:
+    if row["passes"]:
         end, offset = (high, (6, -2.5)) if x > 0 else (low, (-6, -2.5))
         place = {"textcoords": "offset points", "ha": "center", "va": "center"}
         ax.annotate("*", (end, y), offset, color=colour, size=11, **place)  # type: ignore[arg-type]
@@ -174,3 +178,41 @@ def _distances(ax: Axes, classes: list[str], sizes: pl.DataFrame) -> None:
     ax.set(xlim=(0, len(edges)), title="Pairs by distance (%)")
     ax.tick_params(axis="y", length=0)
     ax.spines["left"].set_visible(False)
+
+
+def distance_curves(table: pl.DataFrame, most: int = 8) -> Figure:
+    """A row of panels for each of the first traits of `xi_curve.tsv`, and a column an LD sign."""
+    if table["xi"].is_null().all():
+        raise NothingToDraw("xi is blank at every distance")
+    traits = table.partition_by("trait")
+    caption = "Bands are pointwise 95% intervals from the jackknife. A gap is a blank xi."
+    if len(traits) > most:
+        caption += f" These are the first {most} of {len(traits):,} traits."
+    traits = traits[:most]
+    figure = canvas("SNP-pair effect correlation by distance", caption, WIDTH, 1 + 2 * len(traits))
+    grid = figure.subplots(len(traits), len(LD_SIGNS), sharex=True, sharey="row", squeeze=False)
+    for row, curves in zip(grid, traits, strict=True):
+        for axes, (label, sign) in zip(row, LD_SIGNS.items(), strict=True):
+            _curve_panel(axes, curves.filter(ld_sign=label))
+            axes.set_title(f"{short(curves['trait'][0], 30)}: {SIGNS[sign]}")
+        low, high = row[0].get_ylim()
+        row[0].set(ylim=(max(low, -1), min(high, 1)) if low < 1 and high > -1 else (low, high))
+        row[0].set_ylabel("Correlation, ξ")
+    for axes in grid[-1]:
+        axes.set_xlabel("Distance between the SNPs")
+    max(grid[0], key=lambda axes: len(axes.lines)).legend()
+    return figure
+
+
+def _curve_panel(axes: Axes, curves: pl.DataFrame) -> None:
+    axes.axhline(0, color=GREY, linewidth=0.6)
+    for (maf_class,), curve in curves.partition_by("maf_class", as_dict=True).items():
+        label, colour, _ = STRATA[maf_class]
+        label += "" if curve["xi"].count() else " (blank)"
+        bp, xi, low, high = (curve[c].to_numpy() for c in ("distance", "xi", "xi_low", "xi_high"))
+        axes.fill_between(bp, low, high, color=colour, alpha=0.18, linewidth=0)
+        axes.plot(
+            bp, xi, color=colour, label=label, linestyle="-" if maf_class == "common" else "--"
+        )
+    axes.set(xscale="log", xlim=(_TICKS[0], _TICKS[-1]))
+    axes.set_xticks(_TICKS, [length_name(bp) for bp in _TICKS])

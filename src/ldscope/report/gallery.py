@@ -14,8 +14,7 @@ from ldscope.formats.files import PathLike, user_path
 from ldscope.formats.outputs import OutputFolder
 from ldscope.formats.tsv import write_tsv
 from ldscope.report import forests, interactions, scatters
-from ldscope.report.curves import distance_curves
-from ldscope.report.heat_map import correlation_map
+from ldscope.report.correlations import correlation_map
 from ldscope.report.style import FORMATS, UNDATED, NothingToDraw, styled
 from ldscope.results.result import FitResult
 
@@ -72,7 +71,7 @@ def draw(
         if len(lacking := {"proximity", "gene"} - groups) == 1:
             notes.append(f"figure2 has no {lacking.pop()}-based rows: the model has no such terms.")
     if curves:
-        plans["xi_curve"] = partial(distance_curves, pl.concat(curves))
+        plans["xi_curve"] = partial(forests.distance_curves, pl.concat(curves))
     if with_interactions:
         plans["ildsc_figure4"] = partial(interactions.comparisons, with_interactions)
     if pooled is not None and not tables:

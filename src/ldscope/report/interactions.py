@@ -12,8 +12,9 @@ from matplotlib.figure import Figure
 
 from ldscope.analyses.interactions.tables import AVERAGE
 from ldscope.report.parts import overall_windows
+from ldscope.report.scatters import equality_line, trait_points
 from ldscope.report.style import BLUE, GREY, ORANGE, WIDTH, NothingToDraw, canvas
-from ldscope.report.text import Z95, short
+from ldscope.report.text import short
 from ldscope.results.result import FitResult
 
 _LOOKS = (("#009E73", "o"), ("#CC79A7", "s"), ("#E69F00", "^"), ("#56B4E9", "D"), ("#333333", "v"))
@@ -63,7 +64,7 @@ def comparisons(results: Mapping[str, FitResult]) -> Figure:
         0.7 + down * (3.5 if across == 1 else 0.25 + WIDTH / across),
     )
     for place, (panel, letter) in enumerate(zip(panels, ascii_uppercase, strict=False), 1):
-        _draw(figure.add_subplot(down, across, place), panel, f"{letter}  " * (across > 1))
+        _draw(figure.add_subplot(down, across, place), panel, f"{letter}  " if across > 1 else "")
     return figure
 
 
@@ -74,7 +75,9 @@ def _headline(result: FitResult) -> pl.DataFrame:
 
 def _label(name: str, rows: pl.DataFrame) -> str:
     window = rows["window"][0]
-    reach = "all windows" if window == AVERAGE else f"±{window}{' SNPs' * window.isdigit()}"
+    reach = (
+        "all windows" if window == AVERAGE else f"±{window}{' SNPs' if window.isdigit() else ''}"
+    )
     return f"{short(name, 20)}: {rows['test'][0]}, {reach}"
 
 
@@ -101,25 +104,13 @@ def _between(x: str, xs: pl.DataFrame, y: str, ys: pl.DataFrame) -> list[_Panel]
 
 def _draw(ax: Axes, panel: _Panel, letter: str) -> None:
     drawn = [series for series in panel.series if len(series.points)]
-    marks, labels = [], []
-    for series in drawn:
-        (colour, marker), points = series.look, series.points
-        x, x_se, y, y_se = points.drop("trait").to_numpy().T
-        ax.errorbar(x, y, Z95 * y_se, Z95 * x_se, "none", color=colour, lw=0.6, alpha=0.5)
-        marks += ax.plot(x, y, marker, color=colour, ms=4, mec="white", mew=0.4)
-        labels.append(series.label + _rank_correlation(points))
-    if sum(len(series.points) for series in drawn) <= _MOST_NAMED:
-        for series in drawn:
-            for name, *point in series.points.select("trait", "x", "y").iter_rows():
-                text = short(name, 20)
-                ax.annotate(text, tuple(point), (4, -8), textcoords="offset points", size=6)
-    ends = np.array([0, *ax.get_xlim(), *ax.get_ylim()])
-    limits = (ends.min(), ends.max())
-    ax.plot(limits, limits, color=GREY, lw=0.8, ls="--", zorder=1)
-    if limits[0] < 0:
+    named = sum(len(series.points) for series in drawn) <= _MOST_NAMED
+    marks = [trait_points(ax, series.points, series.look, named) for series in drawn]
+    labels = [series.label + _rank_correlation(series.points) for series in drawn]
+    if equality_line(ax)[0] < 0:
         ax.axhline(0, color=GREY, lw=0.4, zorder=1)
         ax.axvline(0, color=GREY, lw=0.4, zorder=1)
-    ax.set(xlim=limits, ylim=limits, aspect="equal", xlabel=panel.x, ylabel=panel.y, anchor="N")
+    ax.set(xlabel=panel.x, ylabel=panel.y, anchor="N")
     ax.locator_params(nbins=5)
     ax.set_title(letter + panel.title)
     below = (0.5, -0.2)

@@ -12,65 +12,67 @@ from ldscope.report.text import names
 from ldscope.results.result import FitResult
 
 
-class Reference(NamedTuple):
+class Citation(NamedTuple):
+    """A paper that the methods paragraph may cite."""
+
     cited: str
     text: str
     doi: str
 
 
-_LDSC = Reference(
+_LDSC = Citation(
     "Bulik-Sullivan et al. 2015a",
     "LD Score regression distinguishes confounding from polygenicity in genome-wide association "
     "studies. Nature Genetics 47, 291-295.",
     "10.1038/ng.3211",
 )
-_RG = Reference(
+_RG = Citation(
     "Bulik-Sullivan et al. 2015b",
     "An atlas of genetic correlations across human diseases and traits. Nature Genetics 47, "
     "1236-1241.",
     "10.1038/ng.3406",
 )
-_STRATIFIED = Reference(
+_STRATIFIED = Citation(
     "Finucane et al. 2015",
     "Partitioning heritability by functional annotation using genome-wide association summary "
     "statistics. Nature Genetics 47, 1228-1235.",
     "10.1038/ng.3404",
 )
-_CELL_TYPES = Reference(
+_CELL_TYPES = Citation(
     "Finucane et al. 2018",
     "Heritability enrichment of specifically expressed genes identifies disease-relevant tissues "
     "and cell types. Nature Genetics 50, 621-629.",
     "10.1038/s41588-018-0081-4",
 )
-_TAU_STAR = Reference(
+_TAU_STAR = Citation(
     "Gazal et al. 2017",
     "Linkage disequilibrium-dependent architecture of human complex traits shows action of "
     "negative selection. Nature Genetics 49, 1421-1427.",
     "10.1038/ng.3954",
 )
-_LDSPEC = Reference(
+_LDSPEC = Citation(
     "Zhang et al. 2023",
     "Pervasive correlations between causal disease effects of proximal SNPs vary with functional "
     "annotations and implicate stabilizing selection. medRxiv.",
     "10.1101/2023.12.04.23299391",
 )
-_ILDSC = Reference(
+_ILDSC = Citation(
     "Pattillo Smith et al. 2024",
     "Discovering non-additive heritability using additive GWAS summary statistics. eLife.",
     "10.7554/eLife.90459",
 )
-_LIABILITY = Reference(
+_LIABILITY = Citation(
     "Lee et al. 2011",
     "Estimating missing heritability for disease from genome-wide association studies. American "
     "Journal of Human Genetics 88, 294-305.",
     "10.1016/j.ajhg.2011.02.002",
 )
-_POOLING = Reference(
+_POOLING = Citation(
     "DerSimonian and Laird 1986",
     "Meta-analysis in clinical trials. Controlled Clinical Trials 7, 177-188.",
     "10.1016/0197-2456(86)90046-2",
 )
-_FDR = Reference(
+_FDR = Citation(
     "Benjamini and Hochberg 1995",
     "Controlling the false discovery rate: a practical and powerful approach to multiple testing. "
     "Journal of the Royal Statistical Society B 57, 289-300.",
@@ -104,7 +106,7 @@ def methods_paragraph(result: FitResult) -> str:
     return " ".join(sentence for part in parts for sentence in part(result))
 
 
-def references(paragraphs: Iterable[str]) -> list[Reference]:
+def references(paragraphs: Iterable[str]) -> list[Citation]:
     """Those that the paragraphs cite."""
     text = " ".join(paragraphs)
     return [reference for reference in _REFERENCES if reference.cited in text]
@@ -118,13 +120,14 @@ def _model(result: FitResult) -> Iterator[str]:
     fitted = [score.partition(":")[0] for score in record.get("fitted_scores", ())]
     single = fitted.count("ld") or len(described(result, "snp_terms"))
     paired = fitted.count("dld") or len(described(result, "pair_terms"))
-    terms = counted(single, "single-SNP term")
+    terms = counted(single, "annotation")
     if analysis == "rg":
         yield f"by cross-trait LD score regression ({_RG.cited}) on {terms}."
     elif analysis == "celltypes":
         yield f"by stratified LD score regression ({_STRATIFIED.cited}; {_CELL_TYPES.cited})."
         yield f"Each of {counted(result.celltypes['term'].n_unique(), 'annotation')} was added"
-        yield f"alone to a baseline of {terms}{', with its controls' * bool(len(result.controls))}."
+        controls = ", with its controls" if len(result.controls) else ""
+        yield f"alone to a baseline of {terms}{controls}."
     elif paired:
         yield f"by LD SNP-pair effect correlation regression (LDSPEC; {_LDSPEC.cited}) on"
         yield f"{terms} and {counted(paired, 'SNP-pair term')}."
@@ -141,7 +144,7 @@ def _model(result: FitResult) -> Iterator[str]:
 
 def _interactions(labels: Iterable[str], test: str) -> Iterator[str]:
     windows = [f"{w} SNPs" if w.isdigit() else w for w in labels if w != AVERAGE]
-    each = ", one window at a time" * (len(windows) > 1)
+    each = ", one window at a time" if len(windows) > 1 else ""
     yield f"We added a cis-interaction score (i-LDSC; {_ILDSC.cited}) over"
     yield f"{names(windows, 12)} on each side{each}."
     if test == "adjusted":
@@ -159,11 +162,11 @@ def _scores(result: FitResult) -> Iterator[str]:
         yield f"The scores of {scores['n_scored']:,} SNPs were read from files in {program}'s"
         yield f"format, and fitted under the {convention} convention."
     else:
-        people = f" in {scores['n_samples']:,} people" if scores["n_samples"] else ""
+        panel = f" in {scores['n_samples']:,} individuals" if scores["n_samples"] else ""
         reach = re.sub(r"(?<=\d)(?=[A-Za-z]+$)", " ", scores["window"])
         window = f", within {reach} on each side" if reach else ""
         yield f"Scores for {scores['n_scored']:,} SNPs came from the LD of {scores['n_snps']:,}"
-        yield f"SNPs{people}{window}, under the {convention} convention"
+        yield f"SNPs{panel}{window}, under the {convention} convention"
         yield f"({_CONVENTIONS[convention]})."
     if covariates := scores.get("n_covariates"):
         yield f"LD was adjusted for {counted(covariates, 'covariate')}."
@@ -203,7 +206,8 @@ def _fit(result: FitResult) -> Iterator[str]:
     yield f"Estimation was by {_by_trait(estimators)}."
     if reasons := Counter(trait["fallback"] for trait in traits if trait.get("fallback")):
         reason = reasons.most_common(1)[0][0].partition(". ")[0]
-        yield f"Products of z-scores were not used{', mostly' * (len(reasons) > 1)} as {reason}."
+        mostly = ", mostly" if len(reasons) > 1 else ""
+        yield f"Products of z-scores were not used{mostly} as {reason}."
     own = [options | trait.get("options", {}) for trait in traits]
     if cutoffs := [o["two_step"] for o in own if o.get("two_step") not in (None, 0, "inf")]:
         yield f"The intercept came from the SNPs with chi-square below {span(cutoffs)}."
@@ -223,7 +227,8 @@ def _errors(result: FitResult) -> Iterator[str]:
     blocks = span(counts or [min(asked or 200, trait["n_snps"]) for trait in traits])
     weighted = any(trait.get("jackknife") == "weighted" for trait in traits)
     yield f"Standard errors are from a jackknife over {blocks} blocks of neighbouring"
-    yield f"SNPs{', weighted for their sizes' * weighted}, and intervals are 1.96 errors each way."
+    yield "SNPs, weighted for their sizes," if weighted else "SNPs,"
+    yield "and intervals are 1.96 standard errors each way."
     if "celltypes" in result.tables:
         yield "P values are one-sided, and false discovery rates are within each trait"
         yield f"({_FDR.cited})."

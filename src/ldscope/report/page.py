@@ -42,6 +42,8 @@ _OVERVIEW = ("h2", "h2_se", "intercept", "intercept_se", "shrinkage", "shrinkage
 
 
 class Image(NamedTuple):
+    """A figure, as the page embeds it."""
+
     name: str
     title: str
     about: str
@@ -51,7 +53,7 @@ class Image(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Section:
+class ResultSection:
     """One result's part of the page. It has a share of what the whole page may hold."""
 
     name: str
@@ -107,7 +109,7 @@ def render_page(results: Mapping[str, FitResult], truth: pl.DataFrame | None = N
 
     `truth` sets the estimates for several simulated traits beside their true values.
     """
-    sections = [Section(name, r, len(results)).context() for name, r in results.items()]
+    sections = [ResultSection(name, r, len(results)).context() for name, r in results.items()]
     style, script = source("page.css"), source("page.js")
     policy = (
         f"default-src 'none'; img-src data:; style-src {_digest(style)}; "

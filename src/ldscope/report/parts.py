@@ -63,7 +63,7 @@ def tested(table: pl.DataFrame, p: str) -> pl.DataFrame:
 def bonferroni(p: pl.Series) -> tuple[pl.Expr, str]:
     """Which of a column's tests pass, and the rule in words."""
     tests = max(p.count(), 1)
-    return pl.col(p.name) < LEVEL / tests, f"P < {LEVEL}" + f"/{tests:,}" * (tests > 1)
+    return pl.col(p.name) < LEVEL / tests, f"P < {LEVEL}" + (f"/{tests:,}" if tests > 1 else "")
 
 
 def overall_windows(table: pl.DataFrame) -> pl.DataFrame:

@@ -143,14 +143,14 @@ def interactions(result: FitResult) -> Iterator[str]:
     row, shared = rows.row(0, named=True), "trait1" in rows
     hits = rows.filter("passes", pl.col("theta").is_not_null())["theta"]
     positive, negative = int((hits > 0).sum()), int((hits < 0).sum())
-    what = f"The {'cross-trait ' * shared}interaction coefficient, theta,"
-    what += " relative to heritability and" * is_pooled(result)
+    what = f"The {'cross-trait ' if shared else ''}interaction coefficient, theta,"
+    what += " relative to heritability and" if is_pooled(result) else ""
     over = "averaged over the windows" if row["window"] == AVERAGE else f"at window {row['window']}"
     if len(rows) > 1:
         among = counted(len(rows), "pair" if shared else "trait")
         yield f"{what} {over}, {sides(positive, negative, 0, among)}."
     elif row["theta"] is not None:
-        allowing = ", allowing for their number" * (row["window"] == AVERAGE)
+        allowing = ", allowing for their number" if row["window"] == AVERAGE else ""
         yield f"{what} {over}, is {estimate(row['theta'], row['theta_se'])}, with"
         yield f"{p_value(row, 'theta_p')}{allowing}."
     if row["test"] != "adjusted":
@@ -187,7 +187,7 @@ def correlations(result: FitResult) -> Iterator[str]:
         else:
             yield "That does not show that the traits are unrelated: see the intervals' width."
     if blank := len(table) - len(rows):
-        yield f"rg has no test for {counted(blank, 'pair')}: see the diagnoses, and read the"
+        yield f"rg has no test for {counted(blank, 'pair')}: see the warnings, and read the"
         yield "genetic covariance."
     found = diagnosed(result)
     for code, doubt in (("weak_signal", "rests on a weak h2"), ("rg_out_of_range", "is beyond ±1")):
@@ -195,8 +195,8 @@ def correlations(result: FitResult) -> Iterator[str]:
             yield f"For {counted(int(count), 'pair')} it {doubt}, and is unstable."
     if len(table) == 1 and (row := table.row(0, named=True))["intercept_se"]:
         value, se = row["intercept"], row["intercept_se"]
-        clear = ", which suggests shared samples or stratification" * (abs(value) > Z95 * se)
-        yield f"The cross-trait intercept is {estimate(value, se)}{clear}."
+        cause = ", which suggests sample overlap or stratification" if abs(value) > Z95 * se else ""
+        yield f"The cross-trait intercept is {estimate(value, se)}{cause}."
 
 
 def cell_types(result: FitResult) -> Iterator[str]:
@@ -204,10 +204,10 @@ def cell_types(result: FitResult) -> Iterator[str]:
         return
     rows = by_p(result.celltypes.drop_nulls("tau_p"), "tau_p")
     if rows.is_empty():
-        yield "No annotation could be tested: see the diagnoses."
+        yield "No annotation could be tested: see the warnings."
         return
     hits = rows.filter(pl.col("fdr") < LEVEL)
-    within = " within their trait" * is_batch(result)
+    within = " within their trait" if is_batch(result) else ""
     yield f"Of {counted(len(rows), 'test')} that an annotation adds heritability to the baseline,"
     yield f"{len(hits) or 'none'} {'pass' if len(hits) > 1 else 'passes'} a false discovery rate"
     yield f"of 5%{within}."

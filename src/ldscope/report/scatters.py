@@ -4,8 +4,10 @@ from collections import defaultdict
 from typing import Any
 
 import numpy as np
+import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from ldscope.analyses.meta.classes import distance_name
 from ldscope.analyses.meta.comparisons import ON_ENRICHMENT, ON_SCV, enrichment_terms
@@ -76,7 +78,7 @@ def _series(ax: Axes, points: np.ndarray, maf: str | None, line: dict[str, Any] 
     if line:
         ends = np.array([x.min(), x.max()])
         ax.plot(ends, line["intercept"] + line["slope"] * ends, color=colour, lw=1)
-        label += f": slope {_with_error(line)}{' *' * bool(line['significant'])}"
+        label += f": slope {_with_error(line)}{' *' if line['significant'] else ''}"
     ax.plot(x, y, marker, color=colour, ms=4, mec="white", mew=0.4, label=label)
 
 
@@ -88,26 +90,37 @@ def on_scv(result: FitResult) -> Figure:
     caption = "Each point is a trait, with 95% confidence intervals."
     figure = canvas("Heritability against SCV", caption, 3.9, 4.2)
     ax = figure.subplots()
+    points = traits.select("trait", x="scv", x_se="scv_se", y="h2", y_se="h2_se")
     for pooled, label, colour in ((False, "Not pooled", "#a8a8a8"), (True, "Pooled", "#0072B2")):
-        part = traits.filter(pooled=pooled)
-        x, x_se, y, y_se = part.select("scv", "scv_se", "h2", "h2_se").to_numpy().T
-        if len(part):
-            ax.errorbar(x, y, Z95 * y_se, Z95 * x_se, "none", color=colour, lw=0.6, alpha=0.5)
-            shown = None if traits["pooled"].all() else f"{label} ({len(part):,})"
-            ax.plot(x, y, "o", color=colour, ms=4, mec="white", mew=0.4, label=shown)
-    if len(traits) <= _MOST_NAMED:
-        for name, *point in traits.select("trait", "scv", "h2").iter_rows():
-            ax.annotate(short(name, 20), tuple(point), (5, -9), textcoords="offset points", size=6)
-    ends = np.array([0, *ax.get_xlim(), *ax.get_ylim()])
-    limits = np.array([ends.min(), 1.05 * ends.max()])
-    ax.plot(limits, limits, color=GREY, lw=0.8, ls="--", label="h² = SCV")
+        if len(part := points.filter(traits["pooled"] == pooled)):
+            shown = "" if traits["pooled"].all() else f"{label} ({len(part):,})"
+            trait_points(ax, part, (colour, "o"), len(traits) <= _MOST_NAMED).set_label(shown)
+    limits = equality_line(ax, "h² = SCV")
     for line in result.slopes.filter(line=ON_SCV).iter_rows(named=True):
         label = f"Slope {_with_error(line)}"
         ax.plot(limits, line["slope"] * limits, color="#D55E00", lw=1, label=label, zorder=1.5)
-    ax.set(xlim=limits, ylim=limits, aspect="equal")
     ax.set(xlabel="Sum of causal effect variances (SCV)", ylabel="SNP heritability (h²)")
     ax.legend(loc="upper left")
     return figure
+
+
+def trait_points(ax: Axes, points: pl.DataFrame, look: tuple[str, str], named: bool) -> Line2D:
+    """Draw traits with their 95% intervals, from a table of trait, x, x_se, y and y_se."""
+    (colour, marker), (x, x_se, y, y_se) = look, points.drop("trait").to_numpy().T
+    ax.errorbar(x, y, Z95 * y_se, Z95 * x_se, "none", color=colour, lw=0.6, alpha=0.5)
+    if named:
+        for name, *point in points.select("trait", "x", "y").iter_rows():
+            ax.annotate(short(name, 20), tuple(point), (4, -8), textcoords="offset points", size=6)
+    return ax.plot(x, y, marker, color=colour, ms=4, mec="white", mew=0.4)[0]
+
+
+def equality_line(ax: Axes, label: str = "") -> np.ndarray:
+    """Give both axes one range, which is returned, and draw y = x across it."""
+    ends = np.array([0, *ax.get_xlim(), *ax.get_ylim()])
+    limits = np.array([ends.min(), 1.05 * ends.max()])
+    ax.plot(limits, limits, color=GREY, lw=0.8, ls="--", label=label, zorder=1)
+    ax.set(xlim=limits, ylim=limits, aspect="equal")
+    return limits
 
 
 def _with_error(line: dict[str, Any]) -> str:

@@ -10,7 +10,7 @@ from ldscope.report.parts import is_matrix, overall_windows, pair_table, trait_c
 from ldscope.report.text import interval, printable
 from ldscope.results.cells import by_p, cells, has_values, is_shown, number, shown_columns
 from ldscope.results.result import FitResult
-from ldscope.results.schema import PAGE, TABLES, Column
+from ldscope.results.schema import PAGE, TABLES, ResultColumn
 
 MOST_CELLS = 250_000  # of one table, in a page of one result
 _HEADLINES = {
@@ -90,10 +90,10 @@ def result_table(result: FitResult, name: str, most_cells: int = MOST_CELLS) -> 
         rows = rows.drop("trait", strict=False)
     columns = []
     for column in shown_columns(declared, rows, PAGE):
-        columns += [column, Column(f"{column.name}_se")]
+        columns += [column, ResultColumn(f"{column.name}_se")]
         if column.name == "xi_p":
-            columns.append(Column("xi_n", "traits pooled"))
-    columns.append(Column("scale"))  # the summary of `rg` has it in result format 1
+            columns.append(ResultColumn("xi_n", "traits pooled"))
+    columns.append(ResultColumn("scale"))  # the summary of `rg` has it in result format 1
     columns = [column for column in columns if is_shown(rows, column.name)]
     return make_table(declared.title, rows, f"{name}.tsv", columns, declared.p, most_cells)
 
@@ -102,12 +102,12 @@ def make_table(
     title: str,
     rows: pl.DataFrame,
     file: str = "",
-    columns: list[Column] | None = None,
+    columns: list[ResultColumn] | None = None,
     p: str = "",
     most_cells: int = MOST_CELLS,
 ) -> PageTable:
     """A table for the page: by default, of all columns that have values."""
-    columns = columns or [Column(name) for name in rows.columns if has_values(rows, name)]
+    columns = columns or [ResultColumn(name) for name in rows.columns if has_values(rows, name)]
     names, total = [column.name for column in columns], len(rows)
     most = max(1, most_cells // len(columns))
     if total > most:
@@ -123,7 +123,7 @@ def make_table(
     )
 
 
-def _column(rows: pl.DataFrame, column: Column, beside: list[str]) -> PageColumn:
+def _column(rows: pl.DataFrame, column: ResultColumn, beside: list[str]) -> PageColumn:
     stem, _, end = column.name.rpartition("_")
     heading = end.upper() if end in ("se", "p") and stem in beside else column.name
     texts = list(map(printable, cells(rows, column)))

@@ -31,7 +31,8 @@ def short(name: str, limit: int = 40) -> str:
         half = max(2, limit * len(name) // wide // 2)
         name = f"{name[:half]}…{name[1 - half :]}"
     leftwards = any(unicodedata.bidirectional(letter) in ("R", "AL") for letter in name)
-    return name + "\N{LEFT-TO-RIGHT MARK}" * leftwards  # else it would reorder the numbers after it
+    # Without the mark, such a name would reorder the numbers after it.
+    return name + "\N{LEFT-TO-RIGHT MARK}" if leftwards else name
 
 
 def width(text: str) -> int:

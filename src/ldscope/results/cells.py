@@ -7,7 +7,7 @@ import math
 
 import polars as pl
 
-from ldscope.results.schema import Column, Prominence, Table
+from ldscope.results.schema import Prominence, ResultColumn, ResultTable
 
 _LEAST_P = 1e-300  # a smaller P is written from its logarithm
 _ROUNDING = 1e-9  # an error this small, relative to its estimate, is that of a constant
@@ -25,13 +25,15 @@ def is_shown(table: pl.DataFrame, name: str) -> bool:
     return has_values(table, name) or (withheld and name in table and name in _SHOWN_IF_WITHHELD)
 
 
-def shown_columns(declared: Table, table: pl.DataFrame, down_to: Prominence) -> list[Column]:
+def shown_columns(
+    declared: ResultTable, table: pl.DataFrame, down_to: Prominence
+) -> list[ResultColumn]:
     """The columns to show, from the most prominent. Each P value is one, after its estimate."""
     columns = []
     for column in declared.shown(down_to):
         columns.append(column)
         if column.p is not None and column.p <= down_to:
-            columns.append(Column(f"{column.name}_p", shown=max(column.p, column.shown)))
+            columns.append(ResultColumn(f"{column.name}_p", shown=max(column.p, column.shown)))
     return [column for column in columns if is_shown(table, column.name)]
 
 
@@ -53,8 +55,10 @@ def number(value: float, se: float | None = None, digits: int = 3) -> str:
     >>> number(0.004637, 0.00067), number(1.28217, 0.149), number(3.85e-7, 1.3e-7), number(1234.5)
     ('0.00464', '1.28', '3.9e-07', '1,234')
     """
-    if se is None or not _ROUNDING * abs(value) < se < math.inf:
+    if se is None or not math.isfinite(se):
         se = abs(value) / 10 ** (digits - 2)
+    elif se <= _ROUNDING * abs(value):
+        se = abs(value) / 100
     if not se or not math.isfinite(value):
         return f"{value:g}"
     places = 1 - math.floor(math.log10(se))
@@ -78,7 +82,7 @@ def probability(p: float, log10_p: float | None = None) -> str:
     return f"{mantissa}e{math.floor(log10_p) + int(carry)}"
 
 
-def cells(table: pl.DataFrame, column: Column) -> list[str]:
+def cells(table: pl.DataFrame, column: ResultColumn) -> list[str]:
     """A column as text. A blank number is NA, or withheld in a row that is."""
     name, values = column.name, table[column.name]
     if values.dtype == pl.Boolean:

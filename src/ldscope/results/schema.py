@@ -25,7 +25,7 @@ KEY, LEAD, MAIN, SPARE, MINOR, PAGE, FILE = Prominence
 
 
 @dataclass(frozen=True)
-class Column:
+class ResultColumn:
     """A column of a result table, with the columns that qualify it, such as its standard error."""
 
     name: str
@@ -51,12 +51,12 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Table:
+class ResultTable:
     """A table of a result. If it is too long to show, the rows with the smallest `p` are kept."""
 
     title: str
     description: str
-    columns: list[Column]
+    columns: list[ResultColumn]
     p: str = ""
 
     @property
@@ -64,46 +64,46 @@ class Table:
         """The type of every column, in the file's order."""
         return {name: dtype for column in self.columns for name, dtype in column.dtypes.items()}
 
-    def shown(self, down_to: Prominence) -> list[Column]:
+    def shown(self, down_to: Prominence) -> list[ResultColumn]:
         """The columns that are at least this prominent, from the most."""
         return sorted((c for c in self.columns if c.shown <= down_to), key=lambda c: c.shown)
 
 
 def _estimate(
     name: str, meaning: str = "", shown: Prominence = FILE, p: Prominence | None = None
-) -> Column:
-    return Column(name, meaning, shown, se=True, p=p)
+) -> ResultColumn:
+    return ResultColumn(name, meaning, shown, se=True, p=p)
 
 
-def _text(name: str, shown: Prominence = KEY, meaning: str = "") -> Column:
-    return Column(name, meaning, shown, str)
+def _text(name: str, shown: Prominence = KEY, meaning: str = "") -> ResultColumn:
+    return ResultColumn(name, meaning, shown, str)
 
 
-def _count(name: str, shown: Prominence = FILE, meaning: str = "") -> Column:
-    return Column(name, meaning, shown, int)
+def _count(name: str, shown: Prominence = FILE, meaning: str = "") -> ResultColumn:
+    return ResultColumn(name, meaning, shown, int)
 
 
 _TRAIT, _TERM, _WINDOW = _text("trait"), _text("term"), _text("window")
 _TRAIT_PAIR = [_text("trait1"), _text("trait2")]
-_WITHHELD = Column("withheld", dtype=bool)
+_WITHHELD = ResultColumn("withheld", dtype=bool)
 _TAU = _estimate("tau", "the annotation's coefficient, given the others", PAGE, p=PAGE)
 _SHRINKAGE = _estimate("shrinkage", "h2 / scv", LEAD, p=PAGE)
 _COV = _estimate("cov", "the summed covariance of effects", MAIN, p=FILE)
 _XI = _estimate("xi", "the mean correlation of effects, whose P tests cov", LEAD, p=MAIN)
 _THETA = _estimate("theta", "the interaction coefficient", LEAD, p=MAIN)
 _TAGGED = _estimate("tagged", "the variance that theta stands for, roughly", MAIN)
-_WEIGHT = Column("weight", "the window's share in the average", SPARE, digits=2)
+_WEIGHT = ResultColumn("weight", "the window's share in the average", SPARE, digits=2)
 
 
-def _summary(*, pairs: bool = False, alpha: bool = False) -> Table:
+def _summary(*, pairs: bool = False, alpha: bool = False) -> ResultTable:
     of_pairs = [
         _estimate("scv", "the sum of causal variances", LEAD, p=FILE),
         _SHRINKAGE,
         _estimate("shrinkage_contrast"),
     ]
     of_alpha = [
-        Column("alpha", "how effect sizes follow MAF", PAGE, digits=2),
-        *map(Column, ("alpha_low", "alpha_high", "alpha_fitted")),
+        ResultColumn("alpha", "how effect sizes follow MAF", PAGE, digits=2),
+        *map(ResultColumn, ("alpha_low", "alpha_high", "alpha_fitted")),
     ]
     columns = [
         _TRAIT,
@@ -115,29 +115,29 @@ def _summary(*, pairs: bool = False, alpha: bool = False) -> Table:
         *(of_pairs if pairs else []),
         _estimate("ratio", "the attenuation ratio, (intercept - 1) / (mean_chi2 - 1)", MINOR),
         _estimate("h2_liability", "heritability on the liability scale", LEAD, p=FILE),
-        Column("sample_prevalence"),
-        Column("population_prevalence"),
-        Column("mean_chi2", shown=PAGE, digits=4),
-        Column("lambda_gc", "median chi-square over 0.4549", PAGE, digits=4),
+        ResultColumn("sample_prevalence"),
+        ResultColumn("population_prevalence"),
+        ResultColumn("mean_chi2", shown=PAGE, digits=4),
+        ResultColumn("lambda_gc", "median chi-square over 0.4549", PAGE, digits=4),
         *([_WITHHELD] if pairs else []),
         *(of_alpha if alpha else []),
         _text("ld", MAIN),
         _text("estimator", MAIN),
     ]
     about = "A row for each trait: h2 and the intercept; with pair terms, SCV and shrinkage."
-    return Table("Summary", about, columns)
+    return ResultTable("Summary", about, columns)
 
 
-def _snp_terms(*, partitioned: bool = True, pairs: bool = False) -> Table:
+def _snp_terms(*, partitioned: bool = True, pairs: bool = False) -> ResultTable:
     """`fit` has the columns of both kinds, as its scores may have pair terms or not."""
     of_partitioned = [
         _estimate("h2_all", "h2 over all SNPs, common or not", LEAD),
         _estimate("prop_h2"),
         _estimate("m_tau"),
         _estimate("tau_star", "standardised tau", PAGE),
-        Column("m"),
-        Column("prop_snps", "the annotation's share of SNPs", PAGE),
-        Column("tau_z"),
+        ResultColumn("m"),
+        ResultColumn("prop_snps", "the annotation's share of SNPs", PAGE),
+        ResultColumn("tau_z"),
     ]
     of_pairs = [
         _estimate("scv", p=FILE),
@@ -158,10 +158,10 @@ def _snp_terms(*, partitioned: bool = True, pairs: bool = False) -> Table:
         *(of_pairs if pairs else []),
     ]
     about = "A row for each trait and annotation: tau, partitioned heritability and enrichment."
-    return Table("Partitioned heritability", about, columns, "enrichment_p")
+    return ResultTable("Partitioned heritability", about, columns, "enrichment_p")
 
 
-_PAIR_TERMS = Table(
+_PAIR_TERMS = ResultTable(
     "SNP-pair terms",
     "Of `pairs` and `fit`, a row for each trait and pair term: omega and xi.",
     [
@@ -183,7 +183,7 @@ _PAIR_TERMS = Table(
     ],
     "xi_p",
 )
-_XI_CURVE = Table(
+_XI_CURVE = ResultTable(
     "xi by distance",
     "With the distance-curve terms: xi over distance.",
     [
@@ -195,12 +195,12 @@ _XI_CURVE = Table(
         _COV,
         _XI,
         _estimate("xi_denominator"),
-        Column("xi_low"),
-        Column("xi_high"),
+        ResultColumn("xi_low"),
+        ResultColumn("xi_high"),
     ],
     "xi_p",
 )
-_INTERACTIONS = Table(
+_INTERACTIONS = ResultTable(
     "Interaction windows",
     "Of `interactions` and `fit`, a row for each trait and window: theta.",
     [
@@ -214,11 +214,11 @@ _INTERACTIONS = Table(
         _estimate("h2_ldsc", "h2 without theta", PAGE),
         _estimate("change", "the total's rise over a fit without theta", SPARE),
         _WEIGHT,
-        Column("theta_allowance"),
+        ResultColumn("theta_allowance"),
     ],
     "theta_p",
 )
-_PARTNER_TERMS = Table(
+_PARTNER_TERMS = ResultTable(
     "Interactions by the partner's annotation",
     "With `interaction_by`: theta by the partners' annotation.",
     [
@@ -232,7 +232,7 @@ _PARTNER_TERMS = Table(
     ],
     "theta_p",
 )
-_COMPARISON = Table(
+_COMPARISON = ResultTable(
     "Pair and interaction terms, apart and jointly",
     "Of `fit`: the joint estimates beside those of each kind of term apart.",
     [
@@ -244,25 +244,25 @@ _COMPARISON = Table(
     ],
     "joint_p",
 )
-_RG = Table(
+_RG = ResultTable(
     "Genetic correlations",
     "Of `rg`, a row for each pair of traits: their genetic correlation and covariance.",
     [
         *_TRAIT_PAIR,
-        Column("rg", shown=LEAD, se=True, z=True, p=MAIN),
+        ResultColumn("rg", shown=LEAD, se=True, z=True, p=MAIN),
         _estimate("gencov", "genetic covariance", PAGE),
         _estimate("intercept", "the cross-trait intercept", MINOR),
         *(_estimate(f"{name}_{trait}") for trait in (1, 2) for name in ("h2", "intercept")),
         _count("n_snps", MINOR),
         *map(_count, ("n_shared", "n_mismatched", "n_valid")),
-        *(Column("mean_chi2_1"), Column("lambda_gc_1"), _estimate("ratio_1")),
-        *(Column("mean_chi2_2"), Column("lambda_gc_2"), _estimate("ratio_2")),
-        Column("mean_z1z2"),
+        *(ResultColumn("mean_chi2_1"), ResultColumn("lambda_gc_1"), _estimate("ratio_1")),
+        *(ResultColumn("mean_chi2_2"), ResultColumn("lambda_gc_2"), _estimate("ratio_2")),
+        ResultColumn("mean_z1z2"),
         _text("diagnosis", SPARE),
     ],
     "rg_p",
 )
-_RG_INTERACTIONS = Table(
+_RG_INTERACTIONS = ResultTable(
     "Shared interactions",
     "Of `rg` with `interactions`: each pair's interaction coefficient.",
     [
@@ -276,20 +276,20 @@ _RG_INTERACTIONS = Table(
     ],
     "theta_p",
 )
-_CELL_TYPES = Table(
+_CELL_TYPES = ResultTable(
     "Cell types",
     "Of `celltypes`, a row for each trait and tested annotation: tau, its P value and FDR.",
     [
         _TRAIT,
         _TERM,
         replace(_TAU, shown=LEAD, p=MAIN),
-        Column("fdr", "the Benjamini-Hochberg false discovery rate within the trait", MAIN),
-        Column("fdr_log10p"),
+        ResultColumn("fdr", "the Benjamini-Hochberg false discovery rate within the trait", MAIN),
+        ResultColumn("fdr_log10p"),
         _count("n_snps", PAGE),
     ],
     "tau_p",
 )
-_CONTROLS = Table(
+_CONTROLS = ResultTable(
     "Controls",
     "Of `celltypes`: the control annotations' coefficients.",
     [_TRAIT, _TERM, _text("control"), replace(_TAU, p=None)],
@@ -306,7 +306,9 @@ _FIT = {
 }
 
 
-def _pooled(name: str, lead: list[Column], quantities: str, *last: Column) -> Table:
+def _pooled(
+    name: str, lead: list[ResultColumn], quantities: str, *last: ResultColumn
+) -> ResultTable:
     """A table of `meta`: that of a fit, with these quantities pooled over its traits."""
     fitted = {column.name: column for column in _FIT[name].columns}
     pooled = [replace(fitted[q], p=fitted[q].p or FILE, pooled=True) for q in quantities.split()]
@@ -314,7 +316,7 @@ def _pooled(name: str, lead: list[Column], quantities: str, *last: Column) -> Ta
     return replace(_FIT[name], columns=[*lead, *pooled, _WITHHELD, *last], p=p)
 
 
-_BONFERRONI = [_count("tests", PAGE), Column("significant", shown=PAGE, dtype=bool)]
+_BONFERRONI = [_count("tests", PAGE), ResultColumn("significant", shown=PAGE, dtype=bool)]
 _META = {
     "summary": _pooled("summary", [_count("n_traits", KEY)], "h2 scv shrinkage"),
     "snp_terms": _pooled(
@@ -331,20 +333,20 @@ _META = {
         [_WINDOW, _text("test", PAGE)],
         "theta tagged h2_additive h2_total h2_ldsc change",
     ),
-    "heterogeneity": Table(
+    "heterogeneity": ResultTable(
         "Heterogeneity between traits",
         "Of `meta`: how much each pooled quantity differs between traits.",
         [
             *map(_text, ("table", "quantity", "term")),
             _count("n_traits", PAGE),
-            Column("between_variance", shown=PAGE),
-            Column("excess_variance", shown=PAGE),
-            Column("q", "Cochran's Q", PAGE, p=PAGE),
+            ResultColumn("between_variance", shown=PAGE),
+            ResultColumn("excess_variance", shown=PAGE),
+            ResultColumn("q", "Cochran's Q", PAGE, p=PAGE),
             *_BONFERRONI,
         ],
         "q_p",
     ),
-    "differences": Table(
+    "differences": ResultTable(
         "Differences between pair terms",
         "Of `meta`: the differences in xi by MAF, LD sign and distance.",
         [
@@ -355,24 +357,24 @@ _META = {
         ],
         "difference_p",
     ),
-    "slopes": Table(
+    "slopes": ResultTable(
         "Slopes",
         "Of `meta`: the regression lines of xi on enrichment, and of h2 on SCV.",
         [
             *map(_text, ("line", "distance", "maf_class")),
             _count("ld_sign", KEY),
             _count("n_points", PAGE),
-            Column("intercept", shown=PAGE),
+            ResultColumn("intercept", shown=PAGE),
             _estimate("slope", shown=PAGE, p=PAGE),
             *_BONFERRONI,
         ],
     ),
-    "traits": Table(
+    "traits": ResultTable(
         "Traits",
         "Of `meta`: which traits were pooled, and why any were not.",
         [
             _TRAIT,
-            Column("pooled", shown=PAGE, dtype=bool),
+            ResultColumn("pooled", shown=PAGE, dtype=bool),
             _text("reason", PAGE),
             *(_estimate(name, shown=PAGE) for name in ("h2", "scv", "shrinkage")),
         ],
@@ -380,7 +382,7 @@ _META = {
 }
 
 # By analysis and name. The matrices of `rg` are not here, as their columns are the traits.
-TABLES: dict[str, dict[str, Table]] = {
+TABLES: dict[str, dict[str, ResultTable]] = {
     "h2": {"summary": _summary(), "snp_terms": _snp_terms()},
     "pairs": {
         "summary": _summary(pairs=True),

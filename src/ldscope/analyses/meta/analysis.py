@@ -10,12 +10,12 @@ import polars as pl
 from ldscope import __version__
 from ldscope.analyses.interactions.tables import AVERAGE
 from ldscope.analyses.meta import comparisons
-from ldscope.analyses.meta.independent import dependent_traits
-from ldscope.analyses.meta.pooling import Floats, Pooled, informative, marks, p_columns, pool
+from ldscope.analyses.meta.pooling import Pooled, informative, marks, p_columns, pool
 from ldscope.analyses.meta.traits import (
     ROW_NAMES,
-    Trait,
+    TraitResult,
     compare_models,
+    dependent_traits,
     estimates,
     gather,
     lacking_xi,
@@ -23,6 +23,7 @@ from ldscope.analyses.meta.traits import (
     row_names,
     weak_scv,
 )
+from ldscope.arrays import Floats
 from ldscope.engine.diagnoses import CLEAR_Z, WEAK_Z
 from ldscope.engine.record import json_number
 from ldscope.errors import InputError, some
@@ -122,7 +123,7 @@ def meta_analyse(
     return FitResult(tables, first.delete_values.clear(), record)
 
 
-def _withheld_notes(traits: list[Trait]) -> list[str]:
+def _withheld_notes(traits: list[TraitResult]) -> list[str]:
     names: dict[str, list[str]] = {}
     for trait in traits:
         for diagnosis in trait.record.get("diagnoses", ()):
@@ -131,7 +132,7 @@ def _withheld_notes(traits: list[Trait]) -> list[str]:
     return [f"{some(names[reason])}: {reason}" for reason in names]
 
 
-def _left_out(traits: list[Trait], rg: pl.DataFrame | None, max_rg2: float) -> dict[str, str]:
+def _left_out(traits: list[TraitResult], rg: pl.DataFrame | None, max_rg2: float) -> dict[str, str]:
     reasons = {
         trait.name: "its h2 is blank" if np.isnan(trait.h2) else f"its h2 is {trait.h2:.2g}"
         for trait in traits
@@ -143,7 +144,7 @@ def _left_out(traits: list[Trait], rg: pl.DataFrame | None, max_rg2: float) -> d
     return reasons
 
 
-def _trait_table(traits: list[Trait], left_out: dict[str, str]) -> pl.DataFrame:
+def _trait_table(traits: list[TraitResult], left_out: dict[str, str]) -> pl.DataFrame:
     rows = [
         trait.summary | {"pooled": trait.name not in left_out, "reason": left_out.get(trait.name)}
         for trait in traits
@@ -153,7 +154,7 @@ def _trait_table(traits: list[Trait], left_out: dict[str, str]) -> pl.DataFrame:
 
 @dataclass
 class _Pooler:
-    traits: list[Trait]
+    traits: list[TraitResult]
     notes: list[str]
     heterogeneity: list[pl.DataFrame] = field(default_factory=list)
 

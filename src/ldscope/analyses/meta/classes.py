@@ -1,4 +1,4 @@
-"""Pair classes: the terms that differ only in MAF class and LD sign, and their names for people."""
+"""Pair classes: the terms that differ only in MAF class and LD sign, and their display names."""
 
 from collections.abc import Iterable
 

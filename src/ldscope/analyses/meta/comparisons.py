@@ -9,8 +9,9 @@ import numpy as np
 import polars as pl
 
 from ldscope.analyses.meta.classes import distance_name, pair_classes
-from ldscope.analyses.meta.pooling import Floats, Pooled, informative, marks, p_columns, pool
-from ldscope.analyses.meta.traits import Trait, estimates, lacking_xi
+from ldscope.analyses.meta.pooling import Pooled, informative, marks, p_columns, pool
+from ldscope.analyses.meta.traits import TraitResult, estimates, lacking_xi
+from ldscope.arrays import Floats
 from ldscope.model.terms import LDSPEC_MAF, PairTerm
 from ldscope.regression.tails import log10_p
 from ldscope.results.schema import TABLES
@@ -37,7 +38,7 @@ def compared_terms(terms: Sequence[PairTerm]) -> Iterator[tuple[str, PairTerm, P
             yield "distance", nearer, farther
 
 
-def differences(traits: Sequence[Trait], terms: Sequence[PairTerm]) -> pl.DataFrame:
+def differences(traits: Sequence[TraitResult], terms: Sequence[PairTerm]) -> pl.DataFrame:
     """Jackknife term1 - term2 within each trait, where the two are dependent, and pool that."""
     tables = []
     for quantity in ("xi", "xi_excess"):
@@ -80,7 +81,7 @@ def enrichment_terms(terms: Sequence[PairTerm], snp_terms: Sequence[str]) -> dic
 
 
 def slopes(
-    traits: Sequence[Trait], terms: Sequence[PairTerm], partners: dict[str, str]
+    traits: Sequence[TraitResult], terms: Sequence[PairTerm], partners: dict[str, str]
 ) -> pl.DataFrame:
     """`partners` are the `enrichment_terms`."""
     strata = defaultdict(list)
@@ -99,7 +100,7 @@ def slopes(
 
 
 def _on_enrichment(
-    traits: Sequence[Trait], pair_terms: list[str], snp_terms: list[str]
+    traits: Sequence[TraitResult], pair_terms: list[str], snp_terms: list[str]
 ) -> dict[str, Any]:
     """The least-squares line of pooled xi* on pooled enrichment, over features.
 
@@ -140,7 +141,7 @@ def _slope(x: Floats, y: Floats) -> Floats:
     return (centred * y).sum(axis=-1) / (centred**2).sum(axis=-1)
 
 
-def _on_scv(traits: Sequence[Trait]) -> dict[str, Any]:
+def _on_scv(traits: Sequence[TraitResult]) -> dict[str, Any]:
     """The least-squares line of h2 on SCV through the origin, over traits. P tests slope = 1."""
     h2, scv = (estimates(traits, "summary", name, ["total"]) for name in ("h2", "scv"))
     seen = informative(*h2) & informative(*scv)

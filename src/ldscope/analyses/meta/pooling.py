@@ -6,13 +6,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from ldscope.arrays import Floats, Mask
 from ldscope.engine.diagnoses import LEVEL
 from ldscope.regression.tails import log10_p, p_of
 
 _ROUNDING = 1e-12  # an error this small, relative to its estimate, is that of a constant
 _FAR_TAIL = 1e-300
-
-Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,7 @@ def p_columns(name: str, log10: Floats) -> dict[str, Floats]:
     return {f"{name}_p": p_of(log10), f"{name}_log10p": np.where(np.isinf(log10), np.nan, log10)}
 
 
-def informative(x: Floats, se: Floats) -> NDArray[np.bool_]:
+def informative(x: Floats, se: Floats) -> Mask:
     """False for a blank, and for a value that holds by definition, such as base's enrichment."""
     return np.isfinite(x) & np.isfinite(se) & (se > _ROUNDING * np.abs(x))
 

@@ -1,15 +1,15 @@
-"""The traits of several results, checked to be distinct and fitted with one model."""
+"""The traits of several results: distinct, fitted with one model, and nearly uncorrelated."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from ldscope.analyses.meta.pooling import Floats
+from ldscope.arrays import Floats, Mask
 from ldscope.engine.diagnoses import CLEAR_Z
 from ldscope.errors import InputError, some
 from ldscope.model.terms import PairTerm
@@ -22,7 +22,9 @@ _NO_STRATA = pl.DataFrame({"partners": []})
 
 
 @dataclass(frozen=True)
-class Trait:
+class TraitResult:
+    """One trait's part of a fit's result."""
+
     name: str
     fit: FitResult  # with this trait's rows alone
 
@@ -36,7 +38,7 @@ class Trait:
         h2 = self.record.get("h2_for_scaling", self.summary["h2"])
         return np.nan if h2 is None else h2
 
-    def withholds(self, table: str, rows: Sequence[str]) -> NDArray[np.bool_]:
+    def withholds(self, table: str, rows: Sequence[str]) -> Mask:
         """Which of these rows the trait's fit withheld."""
         return self.cells(table, "withheld", rows) == 1
 
@@ -63,7 +65,7 @@ class Trait:
 
 
 def estimates(
-    traits: Sequence[Trait], table: str, quantity: str, rows: Sequence[str]
+    traits: Sequence[TraitResult], table: str, quantity: str, rows: Sequence[str]
 ) -> tuple[Floats, Floats]:
     """A quantity and its error, as (traits, rows)."""
     x, se = (
@@ -73,7 +75,7 @@ def estimates(
     return x, se
 
 
-def lacking_xi(traits: Sequence[Trait], terms: Sequence[str]) -> NDArray[np.bool_]:
+def lacking_xi(traits: Sequence[TraitResult], terms: Sequence[str]) -> Mask:
     """The pair terms for which some trait has an xi denominator too weak to divide by.
 
     The other traits are then a biased sample, as a denominator's noise is tied to that of cov.
@@ -85,7 +87,7 @@ def lacking_xi(traits: Sequence[Trait], terms: Sequence[str]) -> NDArray[np.bool
     return (np.isnan(xi) & ~np.isnan(denominator)).any(axis=0)
 
 
-def weak_scv(traits: Sequence[Trait], table: str, rows: Sequence[str]) -> NDArray[np.bool_]:
+def weak_scv(traits: Sequence[TraitResult], table: str, rows: Sequence[str]) -> Mask:
     """The rows in which one of several traits has an SCV that cannot be told from 0.
 
     Weights from the errors of h2 / SCV would then favour the traits whose SCV came out high.
@@ -106,13 +108,13 @@ def pair_terms(result: FitResult) -> list[PairTerm]:
     return [PairTerm(**{f.name: term[f.name] for f in fields(PairTerm)}) for term in described]
 
 
-def gather(results: Mapping[str, FitResult]) -> list[Trait]:
+def gather(results: Mapping[str, FitResult]) -> list[TraitResult]:
     """Every trait. One that comes twice, under any name, is refused: it would count double."""
-    traits: list[Trait] = []
+    traits: list[TraitResult] = []
     seen: dict[object, str] = {}
     for source, result in results.items():
         for name, own in result.by_trait().items():
-            traits.append(trait := Trait(name, own))
+            traits.append(trait := TraitResult(name, own))
             data = tuple(trait.record[key] for key in ("n_snps", "mean_n", "mean_chi2"))
             for key, sameness in ((name, "name"), (data, "summary statistics")):
                 if key in seen:
@@ -128,7 +130,7 @@ def compare_models(results: Mapping[str, FitResult]) -> list[str]:
     """Refuse results whose estimates mean different things, and return notes on the rest."""
     for source, result in results.items():
         if (analysis := result.record["analysis"]) not in _POOLABLE:
-            hint = " An rg result goes to --rg." * (analysis == "rg")
+            hint = " An rg result goes to --rg." if analysis == "rg" else ""
             raise InputError(
                 f"{source} is a result of `{analysis}`. Give results of `h2`, `pairs`, "
                 f"`interactions` or `fit`.{hint}"
@@ -172,3 +174,33 @@ def _model(result: FitResult) -> dict[str, set[str]]:
         "alpha": {f"{record['scores']['alpha']:g}"},
         "the choice of --alpha": {alpha if alpha == "estimate" else f"{alpha:g}"},
     }
+
+
+def dependent_traits(
+    strength: Mapping[str, float], rg: pl.DataFrame, limit: float
+) -> dict[str, str]:
+    """The traits to leave out so that rg^2 < `limit` for all pairs of the rest, each with why.
+
+    Traits are taken in order of `strength`, and one stays if it passes against all that stayed
+    before it. A blank rg does not pass.
+    """
+    rows = rg.select("trait1", "trait2", "rg").iter_rows()
+    known = {frozenset(pair): value for *pair, value in rows}
+    if missing := [pair for pair in combinations(strength, 2) if frozenset(pair) not in known]:
+        raise InputError(
+            f"The --rg result has no row for {some(' with '.join(pair) for pair in missing)}. "
+            "Run `ldscope rg` on all the traits, under the same names and without --against."
+        )
+    kept: list[str] = []
+    reasons = {}
+    for trait in sorted(strength, key=lambda name: (-strength[name], name)):
+        for other in kept:
+            value = known[frozenset((trait, other))]
+            if value is None or not value**2 < limit:
+                reasons[trait] = (
+                    f"rg with {other} is {'blank' if value is None else f'{value:.2f}'}"
+                )
+                break
+        else:
+            kept.append(trait)
+    return reasons

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser
 
-from ldscope.cli.program import run_ldsc_script
+from ldscope.cli.main import run_ldsc_script
 
 
 def _parser() -> ArgumentParser:

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser
 
 from ldscope.cli.ldsc.log import exclusive, logged
-from ldscope.cli.program import run_ldsc_script
+from ldscope.cli.main import run_ldsc_script
 from ldscope.errors import InputError
 
 # Each flag's type, where bool marks a switch, and its help.

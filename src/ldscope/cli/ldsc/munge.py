@@ -6,7 +6,7 @@ from math import inf
 from typing import TYPE_CHECKING
 
 from ldscope.cli.ldsc.log import Log, exclusive, logged, numbers
-from ldscope.cli.program import run_ldsc_script
+from ldscope.cli.main import run_ldsc_script
 from ldscope.errors import InputError
 
 if TYPE_CHECKING:
