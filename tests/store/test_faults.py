@@ -212,8 +212,7 @@ def test_damage_after_a_first_read_is_still_found(copy):
     shard = store.manifest.shards[0]
     store.scores(shard, ["BP"])
     file = copy / shard.folder / "scores.parquet"
-    _, _, stop, *_ = checksums.of_file(file)["parts"]["BP"]
-    flip(file, stop - 1)
+    flip(file, file.stat().st_size // 2)
     with pytest.raises(InputError, match="shard-00001 is damaged"):
         store.scores(shard, ["BP"])
 
@@ -229,25 +228,17 @@ def test_a_shard_or_a_plan_of_another_run_is_not_mixed_in(bed, original, copy, t
         score(bed, copy, window="1kb")
 
 
-def test_a_large_store_verifies_the_columns_that_are_read(original, copy, monkeypatch):
+def test_a_large_store_verifies_the_files_that_are_read(original, copy, monkeypatch):
     monkeypatch.setattr(reader, "CHECKED_WHOLE", 0)
-    shard, columns = original.manifest.shards[0], ["SNP", "weight_ld", "ld:base"]
-    file, expected = copy / shard.folder / "scores.parquet", original.scores(shard, columns)
-    store, refused = Store.open(copy), 0
-    places = np.random.default_rng(0).integers(file.stat().st_size, size=100)
-    for at in places:
-        flip(file, at)
-        with pytest.raises(InputError, match=shard.folder):
-            store.verify()
-        try:
-            assert store.scores(shard, columns).equals(expected)
-        except InputError:
-            refused += 1
-        flip(file, at)
-    assert 0 < refused < len(places)
+    damaged, sound = original.manifest.shards[:2]
+    flip(copy / damaged.folder / "scores.parquet", 100)
+    store = Store.open(copy)
+    assert store.scores(sound).equals(original.scores(sound))
+    with pytest.raises(InputError, match=damaged.folder):
+        store.scores(damaged, ["ld:base"])
 
 
-def test_every_byte_that_a_column_needs_has_its_checksum(tmp_path):
+def test_every_byte_has_its_checksum(tmp_path):
     file = tmp_path / "table.parquet"
     table = pl.DataFrame({"é": ["a", "b", "a"], "x": [1.0, 2, 3], "^l.*$": [[1], [], [2, 3]]})
     table.write_parquet(file, row_group_size=2)
@@ -255,7 +246,4 @@ def test_every_byte_that_a_column_needs_has_its_checksum(tmp_path):
     for at in range(entry["size"]):
         flip(file, at)
         assert not checksums.matches(file, entry)
-        if checksums.matches(file, entry, [name := table.columns[at % 3]]):
-            found = pl.scan_parquet(file).select(pl.nth(at % 3)).collect().to_series()
-            assert found.equals(table.get_column(name))
         flip(file, at)

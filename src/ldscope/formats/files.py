@@ -154,10 +154,10 @@ class Stamps:
 
     def __init__(self, paths: Iterable[Path]) -> None:
         files = (path for path in paths if not user_path(path).is_fifo())  # a pipe is read once
-        self._stamps = {path.absolute(): _stamp(path) for path in files}  # for workers elsewhere
+        self._stamps = {path.absolute(): stamp(path) for path in files}  # for workers elsewhere
 
     def check(self) -> None:
-        if changed := [str(path) for path, was in self._stamps.items() if _stamp(path) != was]:
+        if changed := [str(path) for path, was in self._stamps.items() if stamp(path) != was]:
             raise InputError(
                 f"{some(changed)} changed or went missing while in use. Shards finished before "
                 "that are kept. Run the same command again, which compares the contents."
@@ -175,7 +175,8 @@ class Stamps:
         self.check()
 
 
-def _stamp(path: Path) -> tuple[int, int] | None:
+def stamp(path: Path) -> tuple[int, int] | None:
+    """A file's size and modification time, or None if it is missing."""
     try:
         status = path.stat()
     except OSError:

@@ -1,19 +1,16 @@
-"""Checksums of a store's files. A table has one for each column, so a fit checks what it reads."""
+"""Checksums of a store's files and records."""
 
 import json
 import mmap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import xxhash
 
-from ldscope.formats.parquet_layout import column_spans
-
 CHECKSUMS = "checksums.json"
 Record = dict[str, Any]
-_REST = ""  # in place of a column's name: the bytes that belong to no column
 _HEAD = b'{"checksum": "%s", '
 _HEAD_SIZE = len(_HEAD % bytes(16))
 
@@ -35,7 +32,7 @@ def unsealed(text: bytes) -> Record | None:
 
 
 def read_sealed(file: Path) -> Record | None:
-    """None if the file is missing or damaged."""
+    """The record in a file, or None if that is missing or damaged."""
     try:
         return unsealed(file.read_bytes())
     except (FileNotFoundError, NotADirectoryError):
@@ -43,35 +40,24 @@ def read_sealed(file: Path) -> Record | None:
 
 
 def of_file(file: Path) -> Record:
-    """The file's `size`, and its `parts`: by column, a checksum and the spans that it covers."""
+    """The file's `size`, and its `parts`: one, with a checksum and the span that it covers."""
     with _mapped(file) as data:
-        chunks = column_spans(data) if file.suffix == ".parquet" else []
-        first = last = chunks[0][0] if chunks else 0
-        spans: dict[str, list[int]] = {}
-        for _, stop, name in chunks:  # what lies between two chunks goes with the later one
-            spans.setdefault(name, []).extend([last, stop])
-            last = stop
-        spans[_REST] = [0, first, last, len(data)]
-        parts = {name: [_checksum(data, edges), *edges] for name, edges in spans.items()}
-        return {"size": len(data), "parts": parts}
+        return {"size": len(data), "parts": {"": [_checksum(data, [0, len(data)]), 0, len(data)]}}
 
 
-def matches(file: Path, entry: Record, columns: Sequence[str] | None = None) -> bool:
-    """Whether a file is as `of_file` found it: all of it, or all that these columns need."""
-    parts = entry["parts"]
-    wanted = (
-        parts.values() if columns is None else [parts[n] for n in (_REST, *columns) if n in parts]
-    )
+def matches(file: Path, entry: Record) -> bool:
+    """Whether a file is as its entry has it. Release 0.1.0 wrote a part for each column."""
     try:
         with _mapped(file) as data:
             return len(data) == entry["size"] and all(
-                _checksum(data, edges) == checksum for checksum, *edges in wanted
+                _checksum(data, edges) == checksum for checksum, *edges in entry["parts"].values()
             )
     except FileNotFoundError:
         return False
 
 
 def damaged_files(folder: Path, files: Record) -> Iterable[str]:
+    """The names of those files that do not match their entries."""
     return (name for name, entry in files.items() if not matches(folder / name, entry))
 
 

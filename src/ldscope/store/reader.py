@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ldscope import progress
 from ldscope.errors import InputError, some
-from ldscope.formats.files import PathLike, digest, user_path
+from ldscope.formats.files import PathLike, digest, stamp, user_path
 from ldscope.model.pairset import PairSet
 from ldscope.store import checksums
 from ldscope.store.alphas import combined
@@ -40,6 +40,9 @@ class Store:
     # By shard folder: its files' `sizes`, and the `checksum` of its list of checksums.
     seals: dict[str, Any] = field(default_factory=dict, kw_only=True, repr=False, compare=False)
     _lists: dict[str, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
+    _verified: dict[Path, object] = field(
+        default_factory=dict, init=False, repr=False, compare=False
+    )
     _scans: dict[Path, _Scan] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     is_saved: ClassVar[bool] = True
@@ -126,7 +129,7 @@ class Store:
         """Whether `scores` can also be asked for `LD_TOTAL`."""
         if not self.is_saved:
             return False
-        with self._scan(self.manifest.shards[0], SCORES, []) as (_, position):
+        with self._scan(self.manifest.shards[0], SCORES) as (_, position):
             return LD_TOTAL in position
 
     def snps(self, shard: Shard, columns: Sequence[str] | None = None) -> pl.DataFrame:
@@ -172,21 +175,24 @@ class Store:
         return [shard for shard in self.manifest.shards if shard.chromosome == chromosome]
 
     def _read(self, shard: Shard, name: str, columns: Sequence[str] | None) -> pl.DataFrame:
-        with self._scan(shard, name, columns) as (table, position):
+        with self._scan(shard, name) as (table, position):
             if columns is None:
                 return table.collect()
             # By `nth`, as Polars would take a name such as "^a.*$" for a pattern.
             return table.select(pl.nth([position[column] for column in columns])).collect()
 
     @contextmanager
-    def _scan(self, shard: Shard, name: str, columns: Sequence[str] | None) -> Iterator[_Scan]:
-        """A table whose footer and `columns` have been verified, before any is decoded.
+    def _scan(self, shard: Shard, name: str) -> Iterator[_Scan]:
+        """A table whose bytes have been verified, before any is decoded.
 
-        A fit comes back to the scores many times, so their scan is kept. The check never is.
+        A fit comes back to the scores many times, so their scan is kept, and they are verified
+        again only if their file has been written to.
         """
         file, files = self.path / shard.folder / name, self._checksums(shard)
-        if not (files and name in files and checksums.matches(file, files[name], columns)):
-            raise _damaged(file.parent)
+        if (current := stamp(file)) is None or self._verified.get(file) != current:
+            if not (files and name in files and checksums.matches(file, files[name])):
+                raise _damaged(file.parent)
+            self._verified[file] = current
         try:
             if (scan := self._scans.get(file)) is None:
                 table = pl.scan_parquet(file, glob=False, hive_partitioning=False)
