@@ -26,8 +26,8 @@ from ldscope import InputError, progress
 from ldscope.formats.files import expand
 from ldscope.formats.genetic_map import read_genetic_map
 from ldscope.store.reference import locate, resolve
-from ldscope.store.reference.archive import UnusableError, find, unpack
-from ldscope.store.reference.catalogue import KINDS, catalogue
+from ldscope.store.reference.catalogue import KINDS, UnusableError, catalogue, find
+from ldscope.store.reference.download import unpack
 
 SCORES = (".l2.ldscore.gz", ".l2.M_5_50")
 PLINK = (".bed", ".bim", ".fam")

@@ -19,7 +19,7 @@ class Listed:
     cached: bool
 
     def __repr__(self) -> str:
-        return f"<{self.entry.name}: {self.entry.title}{' (cached)' * self.cached}>"
+        return f"<{self.entry.name}: {self.entry.title}{' (cached)' if self.cached else ''}>"
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,10 @@ def _cells(column: pl.Series, digits: int) -> pl.Series:
 
 
 def _rounded(values: NDArray[np.float64], digits: int) -> NDArray[np.float64]:
-    """To so many significant digits, with halves away from zero."""
+    """To so many significant digits, with halves away from zero.
+
+    Polars' `round_sig_figs` leaves tails of digits: it makes 99999999999.99998 of 1e11.
+    """
     size = np.abs(values)
     ordinary = (size >= 10.0 ** (digits - 22)) & (size <= 1e15)
     scaled = np.where(ordinary, size, 1)

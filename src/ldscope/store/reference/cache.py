@@ -9,28 +9,29 @@ import hashlib
 import json
 import logging
 import os
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from ldscope import progress
+from ldscope import drafts, progress
 from ldscope.errors import InputError
 from ldscope.formats.files import user_path
-from ldscope.store.reference.archive import UnusableError, find, unpack
-from ldscope.store.reference.catalogue import Download, Entry
+from ldscope.store.reference.catalogue import Entry, UnusableError, find
 
 log = logging.getLogger(__name__)
+_MAKE_ROOM = "Make room, or set LDSCOPE_CACHE to another folder."
 
 
 def cache_folder() -> Path:
+    """The folder that holds all reference data."""
     chosen = os.environ.get("LDSCOPE_CACHE")
     return user_path(chosen).absolute() if chosen else user_cache_path("ldscope")
 
 
 def is_cached(entry: Entry) -> bool:
+    """Whether an entry's files are all there, at their sizes."""
     return _intact_files(cache_folder() / entry.download.key, rehash=False) is not None
 
 
@@ -59,8 +60,7 @@ def ensure(entry: Entry, *, rehash: bool = False) -> str:
         ) from error
     except OSError as error:
         raise InputError(
-            f"Cannot keep {entry.name} in {cache}: {error.strerror or error}. "
-            "Make room, or set LDSCOPE_CACHE to another folder."
+            f"Cannot keep {entry.name} in {cache}: {error.strerror or error}. {_MAKE_ROOM}"
         ) from error
 
 
@@ -94,53 +94,30 @@ def _lock(folder: Path) -> Iterator[None]:
 
 
 def _install(entry: Entry, folder: Path, by_hand: Path) -> list[str]:
-    """Build the folder under a working name, which also clears what a killed run left there."""
-    download, work = entry.download, folder.with_name(f".{folder.name}.work")
+    from ldscope.store.reference.download import obtain
+
     if folder.exists():
         if not (folder / "receipt.json").exists() and any(folder.iterdir()):
             raise InputError(
                 f"{folder} has no receipt.json, so may not be ldscope's. Move it away."
             )
         log.warning("The files in %s are damaged or changed; getting them again.", folder)
-    shutil.rmtree(work, ignore_errors=True)
-    data = work / "new" / "data"
-    data.mkdir(parents=True)
-    try:
-        file, md5 = _obtain(download, by_hand, work)
-        log.info("Unpacking %s into %s", file.name, folder)
-        unpack(file, data)
+    drafts.sweep(folder.parent)
+    with drafts.draft(folder.parent, _MAKE_ROOM) as work:
+        (data := work / "new" / "data").mkdir(parents=True)
+        file, md5 = obtain(entry.download, by_hand, work, data)
         paths = {str(path.relative_to(data)): path for path in data.rglob("*") if path.is_file()}
         find(entry, paths)
         names = progress.track(sorted(paths), "Checking", "files")
         files = {name: _describe(paths[name]) for name in names}
-        receipt = {"url": download.url, "checked_md5": md5, **_describe(file), "files": files}
+        receipt = {"url": entry.download.url, "checked_md5": md5, **_describe(file), "files": files}
         data.with_name("receipt.json").write_text(json.dumps(receipt, indent=1))
-        if folder.exists():
-            folder.rename(work / "old")
-        data.parent.rename(folder)
-    finally:
-        shutil.rmtree(work, ignore_errors=True)
+        drafts.discard(folder)
+        drafts.publish(data.parent, folder)
     return list(files)
 
 
-def _obtain(download: Download, by_hand: Path, work: Path) -> tuple[Path, str | None]:
-    """The publisher's file, and the MD5 that it was found to match."""
-    file, md5 = by_hand, download.md5
-    if not by_hand.is_file():
-        from ldscope.store.reference.download import fetch
-
-        file = work / download.file_name
-        md5 = fetch(download, file) or md5
-    if md5 and (found := _hash(file, "md5")) != md5:
-        raise UnusableError(f"has the checksum {found}, not its publisher's {md5}")
-    return file, md5
-
-
 def _describe(path: Path) -> dict[str, int | str]:
-    return {"bytes": path.stat().st_size, "sha256": _hash(path, "sha256")}
-
-
-def _hash(path: Path, algorithm: str) -> str:
     with path.open("rb") as file:
-        hasher = hashlib.new(algorithm, usedforsecurity=False)
-        return hashlib.file_digest(file, lambda: hasher).hexdigest()
+        sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+    return {"bytes": path.stat().st_size, "sha256": sha256}

@@ -1,9 +1,18 @@
 """The catalogue of public reference data, read from `catalogue.toml`, which explains the fields."""
 
-import tomllib
+import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+
+import msgspec
+
+from ldscope.errors import some
+
+
+class UnusableError(Exception):
+    """A file is not what the catalogue describes. The text continues "The file ..."."""
 
 
 @dataclass(frozen=True)
@@ -64,9 +73,30 @@ class Entry:
 @cache
 def catalogue() -> dict[str, Entry]:
     """Every entry, by its name."""
-    table = tomllib.loads(Path(__file__).with_name("catalogue.toml").read_text("utf-8"))
-    downloads = {key: Download(key, **fields) for key, fields in table["download"].items()}
-    return {
-        name: Entry(name, **fields | {"download": downloads[fields["download"]]})
+    table = msgspec.toml.decode(Path(__file__).with_name("catalogue.toml").read_bytes())
+    downloads = {key: fields | {"key": key} for key, fields in table["download"].items()}
+    entries = {
+        name: fields | {"name": name, "download": downloads[fields["download"]]}
         for name, fields in table["entry"].items()
     }
+    return msgspec.convert(entries, dict[str, Entry])
+
+
+def find(entry: Entry, files: Collection[str]) -> str:
+    """The entry's path among `files`, in the form that commands take, with `@` if it has one."""
+    kind = KINDS[entry.kind]
+    suffix = kind.suffixes[0]
+    name = re.escape(entry.pattern).replace(r"\*", "[^/]*").replace("@", r"(?<!\d)\d+")
+    before, at, after = name.partition(r"(?<!\d)\d+")
+    shape = re.compile(f"((?:.*/)?{before}){at}({after}){re.escape(suffix)}")
+    stems = {("@" if at else "").join(m.groups()) for f in files if (m := shape.fullmatch(f))}
+    if len(stems) != 1:
+        found = f"several ({some(sorted(stems))})" if stems else f"none among {some(sorted(files))}"
+        raise UnusableError(f"should hold one set of {entry.pattern}{suffix}, but has {found}")
+    (stem,) = stems
+    needed = [
+        stem.replace("@", name) + end for name in map(str, range(1, 23)) for end in kind.suffixes
+    ]
+    if missing := [file for file in dict.fromkeys(needed) if file not in files]:
+        raise UnusableError(f"lacks {some(missing)}")
+    return stem if kind.is_prefix else stem + suffix
