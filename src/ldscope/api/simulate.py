@@ -98,7 +98,7 @@ def simulate(options: SimulateOptions) -> SimulationResult:
         cohort = open_cohort(source, settings, scratch, threads)
         if cohort.n_people < FEWEST_PEOPLE:
             raise InputError(f"{source} has under {FEWEST_PEOPLE} people. Give a larger panel.")
-        run = _Replicates(
+        run = _SimulationRun(
             Simulator(plan, cohort, options.seed, scratch), draft, final, options.details
         )
         with progress.task("Simulating", len(numbers), "replicates") as simulating:
@@ -122,8 +122,8 @@ def simulate(options: SimulateOptions) -> SimulationResult:
     )
 
 
-class _Replicates:
-    """Takes batches through the simulator, and hands each trait to a file or to memory."""
+class _SimulationRun:
+    """One run of the simulator, which hands each trait to a file or keeps it in memory."""
 
     def __init__(
         self, simulator: Simulator, draft: Path | None, final: Path | None, details: bool
