@@ -13,7 +13,7 @@ _BASES_BY_DIGIT = {"1": "A", "2": "C", "3": "G", "4": "T"}
 _UNKNOWN = ["0", *(spelling for spelling in MISSING if spelling != "-")]  # - is a deletion
 
 
-class Fit(IntEnum):
+class AlleleFit(IntEnum):
     """What the effect allele is in the panel."""
 
     A1 = 0
@@ -34,13 +34,13 @@ def as_bases(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def fit_alleles(pairs: pl.DataFrame) -> NDArray[np.int8]:
-    """The `Fit` of each row of `effect other A1 A2`.
+    """The `AlleleFit` of each row of `effect other A1 A2`.
 
     The panel's strand is tried first, and for single bases then the opposite one. A missing
     `other`, or one missing panel allele, fits anything.
     """
     effect, other, a1, a2 = (pairs[name] for name in ("effect", "other", "A1", "A2"))
-    fits = np.full(pairs.height, Fit.UNKNOWN, np.int8)
+    fits = np.full(pairs.height, AlleleFit.UNKNOWN, np.int8)
     if pairs.height in (effect.null_count(), min(a1.null_count(), a2.null_count())):
         return fits
     same = ((effect == a1) & (other == a2)).fill_null(False).to_numpy()
@@ -88,10 +88,12 @@ def _complement(allele: pl.Expr) -> pl.Expr:
 def _fit_loosely(pairs: pl.DataFrame) -> NDArray[np.int8]:
     effect, other, a1, a2 = map(pl.col, ("effect", "other", "A1", "A2"))
     opposite = _complement(effect), pl.when(other.is_not_null()).then(_complement(other))
-    cases = [(effect.is_null() | (a1.is_null() & a2.is_null()), Fit.UNKNOWN)]
+    cases = [(effect.is_null() | (a1.is_null() & a2.is_null()), AlleleFit.UNKNOWN)]
     for first, second in ((effect, other), opposite):
-        for one, two, fit in ((a1, a2, Fit.A1), (a2, a1, Fit.A2)):
+        for one, two, fit in ((a1, a2, AlleleFit.A1), (a2, a1, AlleleFit.A2)):
             agree = (first == one), (second == two)
             cases.append((pl.all_horizontal(agree).fill_null(pl.any_horizontal(agree)), fit))
-    fit_of_row = pl.coalesce(*(pl.when(case).then(int(fit)) for case, fit in cases), Fit.NEITHER)
+    fit_of_row = pl.coalesce(
+        *(pl.when(case).then(int(fit)) for case, fit in cases), AlleleFit.NEITHER
+    )
     return _cleaned(pairs).select(fit_of_row.cast(pl.Int8)).to_series().to_numpy()

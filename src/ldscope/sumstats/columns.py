@@ -15,8 +15,8 @@ from ldscope.sumstats.dialects import (
     Dialect,
     recognise,
 )
+from ldscope.sumstats.routes import SIGN_FIELDS, routes_among
 from ldscope.sumstats.sizes import SIZE_FIELDS, Counts, SizeOptions, Sizes
-from ldscope.sumstats.zscores import SIGN_FIELDS, routes_among
 
 MAX_COLUMNS = 5_000
 _MUNGE = "Munge the file first, with munge_sumstats.py or `ldscope munge`."

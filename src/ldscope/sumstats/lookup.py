@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ldscope.errors import InputError
 from ldscope.formats.spellings import chromosome_aliases, chromosome_names
-from ldscope.sumstats.alleles import Fit, as_bases, fit_alleles, may_be_own_complement
+from ldscope.sumstats.alleles import AlleleFit, as_bases, fit_alleles, may_be_own_complement
 from ldscope.sumstats.keys import Indices, KeyIndex
 
 _RSID = r"(?i)(?:\b|_)rs\d+"
@@ -26,8 +26,8 @@ Pieces = Callable[[Sequence[str]], Iterable[pl.DataFrame]]
 
 
 @dataclass(frozen=True)
-class Candidates:
-    """Pairs of a GWAS row and a panel SNP, with the `Fit` of their alleles."""
+class CandidateLinks:
+    """Pairs of a GWAS row and a panel SNP, with the `AlleleFit` of their alleles."""
 
     rows: Indices
     snps: Indices
@@ -86,7 +86,7 @@ class Lookup:
 
     def candidates(
         self, table: pl.DataFrame, source: str, extent: pl.DataFrame | None = None
-    ) -> Candidates:
+    ) -> CandidateLinks:
         """Link the rows of `table`. If it is what `near` left of a file, give that `extent`."""
         search = Search(self, extent)
         search.add(table)
@@ -125,7 +125,7 @@ class Lookup:
     def fits(self, table: pl.DataFrame, rows: Indices, snps: Indices) -> NDArray[np.int8]:
         """Most pairs have the same two alleles, which their codes show without moving text."""
         if not (len(rows) and self._has_alleles and _has_alleles(table)):
-            return np.full(len(rows), Fit.UNKNOWN, np.int8)
+            return np.full(len(rows), AlleleFit.UNKNOWN, np.int8)
         ours, theirs = _codes(table).take(rows), self._codes.take(snps)
         swapped = ours == (theirs << _HALF | theirs >> _HALF)
         fits = swapped.astype(np.int8)
@@ -221,7 +221,7 @@ class Search:
         rows, snps = panel.by_id(table["SNP"])
         fits = panel.fits(table, rows, snps)
         self._agreement.append(panel.agreement(table, rows, snps))
-        fitting, n_by_id = rows[fits != Fit.NEITHER], len(rows)
+        fitting, n_by_id = rows[fits != AlleleFit.NEITHER], len(rows)
         self._n_named += len(fitting)
         if self._extent is None and self._doubts_build(self._n_named):
             self._extents.append(panel.extent(table))
@@ -238,7 +238,7 @@ class Search:
         self.n_rows += table.height
         return rows, snps, fits
 
-    def finish(self, source: str) -> tuple[Candidates, NDArray[np.bool_] | slice]:
+    def finish(self, source: str) -> tuple[CandidateLinks, NDArray[np.bool_] | slice]:
         """The links that stand, and which of all those from `add` they are."""
         rows, snps, fits, placed = map(joined, self._links)
         named, notes = np.concatenate(self._agreement), []
@@ -250,13 +250,13 @@ class Search:
                 "another genome build, so rows were matched by ID alone."
             )
         elif placed.any():  # a position counts only at a SNP that IDs left without a fit
-            fitting, free = fits != Fit.NEITHER, np.ones(self._panel.height, bool)
+            fitting, free = fits != AlleleFit.NEITHER, np.ones(self._panel.height, bool)
             free[snps[fitting & ~placed]] = False
             kept = ~placed | free[snps]
             if count := np.count_nonzero(placed & kept & fitting):
                 notes.append(f"{count:,} rows were matched by position.")
-        found = Candidates(rows[kept], snps[kept], fits[kept], notes)
-        if self._doubts_build(n_fit := int(np.count_nonzero(found.fits != Fit.NEITHER))):
+        found = CandidateLinks(rows[kept], snps[kept], fits[kept], notes)
+        if self._doubts_build(n_fit := int(np.count_nonzero(found.fits != AlleleFit.NEITHER))):
             extent = pl.concat(self._extents) if self._extent is None else self._extent
             self._panel.check_build(extent, n_fit, source)
         return found, kept

@@ -9,8 +9,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ldscope.errors import InputError, some
-from ldscope.sumstats.alleles import Fit, is_on_other_strand, is_strand_ambiguous
-from ldscope.sumstats.lookup import Candidates, Lookup, Search, joined
+from ldscope.sumstats.alleles import AlleleFit, is_on_other_strand, is_strand_ambiguous
+from ldscope.sumstats.lookup import CandidateLinks, Lookup, Search, joined
 from ldscope.sumstats.plausibility import check_along_genome, mirrored_frequencies, unsigned_effects
 from ldscope.sumstats.trait import Trait, describe_losses
 
@@ -64,13 +64,13 @@ def match_batches(
         ids += table["SNP"].head(3 - len(ids)).to_list()
         if table["FREQ"].count():
             frequencies = np.full(panel.height, np.nan) if frequencies is None else frequencies
-            fitting = fits != Fit.NEITHER
+            fitting = fits != AlleleFit.NEITHER
             listed = table["FREQ"].to_numpy()[rows[fitting]]
-            frequencies[snps[fitting]] = np.where(fits[fitting] == Fit.A2, 1 - listed, listed)
+            frequencies[snps[fitting]] = np.where(fits[fitting] == AlleleFit.A2, 1 - listed, listed)
     found, kept = search.finish(source)
     links = Links(found, joined(z)[kept], joined(n)[kept], search.n_rows)
-    tests = {_NO_FIT: found.fits != Fit.NEITHER}
-    unknown = found.snps[found.fits == Fit.UNKNOWN] if signs else None
+    tests = {_NO_FIT: found.fits != AlleleFit.NEITHER}
+    unknown = found.snps[found.fits == AlleleFit.UNKNOWN] if signs else None
     del found
     links.settle(tests, source, ids, panel)
     sample = links.snps[:: len(links.rows) // _SAMPLE + 1]
@@ -105,9 +105,9 @@ def link(
     found = panel.candidates(trait.table, trait.source, extent)
     z, n = (trait.table[name].to_numpy()[found.rows] for name in ("Z", "N"))
     links = Links(found, z, n, trait.table.height)
-    tests = {_NO_FIT: found.fits != Fit.NEITHER}
+    tests = {_NO_FIT: found.fits != AlleleFit.NEITHER}
     if palindromes == "resolve":
-        tests["no alleles to give Z a sign"] = found.fits != Fit.UNKNOWN
+        tests["no alleles to give Z a sign"] = found.fits != AlleleFit.UNKNOWN
     if palindromes != "keep":
         sure = _settle_strands(trait, panel, links, found, palindromes)
         tests["strand is ambiguous (A/T or C/G)"] = sure
@@ -161,12 +161,12 @@ def check_raising_alleles(trait: Trait, panel: Lookup, links: "Links") -> None:
 
 
 def _settle_strands(
-    trait: Trait, panel: Lookup, links: "Links", found: Candidates, palindromes: Palindromes
+    trait: Trait, panel: Lookup, links: "Links", found: CandidateLinks, palindromes: Palindromes
 ) -> NDArray[np.bool_]:
     """Which links have a known strand. Turns those that frequency puts on the other one."""
     alleles = panel.alleles(trait.table, links.rows, links.snps)
     ambiguous = is_strand_ambiguous(alleles)
-    plain = ~ambiguous & (found.fits <= Fit.A2)
+    plain = ~ambiguous & (found.fits <= AlleleFit.A2)
     if n_flipped := np.count_nonzero(is_on_other_strand(alleles) & plain):
         links.notes.append(f"{n_flipped:,} SNPs are on the other strand from the panel's.")
 
@@ -208,10 +208,10 @@ def _compare_frequencies(
 class Links:
     """Pairs of a trait row and a panel SNP that may be the same variant."""
 
-    def __init__(self, found: Candidates, z: NDArray, n: NDArray, n_rows: int) -> None:
+    def __init__(self, found: CandidateLinks, z: NDArray, n: NDArray, n_rows: int) -> None:
         """`z` and `n` have a value a link, and `n_rows` is the number of the trait's rows."""
         self.rows, self.snps, self.notes = found.rows, found.snps, found.notes
-        self.z, self.n, self.turned = z, n, found.fits == Fit.A2
+        self.z, self.n, self.turned = z, n, found.fits == AlleleFit.A2
         self.n_rows_left = n_rows
         self.losses: dict[str, int] = {}
         self.count_lost(NOT_IN_PANEL)

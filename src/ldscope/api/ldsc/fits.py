@@ -13,7 +13,7 @@ import polars as pl
 import ldscope
 from ldscope.api.fitting import FitArguments
 from ldscope.api.ldsc.estimates import Estimate
-from ldscope.api.ldsc.sources import Reference
+from ldscope.api.ldsc.sources import RegressionScores
 from ldscope.engine.ldsc import TWO_STEP_CUTOFF
 from ldscope.engine.scores import ScoreSet
 from ldscope.errors import InputError, some
@@ -79,7 +79,7 @@ def _counts(record: dict[str, Any]) -> Counts:
     return Counts(read, scored, weighted, fitted, limit and float(limit))
 
 
-def _arguments(reference: Reference, blocks: int) -> FitArguments:
+def _arguments(reference: RegressionScores, blocks: int) -> FitArguments:
     return {"scores": reference.store, "blocks": blocks, "mhc": "keep", "info_min": 0, "maf_min": 0}
 
 
@@ -112,7 +112,7 @@ def _munged(paths: Sequence[str], needed: Sequence[str] = _UNSIGNED) -> Iterator
 
 def heritability(
     path: str,
-    reference: Reference,
+    reference: RegressionScores,
     blocks: int,
     intercept: float | None,
     two_step: float | None,
@@ -149,7 +149,7 @@ def heritability(
 @keeping_copies()
 def correlations(
     paths: Sequence[str],
-    reference: Reference,
+    reference: RegressionScores,
     *,
     blocks: int,
     intercept_h2: Sequence[float | None],
@@ -193,7 +193,7 @@ def correlations(
     return Correlations(replace(counts, scored=scored), pairs, failures)
 
 
-def _correlation(pair: "PairFit", n_rows: int, reference: Reference) -> Correlation:
+def _correlation(pair: "PairFit", n_rows: int, reference: RegressionScores) -> Correlation:
     def estimate(fit: "Fit", lambda_gc: float | None = None) -> Estimate:
         own = fit.taus, fit.intercept, fit.intercept_se, fit.mean_product
         return Estimate(reference.names, reference.m, *own, lambda_gc)
@@ -214,7 +214,7 @@ def cell_type_prefixes(ldcts: str) -> list[str]:
 
 def cell_types(
     path: str,
-    reference: Reference,
+    reference: RegressionScores,
     ldcts: str,
     *,
     common: bool,

@@ -8,11 +8,11 @@ import polars as pl
 
 from ldscope.api.ldsc.columns import ALIASES, SIGNED, Naming, daner_counts, locate
 from ldscope.api.ldsc.producers import Producer
-from ldscope.api.ldsc.rows import USABLE, Rows
+from ldscope.api.ldsc.rows import USABLE, MungeRows
 from ldscope.api.ldsc.signs import checked_median, refuse_both_signs, signs_of, warn_of_one_sign
 from ldscope.errors import InputError, some
 from ldscope.formats.text import Column, open_table
-from ldscope.sumstats.alleles import Fit, as_bases, fit_alleles
+from ldscope.sumstats.alleles import AlleleFit, as_bases, fit_alleles
 from ldscope.sumstats.munged import UNAMBIGUOUS
 from ldscope.sumstats.plausibility import ZSample
 
@@ -97,7 +97,7 @@ def munge_as_ldsc(
     done = Munging(columns=columns, n=None if has_sizes else n)
     batches = [
         _filtered(batch, done, limits, wanted, naming)
-        for batch in Rows(table, fields, naming, producer)
+        for batch in MungeRows(table, fields, naming, producer)
     ]
     rows = pl.concat(batches, how="vertical_relaxed")
     if wanted is not None:
@@ -211,7 +211,9 @@ def _merged(rows: pl.DataFrame, wanted: pl.DataFrame, done: Munging, source: str
     listed = wanted.rename({"A1": "one", "A2": "two"}).with_row_index("row")
     found = listed.join(rows, "SNP", maintain_order="left")
     fits = fit_alleles(found.select(effect="A1", other="A2", A1="one", A2="two"))
-    agree = pl.lit(pl.Series(fits <= Fit.A2)) & (pl.col("one") + pl.col("two")).is_in(UNAMBIGUOUS)
+    agree = pl.lit(pl.Series(fits <= AlleleFit.A2)) & (pl.col("one") + pl.col("two")).is_in(
+        UNAMBIGUOUS
+    )
     found = done.keep(found, "mismatched", agree).drop("SNP", "one", "two")
     if (lost := done.removed["mismatched"]) > max(len(found), _FEWEST_TO_JUDGE):
         raise InputError(

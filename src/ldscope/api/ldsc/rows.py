@@ -14,8 +14,9 @@ from ldscope.formats.cells import convert
 from ldscope.formats.text import Column, TextTable
 from ldscope.sumstats.alleles import as_bases
 from ldscope.sumstats.results import Selection, passed
+from ldscope.sumstats.routes import ln_of_p, without_bounds, z_of_ln_p
 from ldscope.sumstats.sizes import COUNT_FIELDS
-from ldscope.sumstats.zscores import ZReader, ln_of_p, without_bounds, z_of_ln_p
+from ldscope.sumstats.zscores import ZReader
 
 logger = logging.getLogger(__name__)
 
@@ -23,7 +24,7 @@ USABLE = "usable"
 _TEXT = ("SNP", "A1", "A2", "P")  # P may be too small for a float
 
 
-class Rows:
+class MungeRows:
     """Yields batches of the `fields`, and `USABLE` for the additive tests that did not fail.
 
     P is null where it is missing, NaN where it is out of bounds, and infinite where it is 0 and

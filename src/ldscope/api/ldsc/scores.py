@@ -28,7 +28,7 @@ from ldscope.shared_settings import blas_threads
 
 
 @dataclass(frozen=True)
-class Binning:
+class ContinuousBins:
     """A file of `SNP value`, to cut into right-closed bins."""
 
     name: str
@@ -66,7 +66,7 @@ def ld_scores(
     chunk_size: int = 50,
     whole_chromosome: bool = False,
     annot: str | None = None,
-    bins: Sequence[Binning] = (),
+    bins: Sequence[ContinuousBins] = (),
     pq_exp: float | None = None,
     keep: str | None = None,
     extract: str | None = None,
@@ -143,7 +143,7 @@ def _annotations(path: str, listed: pl.Series) -> dict[str, NDArray]:
     return {column.name: column.to_numpy() for column in annot.values}
 
 
-def _binned(bins: Sequence[Binning], listed: pl.Series) -> dict[str, NDArray]:
+def _binned(bins: Sequence[ContinuousBins], listed: pl.Series) -> dict[str, NDArray]:
     """One annotation for each combination of a bin of every variable."""
     variables = []
     for binning in bins:

@@ -120,7 +120,7 @@ class ScoreFiles:
 
 
 @dataclass(frozen=True)
-class Reference:
+class RegressionScores:
     """The scores of --ref-ld, joined to the weights of --w-ld."""
 
     sets: list[ScoreFiles]
@@ -133,7 +133,7 @@ class Reference:
     @classmethod
     def open(
         cls, scores: Sequence[str], weights: str, *, common: bool, m: Sequence[float] | None = None
-    ) -> "Reference":
+    ) -> "RegressionScores":
         """`m` takes the place of the M files."""
         sets, weighing = list(map(ScoreFiles.find, scores)), ScoreFiles.find(weights)
         if len(weighing.names) != 1:

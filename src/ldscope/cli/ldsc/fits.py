@@ -10,7 +10,7 @@ import polars as pl
 from ldscope.api.ldsc import fits as ldsc_fits
 from ldscope.api.ldsc.estimates import Estimate, liability_scales
 from ldscope.api.ldsc.files import write_files
-from ldscope.api.ldsc.sources import Reference, prefixes
+from ldscope.api.ldsc.sources import RegressionScores, prefixes
 from ldscope.cli.ldsc import summaries
 from ldscope.cli.ldsc.log import Log, exclusive, numbers
 from ldscope.errors import InputError
@@ -155,12 +155,12 @@ def _prefixes(args: Namespace, name: str, when: str = "") -> list[str]:
     return prefixes(getattr(args, given[0]), by_chromosome=given[0] != name)
 
 
-def _reference(args: Namespace) -> Reference:
+def _reference(args: Namespace) -> RegressionScores:
     scores, (weights, *more) = _prefixes(args, "ref_ld"), _prefixes(args, "w_ld")
     if more:
         raise InputError("The weights take one prefix, not a list. Give one.")
     m = numbers(args.M, "--M") if args.M else None
-    return Reference.open(scores, weights, common=not args.not_M_5_50, m=m)
+    return RegressionScores.open(scores, weights, common=not args.not_M_5_50, m=m)
 
 
 def _per_trait(args: Namespace, name: str, count: int) -> list[float]:
@@ -199,7 +199,7 @@ def _log_two_step(cutoff: float | None, log: Log) -> None:
 
 
 def _log_merging(
-    args: Namespace, path: str, counts: ldsc_fits.Counts, reference: Reference, log: Log
+    args: Namespace, path: str, counts: ldsc_fits.Counts, reference: RegressionScores, log: Log
 ) -> None:
     log(f"Reading summary statistics from {path} ...")
     log(f"Read summary statistics for {counts.read} SNPs.")

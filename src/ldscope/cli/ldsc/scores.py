@@ -8,7 +8,7 @@ import polars as pl
 
 from ldscope.api.arguments import refuse_inputs
 from ldscope.api.ldsc.files import write_files
-from ldscope.api.ldsc.scores import Binning, LdScores, ld_scores
+from ldscope.api.ldsc.scores import ContinuousBins, LdScores, ld_scores
 from ldscope.cli.ldsc.layout import aligned, short
 from ldscope.cli.ldsc.log import Log, exclusive, numbers
 from ldscope.errors import InputError
@@ -69,7 +69,7 @@ def _window(args: Namespace) -> tuple[float, str]:
     return size, _UNITS[given[0]]
 
 
-def _bins(args: Namespace) -> list[Binning]:
+def _bins(args: Namespace) -> list[ContinuousBins]:
     if args.cts_bin is None and args.cts_breaks is None:
         return []
     if args.cts_bin is None or args.cts_breaks is None:
@@ -83,7 +83,7 @@ def _bins(args: Namespace) -> list[Binning]:
             f"them) and --cts-names {len(names)} names. Give as many of each."
         )
     lists = [numbers(text, "--cts-breaks") for text in breaks]
-    return list(map(Binning, names, files, lists))
+    return list(map(ContinuousBins, names, files, lists))
 
 
 def _write(args: Namespace, result: LdScores, file: str, scores: dict[str, np.ndarray]) -> None:
