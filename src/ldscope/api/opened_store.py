@@ -80,10 +80,19 @@ class Store(Shown, reader.Store):
 
 
 @dataclass(frozen=True, repr=False)
-class StoreSummary(Tabular, summary.StoreSummary):
+class StoreSummary(Tabular):
     """What `inspect` found. `terms` has each score's size, mean and range."""
 
-    __str__ = summary.StoreSummary.__str__
+    store: reader.Store
+    terms: pl.DataFrame
+
+    def __str__(self) -> str:
+        width = max(len(name) for name in self.terms["score"])
+        lines = [self._text(), "", f"{'score':{width}} {'size':>14} {'mean':>10} {'max':>10}"]
+        for name, size, _, mean, _, largest in self.terms.iter_rows():
+            count = "" if size is None else f"{size:,.0f}"
+            lines.append(f"{name:{width}} {count:>14} {mean:>10.4g} {largest:>10.4g}")
+        return "\n".join(lines)
 
     def _heading(self) -> str:
         return f"{counted(len(self.terms), 'score')} in {self.store.path}"
@@ -98,6 +107,7 @@ def load_store(path: PathLike) -> Store:
 
 
 def new_folder(out: PathLike) -> Path:
+    """The path of an output folder, which must be new or empty."""
     folder = user_path(out)
     if folder.is_file() or (folder.is_dir() and any(folder.iterdir())):
         raise InputError(f"{folder} exists already. Give --out a new folder, or delete this one.")

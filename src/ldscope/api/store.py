@@ -13,7 +13,7 @@ from ldscope.formats.files import PathLike, user_path
 from ldscope.store.export import TABLE_HEADER, export_ldsc, export_ldspec, export_table
 from ldscope.store.published.common import Companions
 from ldscope.store.sources import Spec, open_scores
-from ldscope.store.summary import summarise
+from ldscope.store.summary import score_ranges
 from ldscope.store.writer import save
 
 
@@ -69,4 +69,4 @@ def inspect(store: Spec) -> StoreSummary:
     """Check scores and describe them: how they were made, and each one's size and range."""
     opened = open_scores(store)
     opened.verify()
-    return StoreSummary(**vars(summarise(opened)))
+    return StoreSummary(opened, score_ranges(opened))

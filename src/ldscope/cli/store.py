@@ -56,7 +56,7 @@ def import_scores(threads: int | None, **arguments: Any) -> None:
 def export(threads: int | None, **arguments: Any) -> None:
     """Write a store's scores as a table, or for LDSC or LDSPEC."""
     path = ldscope.export(**arguments)
-    terminal.show(f"Wrote {path}" + "*" * (arguments["format"] != "table"))
+    terminal.show(f"Wrote {path}" if arguments["format"] == "table" else f"Wrote {path}*")
     terminal.note_time()
 
 

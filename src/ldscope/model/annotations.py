@@ -23,12 +23,25 @@ _NAMED_FOR_PLACE = r"^[^:]+:(\d+):[^:]+:.+$"  # CHR:BP:REF:ALT, for a variant th
 
 
 class AnnotationSource(Protocol):
+    """Something that gives each of the reference panel's SNPs a value in some terms."""
+
     @property
     def paths(self) -> list[Path]:
         """The files that the values come from."""
 
     def evaluate(self, genome: Genome) -> Iterator[pl.DataFrame]:
         """For each chromosome, a Boolean or float64 column a term and a row a SNP."""
+
+
+@dataclass(frozen=True)
+class FromFiles:
+    """Something that is read from a file or, with `@` in the pattern, from one a chromosome."""
+
+    pattern: str
+
+    @property
+    def paths(self) -> list[Path]:
+        return list(expand(self.pattern).values())
 
 
 @dataclass(frozen=True)
@@ -64,18 +77,13 @@ class MafBins:
 
 
 @dataclass(frozen=True)
-class AnnotFile:
+class AnnotFile(FromFiles):
     """An LDSC or LDSPEC `.annot` file, or one a chromosome, joined to the panel by SNP ID.
 
     A SNP that the file lacks has the value 0, or 1 in a column that is all ones.
     """
 
-    pattern: str
     most_absent: float = MOST_ABSENT
-
-    @property
-    def paths(self) -> list[Path]:
-        return list(expand(self.pattern).values())
 
     def evaluate(self, genome: Genome) -> Iterator[pl.DataFrame]:
         read = lru_cache(maxsize=1)(read_annot)

@@ -22,7 +22,7 @@ from ldscope.model.labels import LabelTable, LabelTerms
 from ldscope.model.model import PRESETS, Model
 from ldscope.model.pairs import PairRule
 from ldscope.model.panel_terms import Diversity, RecombinationRate
-from ldscope.model.regions import BedFile, RegionTerm
+from ldscope.model.regions import IntervalFile, RegionTerm
 from ldscope.model.snp_tables import SnpTable
 from ldscope.model.terms import GENE_CLASSES, MAF_CLASSES
 from ldscope.thresholds import MOST_ABSENT
@@ -138,7 +138,7 @@ class _Files:
             if not (path := self.folder.find(*(f"{x}.bed" for x in _spellings(name)))):
                 self._borrow_or_lack([name], f"{name}.bed", _BEDS)
                 continue
-            bed = BedFile(path, value=None if name in terms.BINARY else 4)
+            bed = IntervalFile(path, value=None if name in terms.BINARY else 4)
             term = RegionTerm(name, bed, flank=terms.FLANK * (name in terms.FLANKED))
             adjusted = NormalQuantiles(term, skip_zeros=True) if name == terms.ALLELE_AGE else term
             yield MafSplit(adjusted, _classes(name))

@@ -15,16 +15,22 @@ from ldscope.model.terms import BASE, MAF_CLASSES, in_maf_class
 
 
 @dataclass(frozen=True)
-class Chosen:
-    """Some columns of a source, or all. A name replaces one column's, or goes before several."""
+class FromSource:
+    """Terms that are made from another source's columns."""
 
     source: AnnotationSource
-    name: str | None = None
-    columns: tuple[str, ...] = ()
 
     @property
     def paths(self) -> list[Path]:
         return self.source.paths
+
+
+@dataclass(frozen=True)
+class Chosen(FromSource):
+    """Some columns of a source, or all. A name replaces one column's, or goes before several."""
+
+    name: str | None = None
+    columns: tuple[str, ...] = ()
 
     def evaluate(self, genome: Genome) -> Iterator[pl.DataFrame]:
         for frame in self.source.evaluate(genome):
@@ -45,15 +51,10 @@ class Pick:
 
 
 @dataclass(frozen=True)
-class Picked:
+class Picked(FromSource):
     """Several terms from one reading of a source."""
 
-    source: AnnotationSource
     picks: tuple[Pick, ...]
-
-    @property
-    def paths(self) -> list[Path]:
-        return self.source.paths
 
     def evaluate(self, genome: Genome) -> Iterator[pl.DataFrame]:
         for frame in self.source.evaluate(genome):
@@ -66,15 +67,10 @@ class Picked:
 
 
 @dataclass(frozen=True)
-class Thresholded:
+class Thresholded(FromSource):
     """Whether each of a source's values is at least a limit."""
 
-    source: AnnotationSource
     at_least: float
-
-    @property
-    def paths(self) -> list[Path]:
-        return self.source.paths
 
     def evaluate(self, genome: Genome) -> Iterator[pl.DataFrame]:
         for frame in self.source.evaluate(genome):
@@ -82,18 +78,13 @@ class Thresholded:
 
 
 @dataclass(frozen=True)
-class NormalQuantiles:
+class NormalQuantiles(FromSource):
     """Phi^-1((rank - 1/2) / n) among the n SNPs of each MAF bin, over the whole panel.
 
     Ties take their mean rank. SNPs in no bin get 0, as do zeros with `skip_zeros`.
     """
 
-    source: AnnotationSource
     skip_zeros: bool = False
-
-    @property
-    def paths(self) -> list[Path]:
-        return self.source.paths
 
     def evaluate(self, genome: Genome) -> Iterator[pl.DataFrame]:
         bins = np.concatenate(MafBins().numbers(genome))
@@ -125,15 +116,10 @@ def _column(source: AnnotationSource, frame: pl.DataFrame, name: str) -> pl.Seri
 
 
 @dataclass(frozen=True)
-class MafSplit:
+class MafSplit(FromSource):
     """A source each of whose columns makes a term for each MAF class."""
 
-    whole: AnnotationSource
     classes: tuple[str, ...] = tuple(MAF_CLASSES)
-
-    @property
-    def paths(self) -> list[Path]:
-        return self.whole.paths
 
 
 def maf_masks(maf: NDArray[np.float64]) -> dict[str, pl.Series]:

@@ -9,12 +9,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ldscope.formats.files import chromosome_files, expand
+from ldscope.formats.files import chromosome_files
 from ldscope.formats.genes import read_gene_parts
+from ldscope.model.annotations import FromFiles
 from ldscope.model.chromosome import Genome
 from ldscope.model.labels import LabelTable
 from ldscope.model.pairset import ranges
-from ldscope.model.regions import BedFile, snp_ranges
+from ldscope.model.regions import IntervalFile, snp_ranges
 
 GENE_PARTS = ("gene", "exon", "any_exon")
 
@@ -28,30 +29,19 @@ class Groups(Protocol):
 
 
 @dataclass(frozen=True)
-class BedGroups:
+class BedGroups(FromFiles):
     """A group for each name in column 4."""
 
-    pattern: str
-
-    @property
-    def paths(self) -> list[Path]:
-        return list(expand(self.pattern).values())
-
     def ranges(self, genome: Genome) -> list[pl.DataFrame]:
-        intervals = BedFile(self.pattern, named=True).read(genome)
+        intervals = IntervalFile(self.pattern, named=True).read(genome)
         return list(map(group_ranges, intervals, genome.positions))
 
 
 @dataclass(frozen=True)
-class GeneParts:
+class GeneParts(FromFiles):
     """A group for each gene or each exon of a GTF or, for "any_exon", one of all exons."""
 
-    pattern: str
     part: str = "gene"
-
-    @property
-    def paths(self) -> list[Path]:
-        return list(expand(self.pattern).values())
 
     def ranges(self, genome: Genome) -> list[pl.DataFrame]:
         rows = genome.once(_gene_parts, self.pattern).filter(PART=self.part.removeprefix("any_"))

@@ -9,9 +9,10 @@ import numpy as np
 import polars as pl
 
 from ldscope.errors import InputError, some
-from ldscope.formats.files import expand, for_chromosome
+from ldscope.formats.files import for_chromosome
 from ldscope.formats.snp_table import read_snp_labels
 from ldscope.formats.spellings import chromosome_names
+from ldscope.model.annotations import FromFiles
 from ldscope.model.chromosome import Chromosome, Genome, unordered_alleles
 from ldscope.model.overlap import require_overlap
 
@@ -20,17 +21,12 @@ _PLACE = r"^(?<CHR>[^:_]+)[:_](?<BP>\d{1,12})[:_](?<A1>[ACGTacgt]+)[:_/](?<A2>[A
 
 
 @dataclass(frozen=True)
-class LabelTable:
+class LabelTable(FromFiles):
     """A column of names, in the rows that meet the conditions."""
 
-    pattern: str
     column: tuple[str, ...]  # its spellings
     above: tuple[tuple[str, float], ...] = ()
     containing: tuple[tuple[str, str], ...] = ()
-
-    @property
-    def paths(self) -> list[Path]:
-        return list(expand(self.pattern).values())
 
     def labels(self, genome: Genome) -> Iterator[pl.DataFrame]:
         """For each chromosome, `snp LABEL`. An ID matches itself, or the place that it spells."""

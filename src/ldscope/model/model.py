@@ -6,15 +6,16 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ldscope.errors import InputError, nearest, some
-from ldscope.formats.files import PathLike, expand, user_path
+from ldscope.errors import InputError, some
+from ldscope.formats.files import PathLike, expand
 from ldscope.formats.intervals import interval_term_name
 from ldscope.model.annotations import AnnotationSource, AnnotFile, MafBins
 from ldscope.model.derived_terms import MafSplit
 from ldscope.model.pair_weights import CURVE_BP, CURVE_TERMS, Spline
 from ldscope.model.pairs import PairFile, PairRule
-from ldscope.model.regions import BedFile, RegionTerm
+from ldscope.model.regions import IntervalFile, RegionTerm
 from ldscope.model.terms import PairTerm
+from ldscope.model.toml_section import find_toml
 from ldscope.model.window import interaction_windows
 from ldscope.thresholds import MOST_ABSENT
 
@@ -126,17 +127,10 @@ def load_model(
             return PRESETS[name.lower()]
         from ldscope.model.model_file import read_model_file
 
-        path = _model_path(name, includers)
-        file = read_model_file(path, most_absent, find_genes)
-        included = (load(other, (*includers, path)) for other in file.include)
-        require_distinct([rule.name for rule in file.pair_rules])
-        own = Model(
-            file.annotations,
-            file.pair_rules,
-            model_files=(path,),
-            interaction_windows=file.interaction_windows,
-            interaction_strata=file.interaction_strata,
-        )
+        path = find_toml(name, "model", [*PRESETS, BASELINE_SP], includers)
+        names, own = read_model_file(path, most_absent, find_genes)
+        require_distinct([rule.name for rule in own.pair_rules])
+        included = (load(other, (*includers, path)) for other in names)
         return sum(included, Model()) + own
 
     return load(os.fspath(name_or_path), ())
@@ -146,16 +140,5 @@ def annotation_model(path: PathLike, most_absent: float = MOST_ABSENT) -> Model:
     """The terms of a `.annot` file, or the one term of an interval BED file."""
     expand(path)  # a mistyped path fails before the panel is read
     if name := interval_term_name(path):
-        return Model(annotations=(RegionTerm(name, BedFile(os.fspath(path))),))
+        return Model(annotations=(RegionTerm(name, IntervalFile(os.fspath(path))),))
     return Model(annotations=(AnnotFile(os.fspath(path), most_absent),))
-
-
-def _model_path(name: str, includers: tuple[Path, ...]) -> Path:
-    path = (includers[-1].parent if includers else Path()) / user_path(name)
-    if not path.is_file():
-        hint = nearest(name, [*PRESETS, BASELINE_SP])
-        raise InputError(f"There is no model named {name!r}, and no file {path}. {hint}")
-    path = path.parent.resolve() / path.name
-    if path in includers:
-        raise InputError(f"{path} includes itself, by way of {includers[-1]}. Remove that entry.")
-    return path

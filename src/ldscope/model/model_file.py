@@ -2,8 +2,11 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta
 
 from ldscope.errors import InputError
 from ldscope.model.annotations import AnnotationSource, AnnotFile
@@ -11,16 +14,19 @@ from ldscope.model.derived_terms import Chosen, MafSplit, NormalQuantiles, Thres
 from ldscope.model.gene_sets import GeneSet
 from ldscope.model.groups import GENE_PARTS, BedGroups, GeneParts, Groups, LabelGroups, SharedGroups
 from ldscope.model.labels import LabelTable, LabelTerms
+from ldscope.model.model import Model
 from ldscope.model.pair_weights import Decay, Factor, Product, Similarity
 from ldscope.model.pairs import NO_LIMIT, PairFile, PairRule
 from ldscope.model.panel_terms import REACH, Diversity, RecombinationRate
-from ldscope.model.regions import BedFile, Regions, RegionTerm
+from ldscope.model.regions import IntervalFile, Regions, RegionTerm
 from ldscope.model.snp_tables import SnpTable
 from ldscope.model.terms import MAF_CLASSES
-from ldscope.model.toml_section import Section, base_pairs, parse_toml
+from ldscope.model.toml_section import TomlSection, base_pairs, parse_toml
 from ldscope.model.window import interaction_windows
 from ldscope.thresholds import MOST_UNMATCHED
 
+_Share = Annotated[float, Meta(ge=0, le=1)]
+_ValueColumn = Annotated[int, Meta(ge=4)] | str
 _SOURCE_KEYS = {
     "bed": ("value", "window", "flank"),
     "genes": ("gtf", "window", "flank", "most_unmatched", "value"),
@@ -38,21 +44,14 @@ _PANEL_TERMS: dict[str, Callable[[str, int], AnnotationSource]] = {
 }
 
 
-@dataclass(frozen=True)
-class ModelFile:
-    include: tuple[str, ...]
-    annotations: tuple[AnnotationSource | MafSplit, ...]
-    pair_rules: tuple[PairRule, ...]
-    interaction_windows: tuple[int | str, ...] = ()
-    interaction_strata: tuple[str, ...] = ()
-
-
-def read_model_file(path: Path, most_absent: float, find_genes: Callable[[str], str]) -> ModelFile:
-    top = Section(parse_toml(path, "model"), path, str(path))
+def read_model_file(
+    path: Path, most_absent: float, find_genes: Callable[[str], str]
+) -> tuple[tuple[str, ...], Model]:
+    """The names of the models that a model file includes, and its own terms."""
+    top = TomlSection(parse_toml(path, "model"), path, str(path))
     top.allow(("include", "snp", "pair", "interactions"))
     terms = model_terms(top, most_absent, find_genes)
-    if not isinstance(top.values.get("interactions", {}), dict):
-        raise top.error("put `windows` and `by` under [interactions], in single brackets.")
+    top.typed("interactions", dict, "`windows` and `by` under [interactions], in single brackets")
     section = top.table("interactions")
     section.allow(("windows", "by"))
     given = section.values.get("windows", [])
@@ -60,14 +59,14 @@ def read_model_file(path: Path, most_absent: float, find_genes: Callable[[str], 
         windows = interaction_windows(given if isinstance(given, list) else [given])
     except InputError as error:
         raise section.error(str(error)) from error
-    return replace(terms, interaction_windows=windows, interaction_strata=section.texts("by"))
+    own = replace(terms, interaction_windows=windows, interaction_strata=section.texts("by"))
+    return top.texts("include"), replace(own, model_files=(path,))
 
 
-def model_terms(top: Section, most_absent: float, find_genes: Callable[[str], str]) -> ModelFile:
-    """The `include`, `[[snp]]` and `[[pair]]` of a file, whatever else it holds."""
+def model_terms(top: TomlSection, most_absent: float, find_genes: Callable[[str], str]) -> Model:
+    """The `[[snp]]` and `[[pair]]` terms of a file, whatever else it holds."""
     _find_gene_models(top.values, top.file.parent, find_genes)
-    return ModelFile(
-        top.texts("include"),
+    return Model(
         tuple(_annotation(section, most_absent) for section in top.sections("snp")),
         tuple(rule for section in top.sections("pair") for rule in _pair_rules(section)),
     )
@@ -83,7 +82,7 @@ def _find_gene_models(entry: object, folder: Path, find_genes: Callable[[str], s
         _find_gene_models(inner, folder, find_genes)
 
 
-def _annotation(section: Section, most_absent: float) -> AnnotationSource | MafSplit:
+def _annotation(section: TomlSection, most_absent: float) -> AnnotationSource | MafSplit:
     section.allow(_SNP_KEYS)
     kinds = [kind for kind in _SOURCE_KEYS if kind in section.values]
     if len(kinds) != 1:
@@ -99,7 +98,7 @@ def _annotation(section: Section, most_absent: float) -> AnnotationSource | MafS
     return source
 
 
-def _source(section: Section, kind: str, most_absent: float) -> AnnotationSource:
+def _source(section: TomlSection, kind: str, most_absent: float) -> AnnotationSource:
     if kind == "annot":
         annot = AnnotFile(section.path("annot"), most_absent)
         return Chosen(annot, section.optional_text("name"), section.texts("columns"))
@@ -121,7 +120,7 @@ def _source(section: Section, kind: str, most_absent: float) -> AnnotationSource
     return RegionTerm(section.text("name"), _regions(section), *lengths)
 
 
-def _transformed(section: Section, source: AnnotationSource) -> AnnotationSource:
+def _transformed(section: TomlSection, source: AnnotationSource) -> AnnotationSource:
     if {"quantiles", "at_least"} & set(section.values) and "flank" in section.values:
         raise section.error("`flank` does not go with `quantiles` or `at_least`. Remove it.")
     if "quantiles" in section.values:
@@ -132,20 +131,16 @@ def _transformed(section: Section, source: AnnotationSource) -> AnnotationSource
     return source
 
 
-def _regions(section: Section) -> Regions:
+def _regions(section: TomlSection) -> Regions:
     if "genes" in section.values:
-        most_unmatched = section.number("most_unmatched", MOST_UNMATCHED)
-        if not 0 <= most_unmatched <= 1:
-            raise section.wrong("most_unmatched", "a share between 0 and 1")
+        share = section.typed("most_unmatched", _Share, "a share between 0 and 1", MOST_UNMATCHED)
         column = section.optional_text("value")
-        return GeneSet(section.path("genes"), section.path("gtf"), most_unmatched, column)
-    value = section.values.get("value")
-    if not (value is None or isinstance(value, str) or (type(value) is int and value > 3)):
-        raise section.wrong("value", "a column's number, from 4 up, or its name")
-    return BedFile(section.path("bed"), value)
+        return GeneSet(section.path("genes"), section.path("gtf"), share, column)
+    value = section.typed("value", _ValueColumn, "a column's number, from 4 up, or its name")
+    return IntervalFile(section.path("bed"), value)
 
 
-def _pair_rules(section: Section) -> list[PairRule]:
+def _pair_rules(section: TomlSection) -> list[PairRule]:
     section.allow(_PAIR_KEYS)
     bounded = [key for key in ("same", "weights") if key in section.values]
     if not (bounded or "distance" in section.values):
@@ -175,7 +170,7 @@ def _pair_rules(section: Section) -> list[PairRule]:
     return rule.split(by_maf="maf" in split, by_sign="ld_sign" in split)
 
 
-def _factors(section: Section) -> tuple[Factor, ...]:
+def _factors(section: TomlSection) -> tuple[Factor, ...]:
     factors: list[Factor] = []
     if "decay" in section.values:
         if not 0 < (length := section.length("decay")) < NO_LIMIT:
@@ -192,7 +187,7 @@ def _factors(section: Section) -> tuple[Factor, ...]:
     return tuple(factors)
 
 
-def _groups(section: Section) -> Groups:
+def _groups(section: TomlSection) -> Groups:
     given = section.values["same"]
     if isinstance(given, list) and given:
         return SharedGroups(tuple(_groups(replace(section, values={"same": x})) for x in given))

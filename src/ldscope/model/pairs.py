@@ -12,9 +12,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ldscope.errors import InputError, some
-from ldscope.formats.files import expand, for_chromosome
+from ldscope.formats.files import for_chromosome
 from ldscope.formats.pair_matrix import pair_term_name, read_weighted_matrix
 from ldscope.formats.snp_table import read_pair_table
+from ldscope.model.annotations import FromFiles
 from ldscope.model.chromosome import Chromosome, Genome
 from ldscope.model.groups import Groups
 from ldscope.model.overlap import require_overlap
@@ -88,18 +89,12 @@ class PairRule:
 
 
 @dataclass(frozen=True)
-class PairFile:
+class PairFile(FromFiles):
     """Pairs and their weights: a table of IDs, or a sparse matrix in the panel's order."""
-
-    pattern: str
 
     @property
     def term(self) -> PairTerm:
         return PairTerm.from_ldspec(pair_term_name(self.pattern))
-
-    @property
-    def paths(self) -> list[Path]:
-        return list(expand(self.pattern).values())
 
     def pairs(self, genome: Genome) -> Iterator[PairSet]:
         """Each chromosome's pairs, as term 0. A table for all of them is read once."""

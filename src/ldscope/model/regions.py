@@ -9,8 +9,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ldscope.formats.files import expand, for_chromosome
+from ldscope.formats.files import for_chromosome
 from ldscope.formats.intervals import read_intervals
+from ldscope.model.annotations import FromFiles
 from ldscope.model.chromosome import Genome
 
 
@@ -23,14 +24,11 @@ class Regions(Protocol):
 
 
 @dataclass(frozen=True)
-class BedFile:
-    pattern: str
+class IntervalFile(FromFiles):
+    """The intervals of a BED file, with a column's values or their names if those are asked for."""
+
     value: int | str | None = None
     named: bool = False
-
-    @property
-    def paths(self) -> list[Path]:
-        return list(expand(self.pattern).values())
 
     def read(self, genome: Genome) -> list[pl.DataFrame]:
         paths = dict.fromkeys(for_chromosome(self.pattern, c.name) for c in genome.chromosomes)

@@ -10,9 +10,9 @@ import polars as pl
 
 from ldscope.errors import InputError, some
 from ldscope.formats.annot import Annotations
-from ldscope.formats.files import expand, for_chromosome
+from ldscope.formats.files import for_chromosome
 from ldscope.formats.snp_table import read_snp_table
-from ldscope.model.annotations import rows_by_id
+from ldscope.model.annotations import FromFiles, rows_by_id
 from ldscope.model.chromosome import Chromosome, Genome, unordered_alleles
 from ldscope.model.overlap import require_overlap
 
@@ -20,18 +20,13 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class SnpTable:
+class SnpTable(FromFiles):
     """Columns of a table. A SNP that it lacks, or whose cell is empty, has the value `absent`."""
 
-    pattern: str
     columns: tuple[str, ...] = ()
     absent: float = 0.0
     by_position: bool = False
     most_absent: float = 1.0  # of the panel's SNPs
-
-    @property
-    def paths(self) -> list[Path]:
-        return list(expand(self.pattern).values())
 
     def evaluate(self, genome: Genome) -> Iterator[pl.DataFrame]:
         read, n_found = lru_cache(maxsize=1)(self._read), 0

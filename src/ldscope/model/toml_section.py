@@ -3,11 +3,12 @@
 import math
 import re
 import sys
-import tomllib
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+import msgspec
 
 from ldscope.errors import InputError, nearest
 from ldscope.formats.files import expand, user_path
@@ -24,20 +25,39 @@ _TEXT_OR_COMMENT = re.compile(  # closing quotes are optional, so that nothing i
     r"|#.*"
 )
 _LONG_KEY = re.compile(rf"(?:\.[\w \t-]*+){{{_MOST_PARTS}}}")
+_Text = Annotated[str, msgspec.Meta(pattern=r"\S")]
+_Finite = Annotated[float, msgspec.Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
 _LENGTH_UNITS = {"": 1} | {unit.lower(): size for unit, size in BASE_PAIRS.items()}
 
 
+def find_toml(name: str, kind: str, presets: Collection[str], chain: tuple[Path, ...]) -> Path:
+    """The model or design file that the last of a `chain` of such files names, or else the user."""
+    path = (chain[-1].parent if chain else Path()) / user_path(name)
+    if not path.is_file():
+        hint = nearest(name, presets)
+        raise InputError(f"There is no {kind} named {name!r}, and no file {path}. {hint}")
+    if (path := path.parent.resolve() / path.name) in chain:
+        verb = "includes" if kind == "model" else "extends"
+        raise InputError(f"{path} {verb} itself, by way of {chain[-1]}. Remove that entry.")
+    return path
+
+
 def parse_toml(path: Path, kind: str) -> dict[str, Any]:
+    """The contents of a model or design file, within limits on its size and structure."""
     try:
         with path.open("rb") as file:
             content = file.read(_MAX_BYTES + 1)
         if len(content) <= _MAX_BYTES:
             text = content.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
             _check_structure(text)
-            return tomllib.loads(text)
+            return msgspec.toml.decode(text)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    except (ValueError, RecursionError) as error:  # also an endless number, or nesting
+    except (
+        ValueError,
+        msgspec.DecodeError,
+        RecursionError,
+    ) as error:  # also an endless number, or nesting
         raise InputError(
             f"{path} is not a {kind} file in TOML: {error}. Save it as UTF-8, with text in "
             "straight quotes, / in paths, and [[snp]] or [[pair]] above each term."
@@ -55,8 +75,8 @@ def _check_structure(text: str) -> None:
 
 
 @dataclass(frozen=True)
-class Section:
-    """One TOML table."""
+class TomlSection:
+    """One TOML table, whose values are checked as they are asked for."""
 
     values: dict[str, Any]
     file: Path
@@ -66,7 +86,7 @@ class Section:
         return InputError(f"{self.where}: {problem}")
 
     def wrong(self, key: str, expected: str) -> InputError:
-        return self.error(f"`{key}` must be {expected}, not {self.values[key]!r}.")
+        return self.error(f"`{key}` must be {expected}, not {self.values[key]!r:.200}.")
 
     def allow(self, keys: Collection[str]) -> None:
         for key, value in self.values.items():
@@ -75,20 +95,24 @@ class Section:
             if key not in keys:
                 raise self.error(f"there is no key `{key}`. {nearest(key, sorted(keys))}")
 
-    def sections(self, key: str) -> list["Section"]:
-        tables = self.values.get(key, [])
-        if not (isinstance(tables, list) and all(isinstance(table, dict) for table in tables)):
-            raise self.error(f"start each term with [[{key}]], in double brackets.")
+    def typed(self, key: str, kind: Any, expected: str, default: Any = None) -> Any:
+        """A key's value as the type `kind`, which `expected` puts into words."""
+        try:
+            return msgspec.convert(self.values[key], kind) if key in self.values else default
+        except msgspec.ValidationError as error:
+            raise self.wrong(key, expected) from error
+
+    def sections(self, key: str) -> list["TomlSection"]:
+        tables = self.typed(key, list[dict], f"terms that begin [[{key}]], in double brackets", [])
         return [
-            Section(table, self.file, f"{self.file}, [[{key}]] {table.get('name') or number}")
+            TomlSection(table, self.file, f"{self.file}, [[{key}]] {table.get('name') or number}")
             for number, table in enumerate(tables, 1)
         ]
 
     def text(self, key: str) -> str:
         if key not in self.values:
             raise self.error(f'`{key}` is missing. Add {key} = "...".')
-        value = self.values[key]
-        if not (isinstance(value, str) and value.strip() and value.isprintable()):
+        if not (value := self.typed(key, _Text, "text in quotes")).isprintable():
             raise self.wrong(key, "text in quotes")
         return value
 
@@ -96,10 +120,8 @@ class Section:
         return self.text(key) if key in self.values else None
 
     def texts(self, key: str, choices: Collection[str] | None = None) -> tuple[str, ...]:
-        given = self.values.get(key, [])
+        given = self.typed(key, list[str] | str, "a list of names in quotes", [])
         items = given if isinstance(given, list) else [given]
-        if not all(isinstance(item, str) for item in items):
-            raise self.wrong(key, "a list of names in quotes")
         for item in items:
             if choices is not None and item not in choices:
                 raise self.error(f"`{key}` cannot be {item!r}. {nearest(item, choices)}")
@@ -109,10 +131,9 @@ class Section:
         self.text(key)
         return self.texts(key, choices)[0]
 
-    def table(self, key: str) -> "Section":
-        if not isinstance(values := self.values.get(key, {}), dict):
-            raise self.wrong(key, "a table, such as { column = value }")
-        return Section(values, self.file, f"{self.where}, `{key}`")
+    def table(self, key: str) -> "TomlSection":
+        values = self.typed(key, dict, "a table, such as { column = value }", {})
+        return TomlSection(values, self.file, f"{self.where}, `{key}`")
 
     def path(self, key: str) -> str:
         pattern = str(self.file.parent / user_path(self.text(key)))
@@ -123,10 +144,7 @@ class Section:
         return pattern
 
     def number(self, key: str, default: float) -> float:
-        value = self.values.get(key, default)
-        if type(value) not in (int, float) or not abs(value) <= sys.float_info.max:
-            raise self.wrong(key, "a number")
-        return float(value)
+        return self.typed(key, _Finite, "a number", float(default))
 
     def length(self, key: str) -> int:
         length = base_pairs(self.values.get(key, 0))

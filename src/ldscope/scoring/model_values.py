@@ -191,7 +191,7 @@ def _group_files(model: Model) -> list[Groups]:
 
 def _columns(genome: Genome, model: Model) -> Iterator[tuple[list[pl.Series], list[pl.Series]]]:
     """For each chromosome, the terms' values, and those of the annotations that pairs name."""
-    wholes = [s.whole if isinstance(s, MafSplit) else s for s in model.annotations]
+    wholes = [s.source if isinstance(s, MafSplit) else s for s in model.annotations]
     streams = [source.evaluate(genome) for source in wholes]
     wanted = sorted({rule.both_in for rule in model.pair_rules if rule.both_in})
     factors = sorted({name for rule in model.pair_rules for name in rule.factor_annotations})

@@ -6,11 +6,11 @@ from dataclasses import Field, asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
-from ldscope.errors import InputError, nearest
+from ldscope.errors import InputError
 from ldscope.formats.files import PathLike, user_path
 from ldscope.model.model import BASELINE_SP, PRESETS, Model, load_model
 from ldscope.model.model_file import model_terms
-from ldscope.model.toml_section import Section, parse_toml
+from ldscope.model.toml_section import TomlSection, find_toml, parse_toml
 from ldscope.simulate import design as parts
 from ldscope.simulate.design import SimulationDesign
 from ldscope.thresholds import MOST_ABSENT
@@ -54,8 +54,9 @@ def settings(design: SimulationDesign) -> dict[str, Any]:
 
 
 def _load(name: str, heirs: tuple[Path, ...], find_genes: Callable[[str], str]) -> SimulationDesign:
-    path = _path(name, heirs)
-    top = Section(parse_toml(path, "design"), path, str(path))
+    file = str(FOLDER / f"{name.lower()}.toml") if name.lower() in presets() else name
+    path = find_toml(file, "design", presets(), heirs)
+    top = TomlSection(parse_toml(path, "design"), path, str(path))
     _allow(top, (*_TOP_KEYS, "snp", "pair", *_TABLES))
     parent = top.optional_text("extends")
     design = _load(parent, (*heirs, path), find_genes) if parent else SimulationDesign()
@@ -70,35 +71,21 @@ def _load(name: str, heirs: tuple[Path, ...], find_genes: Callable[[str], str]) 
     return replace(design, model=design.model + _model(top, find_genes), **changes)
 
 
-def _path(name: str, heirs: tuple[Path, ...]) -> Path:
-    path = (heirs[-1].parent if heirs else Path()) / user_path(name)
-    if name.lower() in presets():
-        path = FOLDER / f"{name.lower()}.toml"
-    if not path.is_file():
-        hint = nearest(name, presets())
-        raise InputError(f"There is no design named {name!r}, and no file {path}. {hint}")
-    path = path.parent.resolve() / path.name
-    if path in heirs:
-        raise InputError(f"{path} extends itself, by way of {heirs[-1]}. Remove that entry.")
-    return path
-
-
-def _model(top: Section, find_genes: Callable[[str], str]) -> Model:
-    own = model_terms(top, MOST_ABSENT, find_genes)
-    if BASELINE_SP in map(str.lower, own.include):
+def _model(top: TomlSection, find_genes: Callable[[str], str]) -> Model:
+    own, include = model_terms(top, MOST_ABSENT, find_genes), top.texts("include")
+    if BASELINE_SP in map(str.lower, include):
         raise top.error(
             f"a design cannot include {BASELINE_SP}. Give the terms that the effects depend on, "
             "with [[snp]] and [[pair]]. Any model can still be scored and fitted."
         )
     names = (
-        name if name.lower() in PRESETS else top.file.parent / user_path(name)
-        for name in own.include
+        name if name.lower() in PRESETS else top.file.parent / user_path(name) for name in include
     )
     included = sum((load_model(name, find_genes=find_genes) for name in names), Model())
-    return included + Model(own.annotations, own.pair_rules)
+    return included + own
 
 
-def _table(section: Section, inherited: Any) -> Any:
+def _table(section: TomlSection, inherited: Any) -> Any:
     """The inherited part, with the section's keys in place of its own."""
     known = {field.name: field for field in fields(inherited)}
     _allow(section, known)
@@ -112,7 +99,7 @@ def _table(section: Section, inherited: Any) -> Any:
     return replace(inherited, **given)
 
 
-def _value(section: Section, field: Field) -> object:
+def _value(section: TomlSection, field: Field) -> object:
     key, rules = field.name, field.metadata
     if "longest" in rules:
         if section.length(key) > rules["longest"]:
@@ -126,7 +113,9 @@ def _value(section: Section, field: Field) -> object:
     return section.text(key)
 
 
-def _number(section: Section, key: str, limits: tuple[float, float], whole: bool = False) -> float:
+def _number(
+    section: TomlSection, key: str, limits: tuple[float, float], whole: bool = False
+) -> float:
     (lower, upper), number = limits, section.number(key, 0)
     if not lower <= number <= upper or (whole and not number.is_integer()):
         kind = "a whole number" if whole else "a number"
@@ -134,8 +123,8 @@ def _number(section: Section, key: str, limits: tuple[float, float], whole: bool
     return int(number) if whole else number
 
 
-def _allow(section: Section, keys: Collection[str]) -> None:
-    """As `Section.allow`, but a key that belongs elsewhere in the file is told where."""
+def _allow(section: TomlSection, keys: Collection[str]) -> None:
+    """As `TomlSection.allow`, but a key that belongs elsewhere in the file is told where."""
     for key in (key for key in section.values if key not in keys):
         if key in _TOP_KEYS:
             raise section.error(f"move `{key}` to the top of the file, above the first table.")

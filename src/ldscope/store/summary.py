@@ -1,7 +1,6 @@
 """What a store holds, as tables and as text."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -17,31 +16,14 @@ DISTANCE_COLUMNS = tuple(f"pairs_from_{edge}" for edge in DISTANCE_EDGES)
 _ROWS_AT_ONCE = 16_384
 
 
-@dataclass(frozen=True)
-class StoreSummary:
-    store: Store
-    terms: pl.DataFrame  # score, size (SNPs or ordered pairs), size_common, mean, min, max
-
-    def __str__(self) -> str:
-        width = max(len(name) for name in self.terms["score"])
-        lines = [
-            overview(self.store),
-            "",
-            f"{'score':{width}} {'size':>14} {'mean':>10} {'max':>10}",
-        ]
-        for name, size, _, mean, _, largest in self.terms.iter_rows():
-            count = "" if size is None else f"{size:,.0f}"
-            lines.append(f"{name:{width}} {count:>14} {mean:>10.4g} {largest:>10.4g}")
-        return "\n".join(lines)
-
-
 def overview(store: Store) -> str:
+    """The lines that say how a store was made."""
     manifest, grid = store.manifest, store.manifest.alpha_grid
     chromosomes = dict.fromkeys(shard.chromosome for shard in manifest.shards)
-    people = f"{manifest.n_samples:,} people, " if manifest.n_samples else ""
+    individuals = f"{manifest.n_samples:,} individuals, " if manifest.n_samples else ""
     facts = {
         "Store": f"{store.path} (format {FORMAT_VERSION}, ldscope {manifest.ldscope_version})",
-        "Panel": people + f"{manifest.n_snps:,} SNPs" if manifest.has_annotations else "",
+        "Panel": individuals + f"{manifest.n_snps:,} SNPs" if manifest.has_annotations else "",
         "Covariates": str(manifest.n_covariates or ""),
         "Structure": _structure(manifest),
         "Imported from": manifest.source or "",
@@ -75,8 +57,8 @@ def _estimators(manifest: Manifest) -> str:
     return "chi2 and products" if manifest.product_chunk else "chi2"
 
 
-def summarise(store: Store) -> StoreSummary:
-    """Read every score, which also shows that the files can be read."""
+def score_ranges(store: Store) -> pl.DataFrame:
+    """Each score's `size` in SNPs or ordered pairs, `size_common`, `mean`, `min` and `max`."""
     manifest, sums, names = store.manifest, store.sums, store.manifest.score_columns
     total, low, high = (
         np.zeros(len(names)),
@@ -94,7 +76,7 @@ def summarise(store: Store) -> StoreSummary:
         for s in (ALL, COMMON)
     )
     table = {"score": names, "size": size, "size_common": common, "mean": total / manifest.n_scored}
-    return StoreSummary(store, pl.DataFrame(table | {"min": low, "max": high}).fill_nan(None))
+    return pl.DataFrame(table | {"min": low, "max": high}).fill_nan(None)
 
 
 def pair_sizes(store: Store, classes: Mapping[str, Sequence[int]]) -> pl.DataFrame:

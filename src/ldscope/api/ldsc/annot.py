@@ -8,13 +8,13 @@ from ldscope.formats.genes import read_gene_model
 from ldscope.formats.plink_text import read_variants
 from ldscope.model.chromosome import Chromosome, Genome
 from ldscope.model.gene_sets import GeneSet
-from ldscope.model.regions import BedFile, Regions, snp_ranges
+from ldscope.model.regions import IntervalFile, Regions, snp_ranges
 from ldscope.thresholds import MOST_UNMATCHED
 
 
 def count_in_intervals(bim: str, bed: str) -> NDArray[np.int64]:
     """For each row of the .bim, the number of intervals with start < BP <= end."""
-    return _count(bim, BedFile(bed), 0)
+    return _count(bim, IntervalFile(bed), 0)
 
 
 def count_near_genes(bim: str, genes: str, coordinates: str, window: int) -> NDArray[np.int64]:
