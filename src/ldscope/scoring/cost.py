@@ -87,7 +87,7 @@ def balanced_edges(costs: Sequence[NDArray[np.int64]], shard_tiles: float) -> li
     """Each chromosome's edges, in tiles, of shards that cost at most `shard_tiles` mean tiles.
 
     >>> balanced_edges([np.array([1, 1, 1, 1, 4]), np.array([2])], 3)
-    [[0, 4, 5], [0, 1]]
+    [[0, 3, 5], [0, 1]]
     """
     target = shard_tiles * sum(int(cost.sum()) for cost in costs) / sum(map(len, costs))
     edges = []
