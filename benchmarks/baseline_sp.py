@@ -15,7 +15,7 @@ from ldscope.formats.outputs import whole
 from ldscope.model import baseline_sp_terms as terms
 from ldscope.model.terms import MAF_CLASSES, in_maf_class
 from ldscope.store.manifest import ALL
-from ldscope.store.reader import Store
+from ldscope.store.reader import ScoreStore
 
 ONE_GENE = Panel(5_000, 20_000)
 GENE_PAIRS_A_SNP = 130  # unordered, within a MAF class, as in the paper's Table 1
@@ -59,11 +59,11 @@ def one_gene(bench: Bench) -> Iterator[Figure]:
 ROWS = {"baseline-sp": baseline_sp, "one-gene": one_gene}
 
 
-def _time(bench: Bench, bed: Path, label: str, options: list[object]) -> tuple[Cost, Store]:
+def _time(bench: Bench, bed: Path, label: str, options: list[object]) -> tuple[Cost, ScoreStore]:
     out = bench.output(f"ldscope-{bed.stem}-{label}")
     command = [LDSCOPE, "score", bed, "--out", out / "store", "--window", "1Mb", *options]
     cost = bench.time([*command, "--derived", "alt", "--threads", 1], outputs=[out])
-    return cost, Store.open(out / "store")
+    return cost, ScoreStore.open(out / "store")
 
 
 def preset_options(bed: Path) -> list[object]:

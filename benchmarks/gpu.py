@@ -12,7 +12,7 @@ from benchmarks.panels import Panel
 from benchmarks.scoring import ALL_SCORES, Job, _score
 from ldscope.errors import InputError
 from ldscope.scoring.device import find_device
-from ldscope.store.reader import Store
+from ldscope.store.reader import ScoreStore
 
 WIDE = Job(Panel(100_000, 200_000), window_kb=5_000)
 CORES = os.cpu_count() or 1
@@ -55,6 +55,6 @@ def _timed(bench: Bench, job: Job, device: str) -> tuple[Cost, np.ndarray]:
         out = task.output(bench, f"ldscope-{device}")
         command = [*_score(bench, task, out, CORES), "--device", device]
         cost = bench.time(command, outputs=[out], threads=CORES)
-    store = Store.open(out / "store")
+    store = ScoreStore.open(out / "store")
     scores = pl.concat(store.scores(shard) for shard in store.manifest.shards)
     return cost, scores.select(pl.col(pl.Float32)).to_numpy()

@@ -20,7 +20,7 @@ from ldscope.scoring.memory import parse_size
 from ldscope.scoring.settings import Tuning
 from ldscope.scoring.tiles import tile_windows
 from ldscope.store.manifest import ALL
-from ldscope.store.reader import Store
+from ldscope.store.reader import ScoreStore
 
 PEOPLE, LENGTH, WINDOW, BUDGET = 337_000, 12_000_000, 5_000_000, "8GB"
 SMALL = (2_000, 1_200_000)
@@ -42,7 +42,7 @@ def paper_width(bench: Bench) -> Iterator[Figure]:
         command += ["--window", f"{WINDOW}bp", "--derived", "alt", "--threads", 1]
         command += ["--memory", BUDGET]
         ours = bench.time(command, outputs=[out])
-    store, bp = Store.open(out / "store"), snp_table(bed)["BP"].to_numpy()
+    store, bp = ScoreStore.open(out / "store"), snp_table(bed)["BP"].to_numpy()
     manifest = store.manifest
     n_terms = len(manifest.snp_terms) + len(manifest.pair_terms)
     pairs = store.sums.pair_counts[ALL, 0] / 2 / len(bp)
@@ -79,7 +79,7 @@ def _against_sgemm(bed: Path, bp: NDArray, ours: Cost) -> Figure:
     return Figure("speed over bare sgemm", seconds / ours.cpu, at_least=10, detail=detail)
 
 
-def _against_dry_run(printed: str, ours: Cost, store: Store) -> Iterator[Figure]:
+def _against_dry_run(printed: str, ours: Cost, store: ScoreStore) -> Iterator[Figure]:
     said = {line[:13].strip(): line[13:].split(",")[0] for line in printed.splitlines()}
     number, unit = said["CPU time"].split()
     disk = sum(file.stat().st_size for file in store.path.rglob("*") if file.is_file())
@@ -93,7 +93,7 @@ def _against_dry_run(printed: str, ours: Cost, store: Store) -> Iterator[Figure]
         )
 
 
-def _against_formula(bed: Path, bp: NDArray, store: Store) -> Iterator[Figure]:
+def _against_formula(bed: Path, bp: NDArray, store: ScoreStore) -> Iterator[Figure]:
     """Every LD score, and the proximity and same-gene directional scores, of a few SNPs."""
     known, b = naive_ld(bed, bp), 1 / (sample_count(bed) - 2)
     targets = known["targets"]
@@ -157,7 +157,7 @@ def _pair_terms(known: dict[str, NDArray], bp: NDArray) -> Iterator[tuple]:
                 yield f"{family}_{maf_class}_{label}", first[kept], second[kept], r[kept]
 
 
-def _projection(bp: NDArray, store: Store, ours: Cost, pairs_a_snp: float) -> Figure:
+def _projection(bp: NDArray, store: ScoreStore, ours: Cost, pairs_a_snp: float) -> Figure:
     """The measured time, scaled by the planner's count of work on evenly spread SNPs."""
     manifest, tuning = store.manifest, Tuning()
     n_terms = len(manifest.snp_terms), len(manifest.pair_terms)

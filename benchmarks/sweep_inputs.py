@@ -12,7 +12,7 @@ from scipy.special import ndtr
 
 from benchmarks.harness import LDSCOPE, Bench, note, run
 from benchmarks.panels import snp_table
-from ldscope.formats.bed_writer import MISSING, SnpBatch, write_bed
+from ldscope.formats.genotypes.bed import MISSING, SnpBatch, write_bed
 from ldscope.formats.outputs import whole
 from ldscope.simulate.panel import HUMAN_LIKE, Population, simulate_panel, stretch
 

@@ -25,7 +25,7 @@ from ldscope import InputError
 from ldscope.scoring import run
 from ldscope.scoring.inputs.genotypes import GenotypeInput
 from ldscope.store import writer
-from ldscope.store.reader import Store
+from ldscope.store.reader import ScoreStore
 
 SHARDS, REFUSED = 3, 3
 LOOK = 0.001  # seconds between looks at a child
@@ -88,7 +88,7 @@ def is_whole_or_refused(out, right):
     for name, data in contents(out).items():
         assert not name.parts[0].startswith("shard-") or data == right[name]
     try:
-        Store.open(out)
+        ScoreStore.open(out)
     except InputError:
         assert not (out / "manifest.json").exists()
 

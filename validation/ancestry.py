@@ -12,7 +12,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ldscope.api.simulated_cohort import open_cohort
-from ldscope.formats.bed_writer import SnpBatch, write_bed
+from ldscope.formats.genotypes.bed import SnpBatch, write_bed
 from ldscope.model.model import PRESETS
 from ldscope.scoring.settings import CONVENTIONS, ScoreSettings
 from ldscope.simulate.association import principal_components

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 import ldscope
 from ldscope.results.result import FitResult
-from ldscope.store.reader import Store
+from ldscope.store.reader import ScoreStore
 from validation.cohorts import THREADS, Tables
 
 RATIO_BIAS = (
@@ -86,7 +86,7 @@ def true_pair_terms(truth: Tables, scores: Path) -> pl.DataFrame:
     Omega is the least-squares fit to the realised b_i b_j. The proximity terms are disjoint, so a
     pair's expected covariance is the mean of the one that holds it.
     """
-    store, table = Store.open(scores), truth["pair_terms"]
+    store, table = ScoreStore.open(scores), truth["pair_terms"]
     terms, shared = store.manifest.pair_terms, store.sums.pair_overlap
     if [term.name for term in terms] != table["term"].head(len(terms)).to_list():
         raise ValueError("The design and the scores list different pair terms.")

@@ -13,10 +13,10 @@ import msprime
 import numpy as np
 from numpy.typing import NDArray
 
-from ldscope.formats.bed_writer import SnpBatch, write_bed
+from ldscope.formats.genotypes.bed import SnpBatch, write_bed
 from ldscope.model.terms import LOW_FREQUENCY_MAF
 from ldscope.simulate.panel import Population, minor_frequency
-from ldscope.store.reader import Store
+from ldscope.store.reader import ScoreStore
 from validation.cohorts import Cohort, text_file
 from validation.tier import Tier, seed_of
 
@@ -117,7 +117,7 @@ class PairCohort(Cohort):
 
     def _smallest_eigenvalue(self, correlation: Mapping[str, float]) -> float:
         """Of the regions' matrices of effect correlations."""
-        store, smallest = Store.open(self.own()), 1.0
+        store, smallest = ScoreStore.open(self.own()), 1.0
         by_term = np.array([correlation.get(term.name, 0.0) for term in store.manifest.pair_terms])
         for shard in store.manifest.shards:
             term, first, second = store.pairs(shard).unpack()

@@ -10,7 +10,7 @@ from polars.testing import assert_frame_equal
 
 import ldscope
 from ldscope.store.products import read_products
-from ldscope.store.reader import Store
+from ldscope.store.reader import ScoreStore
 
 PEOPLE, SIZE, CHUNK = 400, 500, 256
 MODEL = ["maf", "proximity"]
@@ -30,7 +30,7 @@ class Twin:
             derived="alt",
             regression_snps=folder / "scored",
         )
-        self.store = store = Store.open(folder / "store")
+        self.store = store = ScoreStore.open(folder / "store")
         shards = store.manifest.shards
         snps = pl.concat(store.snps(shard) for shard in shards)
         x = np.array([calls[snp] for snp in snps["SNP"]], float)
@@ -166,7 +166,7 @@ def test_palindromes_are_resolved_by_frequency_or_left_out_of_products(study, tm
     for suffix in (".bed", ".fam"):
         (tmp_path / f"p{suffix}").write_bytes(study.run.panel.with_suffix(suffix).read_bytes())
     bim = pl.read_csv(study.run.panel.with_suffix(".bim"), separator="\t", has_header=False)
-    known = all_scores(Store.open(study.folder / "store"))
+    known = all_scores(ScoreStore.open(study.folder / "store"))
     chosen = some_of(bim, 0.15) & (known["MAF"] < 0.39)
     a2 = pl.when(chosen).then(pl.lit("T")).otherwise(pl.lit("G"))
     bim.with_columns(a2.alias(bim.columns[5])).write_csv(
@@ -223,7 +223,7 @@ def test_a_trait_that_cannot_use_products_gets_chi2_and_the_cause(study, fault):
 
 
 def test_a_large_effect_takes_its_locus_out_whole(study):
-    bp = all_scores(Store.open(study.folder / "store"))["BP"]
+    bp = all_scores(ScoreStore.open(study.folder / "store"))["BP"]
     near = (bp - bp[100]).abs() <= 250_000
     spike = pl.int_range(pl.len()) == 100
     fit = study(study.trait.with_columns(Z=pl.when(spike).then(90).otherwise("Z")))

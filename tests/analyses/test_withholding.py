@@ -10,7 +10,7 @@ from polars.testing import assert_frame_equal
 import ldscope
 from ldscope.engine import withholding
 from ldscope.engine.scores import ScoreSet
-from ldscope.formats.bed_writer import SnpBatch, write_bed
+from ldscope.formats.genotypes.bed import SnpBatch, write_bed
 
 LOW = pl.col("term").str.contains("lowfreq")
 

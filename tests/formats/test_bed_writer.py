@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from pgenlib import PgenReader
 
-from ldscope.formats.bed_writer import MISSING, SnpBatch, write_bed
+from ldscope.formats.genotypes.bed import MISSING, SnpBatch, write_bed
 
 
 def batch(calls, first=1):

@@ -15,7 +15,7 @@ import ldscope
 from ldscope import InputError
 from ldscope.results import result as results
 from ldscope.store import manifest
-from ldscope.store.reader import Store
+from ldscope.store.reader import ScoreStore
 
 HERE = Path(__file__).parent
 STORES = sorted(file.parent for file in HERE.glob("store-*/*/manifest.json"))
@@ -43,7 +43,7 @@ def test_every_format_version_has_a_fixture(kind, record, current):
 
 
 def test_the_first_store_has_every_part():
-    store = Store.open(HERE / "store-1/scores")
+    store = ScoreStore.open(HERE / "store-1/scores")
     made = store.manifest
     assert {term.weighted for term in made.pair_terms} == {False, True}
     assert {"near_pos", "near_neg"} < {term.name for term in made.pair_terms}
@@ -56,7 +56,7 @@ def test_the_first_store_has_every_part():
 @each("folder", STORES)
 def test_a_store_verifies_and_exports_its_recorded_numbers(folder, tmp_path):
     before = contents(folder)
-    (store := Store.open(folder)).verify()
+    (store := ScoreStore.open(folder)).verify()
     ldscope.inspect(folder)
     recorded = json.loads((folder.parent / "recorded.json").read_text())[folder.name]
     table = pl.read_csv(ldscope.export(folder, tmp_path / "scores.tsv"), separator="\t")

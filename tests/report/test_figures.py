@@ -11,7 +11,7 @@ from pooled_study import study
 import ldscope
 from ldscope import InputError
 from ldscope.store import summary as store_summary
-from ldscope.store.reader import Store
+from ldscope.store.reader import ScoreStore
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +55,7 @@ def test_the_points_are_the_tables_values(gallery, pooled):
 
 
 def test_table_1_equals_enumerated_pairs(data, gallery):
-    store = Store.open(data.scores)
+    store = ScoreStore.open(data.scores)
     snps = pl.concat(store.snps(shard, ["SNP", "BP", "MAF"]) for shard in store.manifest.shards)
     calls = data.panel.calls[np.isin(data.panel.ids, snps["SNP"].to_list())].astype(int)
     bp, stratum = snps["BP"].to_numpy(), np.digitize(snps["MAF"], [0.005, 0.05])
@@ -71,7 +71,7 @@ def test_table_1_equals_enumerated_pairs(data, gallery):
 
 
 def test_score_correlations_equal_numpy(data, gallery, monkeypatch):
-    store = Store.open(data.scores)
+    store = ScoreStore.open(data.scores)
     expected = np.corrcoef(
         all_scores(store)[store.manifest.score_columns].to_numpy().T.astype(float)
     )
@@ -151,6 +151,6 @@ def test_a_lone_unsplit_term_and_wild_estimates(data, tmp_path):
 
 
 def test_a_pair_of_both_signs_counts_once(data):
-    store = Store.open(data.scores)
+    store = ScoreStore.open(data.scores)
     store.sums.pair_overlap[:2, :2] = [[20, 4], [4, 10]]  # ordered: 10 and 5 pairs, 2 in both
     assert store_summary.pair_sizes(store, {"class": [0, 1]})["n_pairs"].item() == 13

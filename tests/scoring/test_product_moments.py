@@ -22,7 +22,7 @@ from ldscope.scoring.run import score_panel
 from ldscope.scoring.settings import CONVENTIONS, ScoreSettings, SnpList, Tuning
 from ldscope.simulate.panel import simulate_panel
 from ldscope.store.products import read_products
-from ldscope.store.reader import MOMENTS, Store
+from ldscope.store.reader import MOMENTS, ScoreStore
 
 EXACT = 10**9
 STANDARD = ScoreSettings(
@@ -215,5 +215,5 @@ def test_a_lost_table_is_refused_and_made_again(bed, tmp_path):
     before = all_expected(ldscope.score(bed, tmp_path / "store", **options))
     next(tmp_path.glob(f"store/*/{MOMENTS}")).unlink()
     with pytest.raises(InputError, match="damaged"):
-        Store.open(tmp_path / "store")
+        ScoreStore.open(tmp_path / "store")
     assert (all_expected(ldscope.score(bed, tmp_path / "store", **options)) == before).all()

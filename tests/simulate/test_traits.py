@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import ldscope
 from ldscope import progress
 from ldscope.errors import InputError
-from ldscope.formats.bed_writer import MISSING, SnpBatch, write_bed
+from ldscope.formats.genotypes.bed import MISSING, SnpBatch, write_bed
 from ldscope.simulate import outputs
 from ldscope.simulate.design_file import presets
 from ldscope.simulate.genotypes import StandardisedCalls

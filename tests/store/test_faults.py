@@ -23,7 +23,7 @@ from ldscope.formats.genotypes.spool import Spool
 from ldscope.scoring.cost import Share
 from ldscope.scoring.inputs.genotypes import GenotypeInput
 from ldscope.store import checksums, reader
-from ldscope.store.reader import Store
+from ldscope.store.reader import ScoreStore
 
 FILES = ["scores", "snps", "pairs", "moments", "r", "local_ld"]
 FILES = [*(f"{name}.parquet" for name in FILES), "sums.json", "checksums.json"]
@@ -87,7 +87,7 @@ def test_an_array_gives_the_same_bytes_and_reads_the_panel_once(
         score(bed, out, shard=f"{number}/{count}", threads=1 + number % 3)
         monkeypatch.delattr(GenotypeInput, "moments", raising=False)
         with pytest.raises(InputError, match="unfinished"):
-            Store.open(out)
+            ScoreStore.open(out)
     before = finished(out)
     score(bed, out)
     assert len(before) == SHARDS and finished(out) == before
@@ -208,7 +208,7 @@ def test_a_flipped_byte_is_named_and_repaired(bed, original, copy, tmp_path, nam
 
 
 def test_damage_after_a_first_read_is_still_found(copy):
-    store = Store.open(copy)
+    store = ScoreStore.open(copy)
     shard = store.manifest.shards[0]
     store.scores(shard, ["BP"])
     file = copy / shard.folder / "scores.parquet"
@@ -221,7 +221,7 @@ def test_a_shard_or_a_plan_of_another_run_is_not_mixed_in(bed, original, copy, t
     other = score(bed, tmp_path / "other", window="1kb").path
     shutil.copytree(other / "shard-00002", copy / "shard-00002", dirs_exist_ok=True)
     with pytest.raises(InputError, match="shard-00002 is damaged"):
-        Store.open(copy)
+        ScoreStore.open(copy)
     assert contents(score(bed, copy).path) == contents(original.path)
     (copy / "plan.json").unlink()
     with pytest.raises(InputError, match="made another way"):
@@ -232,7 +232,7 @@ def test_a_large_store_verifies_the_files_that_are_read(original, copy, monkeypa
     monkeypatch.setattr(reader, "CHECKED_WHOLE", 0)
     damaged, sound = original.manifest.shards[:2]
     flip(copy / damaged.folder / "scores.parquet", 100)
-    store = Store.open(copy)
+    store = ScoreStore.open(copy)
     assert store.scores(sound).equals(original.scores(sound))
     with pytest.raises(InputError, match=damaged.folder):
         store.scores(damaged, ["ld:base"])

@@ -14,7 +14,7 @@ import ldscope
 from ldscope import InputError
 from ldscope.model.pairset import PairSet
 from ldscope.store.checksums import sealed
-from ldscope.store.reader import Store
+from ldscope.store.reader import ScoreStore
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +34,7 @@ def copy(original, tmp_path):
 
 
 def test_a_store_opens_as_it_was_written(original, copy):
-    opened = Store.open(copy)
+    opened = ScoreStore.open(copy)
     assert opened.manifest == original.manifest
     assert opened.sums.to_json() == original.sums.to_json()
     assert sorted(p.name for p in copy.iterdir())[:3] == [
@@ -59,7 +59,7 @@ def test_any_cut_short_file_is_refused(original, tmp_path_factory, data):
     whole = file.read_bytes()
     file.write_bytes(whole[: int(data.draw(st.floats(0, 0.999)) * len(whole))])
     with pytest.raises(InputError, match="damaged"):
-        Store.open(copy)
+        ScoreStore.open(copy)
 
 
 def test_repeating_the_command_computes_only_what_is_missing(bed, original, copy):
@@ -75,7 +75,7 @@ def test_repeating_the_command_computes_only_what_is_missing(bed, original, copy
 def test_another_command_into_the_same_store_is_refused(bed, original, copy):
     with pytest.raises(InputError, match="differs in: window"):
         ldscope.score(bed, copy, derived="alt", window="1Mb")
-    assert all_scores(Store.open(copy)).equals(all_scores(original))
+    assert all_scores(ScoreStore.open(copy)).equals(all_scores(original))
 
 
 def test_a_folder_of_other_files_is_left_alone(bed, tmp_path):
@@ -89,7 +89,7 @@ def test_a_newer_format_asks_for_an_upgrade(copy):
     record = json.loads((copy / "manifest.json").read_text())
     (copy / "manifest.json").write_bytes(sealed(record | {"format_version": 99}))
     with pytest.raises(InputError, match="Upgrade"):
-        Store.open(copy)
+        ScoreStore.open(copy)
 
 
 def test_keys_that_a_later_release_adds_are_passed_over(original, copy):
@@ -98,7 +98,7 @@ def test_keys_that_a_later_release_adds_are_passed_over(original, copy):
         part["later"] = 1
     record["snp_terms"][0]["later"] = record["pair_terms"][0]["later"] = 1
     (copy / "manifest.json").write_bytes(sealed(record))
-    assert Store.open(copy).manifest == original.manifest
+    assert ScoreStore.open(copy).manifest == original.manifest
 
 
 def test_the_one_list_of_notes_of_release_0_1_0_is_split(copy):
@@ -106,7 +106,7 @@ def test_the_one_list_of_notes_of_release_0_1_0_is_split(copy):
     other = ("The name of x has no win_<SNPs>, so the window is left blank.",)
     record = json.loads((copy / "manifest.json").read_text())
     (copy / "manifest.json").write_bytes(sealed(record | {"notes": on_totals + other}))
-    manifest = Store.open(copy).manifest
+    manifest = ScoreStore.open(copy).manifest
     assert (manifest.notes, manifest.notes_on_totals) == (other, on_totals)
     assert manifest.to_json()["notes"] == other + on_totals
 
@@ -138,7 +138,7 @@ def test_repeating_the_command_mends_a_damaged_shard(bed, original, copy, name, 
         file.write_bytes(whole[: int(share * len(whole))])
     ldscope.score(bed, copy, derived="alt")
     assert file.read_bytes() == whole
-    assert all_scores(Store.open(copy)).equals(all_scores(original))
+    assert all_scores(ScoreStore.open(copy)).equals(all_scores(original))
 
 
 def test_export_follows_a_link_and_leaves_a_pipe_alone(original, tmp_path):

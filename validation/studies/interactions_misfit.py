@@ -5,7 +5,7 @@ from pathlib import Path
 import polars as pl
 
 from ldscope.simulate.panel import Population
-from ldscope.store.reader import Store
+from ldscope.store.reader import ScoreStore
 from validation.cohorts import Cohort, text_file
 from validation.marks import Cell
 from validation.studies._interactions import PANEL, additive_traits, null_cells
@@ -57,7 +57,7 @@ def run(tier: Tier) -> list[Cell]:
 
 
 def _by_ld_level(people: Cohort, alpha: float) -> Path:
-    store = Store.open(people.store(model="base", window="100kb"))
+    store = ScoreStore.open(people.store(model="base", window="100kb"))
     scores = pl.concat(store.scores(s, ["CHR", "BP", "ld:base"]) for s in store.manifest.shards)
     rows = scores.select("CHR", start=pl.col("BP") - 1, end="BP", value="ld:base")
     bed = text_file("ld.bed", rows.write_csv(separator="\t", include_header=False))

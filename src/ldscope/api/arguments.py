@@ -17,6 +17,7 @@ _HEADER_BYTES = 256
 
 
 def is_path(value: object) -> TypeGuard[PathLike]:
+    """Whether an argument is a path or a name, and not data in memory."""
     return isinstance(value, str | os.PathLike)
 
 

@@ -18,7 +18,7 @@ from ldscope.report.gallery import Gallery, draw, image_formats
 from ldscope.report.style import FORMATS
 from ldscope.results.result import FitResult
 from ldscope.shared_settings import blas_threads
-from ldscope.store.reader import Store
+from ldscope.store.reader import ScoreStore
 from ldscope.store.sources import Spec, open_scores
 from ldscope.store.summary import pair_sizes, score_correlations
 
@@ -99,7 +99,7 @@ def _pooled(results: dict[str, FitResult], by_trait: dict[str, FitResult]) -> Fi
     return meta_analyse(results, keep_lone=True) if results else None
 
 
-def _describe(store: Store) -> dict[str, pl.DataFrame]:
+def _describe(store: ScoreStore) -> dict[str, pl.DataFrame]:
     terms, names = store.manifest.pair_terms, store.manifest.score_columns
     matrix = pl.DataFrame(score_correlations(store), orient="row", nan_to_null=True)
     matrix = matrix.insert_column(0, pl.Series("score", names))

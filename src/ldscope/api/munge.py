@@ -101,9 +101,9 @@ def _panel_snps(panel: PathLike | Frame) -> pl.DataFrame:
     if not is_path(panel):
         return _frame_snps(to_polars(panel, "`panel`", ["SNP"]))
     if user_path(panel).is_dir():
-        from ldscope.store.reader import Store
+        from ldscope.store.reader import ScoreStore
 
-        store = Store.open(panel)
+        store = ScoreStore.open(panel)
         names = ["CHR", "SNP", "BP", "A1", "A2", "FREQ"]
         return pl.concat(store.scores(shard, names) for shard in store.manifest.shards)
     files = chromosome_files(panel, lambda _, path: read_variants(path)["CHR"][0])

@@ -21,11 +21,11 @@ from ldscope.store import reader, summary
 _SNP_COLUMNS = ("CHR", "SNP", "BP", "A1", "A2", "MAF")
 
 
-class Store(Shown, reader.Store):
+class Store(Shown, reader.ScoreStore):
     """A folder of scores, from `score`, `import_scores` or `load_store`. It serves as its path."""
 
     @classmethod
-    def _of(cls, store: reader.Store) -> Self:
+    def _of(cls, store: reader.ScoreStore) -> Self:
         return cls(store.path.absolute(), store.manifest, store.sums, seals=store.seals)
 
     @property
@@ -83,7 +83,7 @@ class Store(Shown, reader.Store):
 class StoreSummary(Tabular):
     """What `inspect` found. `terms` has each score's size, mean and range."""
 
-    store: reader.Store
+    store: reader.ScoreStore
     terms: pl.DataFrame
 
     def __str__(self) -> str:
@@ -103,7 +103,7 @@ class StoreSummary(Tabular):
 
 def load_store(path: PathLike) -> Store:
     """Open the folder that `score` or `import_scores` wrote."""
-    return Store._of(reader.Store.open(path))
+    return Store._of(reader.ScoreStore.open(path))
 
 
 def new_folder(out: PathLike) -> Path:

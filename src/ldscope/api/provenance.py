@@ -25,10 +25,12 @@ def command_line(text: str) -> Iterator[None]:
 
 
 def current_command() -> str | None:
+    """The command or call that is running, if there is one."""
     return _COMMAND.get()
 
 
 def call_text(name: str, values: Iterable[object], options: Mapping[str, object]) -> str:
+    """A call of one of ldscope's functions, as it would be typed."""
     words = [*map(_text, values), *(f"{key}={_text(value)}" for key, value in options.items())]
     return f"ldscope.{name}({', '.join(words)})"
 

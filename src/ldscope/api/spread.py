@@ -17,7 +17,7 @@ from ldscope.engine.record import Failures, NothingFitted
 from ldscope.errors import InputError, some
 from ldscope.formats.files import expand, user_path
 from ldscope.results.result import FitResult
-from ldscope.store.reader import Store
+from ldscope.store.reader import ScoreStore
 from ldscope.store.sources import Spec
 from ldscope.sumstats.sources import Source
 
@@ -83,5 +83,5 @@ def _files(traits: Mapping[str, Source]) -> Iterator[Path]:
 
 def _nearest_existing(spec: Spec) -> Path:
     """A store or a file, or the folder of a prefix."""
-    path = user_path(spec.path if isinstance(spec, Store) else spec).absolute()
+    path = user_path(spec.path if isinstance(spec, ScoreStore) else spec).absolute()
     return next(place for place in (path, *path.parents) if place.exists())

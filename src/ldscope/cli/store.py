@@ -11,7 +11,7 @@ from ldscope.cli.candidates import references
 from ldscope.cli.help import command
 
 if TYPE_CHECKING:
-    from ldscope.store.reader import Store
+    from ldscope.store.reader import ScoreStore
 
 
 @command(
@@ -73,7 +73,7 @@ def inspect(store: str, threads: int | None) -> None:
     terminal.show(str(ldscope.inspect(store)))
 
 
-def show_new_store(store: "Store", out: str) -> None:
+def show_new_store(store: "ScoreStore", out: str) -> None:
     """What it holds, and the fits that it serves."""
     terminal.show(str(store))
     manifest = store.manifest

@@ -11,8 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ldscope.errors import remedy, some
-from ldscope.store.manifest import Manifest
-from ldscope.store.structure import advice
+from ldscope.store.manifest import Manifest, advice
 
 Z95 = 1.959964  # the standard errors on each side in a 95% interval
 LEVEL = 0.05  # of every test, before any correction for their number

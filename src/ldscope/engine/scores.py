@@ -20,7 +20,7 @@ from ldscope.model.terms import BASE
 from ldscope.model.window import Window
 from ldscope.store.alphas import AlphaGrid, at_alpha
 from ldscope.store.manifest import ALL, COMMON, Shard, Sums
-from ldscope.store.reader import LD_TOTAL, HeldStore, Store
+from ldscope.store.reader import LD_TOTAL, HeldStore, ScoreStore
 from ldscope.sumstats.lookup import Lookup
 
 _COLUMNS_AT_ONCE = 32  # few enough for Polars to reuse its memory, and not ask the system for more
@@ -39,7 +39,7 @@ def _one_ahead(items: Iterator[tuple]) -> Iterator[tuple]:
 class ScoreSet:
     """Scores as a fit sees them: a row for each scored SNP, in genome order."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: ScoreStore) -> None:
         self.store = store
         self._scored = [shard for shard in store.manifest.shards if shard.n_scored]
         self._vectors: dict[tuple[str, ...], NDArray[np.float64]] = {}  # shared with all views
@@ -133,7 +133,7 @@ class ScoreSet:
     @cached_property
     def _unshared(self) -> pl.Series:
         first = self.store.sources[0] if isinstance(self.store, HeldStore) else None
-        if not isinstance(first, Store) or first.manifest.n_scored == self.manifest.n_scored:
+        if not isinstance(first, ScoreStore) or first.manifest.n_scored == self.manifest.n_scored:
             return pl.Series(dtype=pl.UInt64)
         shared = np.sort(self.panel.ids.hashes)
         own = np.sort(first.scored_ids().hash().to_numpy())

@@ -20,8 +20,7 @@ from ldscope.engine.ldspec import ldspec_rows
 from ldscope.engine.observed import Observed
 from ldscope.engine.scores import ScoreSet
 from ldscope.model.terms import BASE
-from ldscope.store.manifest import ALL
-from ldscope.store.structure import is_mixed
+from ldscope.store.manifest import ALL, is_mixed
 
 FEWEST_PEOPLE = 3_000  # who carry 30 copies of the rarest low-frequency allele
 MOST_NOISE = 0.025  # of the scores' variance, at which h2 and SCV are up to about a tenth too low

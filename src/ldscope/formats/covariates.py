@@ -1,4 +1,4 @@
-"""Tables of covariates: PLINK's .eigenvec and .cov, or any table with a row for each person."""
+"""Tables of covariates: PLINK's .eigenvec and .cov, or any table with a row for each individual."""
 
 import logging
 from dataclasses import dataclass, replace
@@ -41,9 +41,9 @@ class Covariates:
     """A categorical column has one column of 0 and 1 for each level but its first."""
 
     path: Path
-    used: NDArray[np.bool_]  # the panel's people who have every covariate
+    used: NDArray[np.bool_]  # the panel's individuals who have every covariate
     names: tuple[str, ...]
-    values: NDArray[np.float64]  # (people in use, covariates), in the panel's order
+    values: NDArray[np.float64]  # (individuals in use, covariates), in the panel's order
 
 
 def read_covariates(path: PathLike, samples: pl.DataFrame, wanted: NDArray[np.bool_]) -> Covariates:
@@ -126,14 +126,14 @@ def _find_people(table: TextTable, samples: pl.DataFrame) -> _People:
 
 
 def _may_be_row_numbers(labels: pl.Series, panel: pl.Series) -> bool:
-    """Whether the labels are small numbers that, as IDs, would name other people than as rows."""
+    """Whether the labels are small numbers that name other individuals as IDs than as rows."""
     numbers = labels.cast(pl.Int64, strict=False).drop_nulls().sort()
     are_small = len(numbers) > 0 and numbers[len(numbers) // 2] <= max(len(labels), len(panel))
     return are_small and panel.to_list() not in (labels.to_list(), numbers.cast(str).to_list())
 
 
 def _people(table: TextTable, samples: pl.DataFrame) -> _People:
-    """Unnamed, the columns of IDs are those that find the most people."""
+    """Unnamed, the columns of IDs are those that find the most individuals."""
     cells = table.read({str(index): Column(index) for index in range(len(table.names))})
     family, person = table.find(*FAMILY_NAMES), table.find(*PERSON_NAMES)
     choices: list[tuple[int, ...]] = [(0, 1), (0,)] if cells.width > 1 else [(0,)]
@@ -152,7 +152,7 @@ def _people(table: TextTable, samples: pl.DataFrame) -> _People:
 def _one_row_each(
     table: TextTable, cells: pl.DataFrame, matches: pl.DataFrame, samples: pl.DataFrame
 ) -> tuple[pl.DataFrame, NDArray]:
-    """The cells in the panel's order, and those people's places in it."""
+    """The cells in the panel's order, and those individuals' places in it."""
     if len(shared := matches.filter(pl.col("listed").is_duplicated()).sort("listed", "row")):
         raise table.error(
             f"has a row that fits several people: {sample_names(samples[shared['row']])}. "

@@ -16,6 +16,7 @@ _HEADER = re.compile(r"(prefix(es)?|paths?|files?|scores?)", re.IGNORECASE)
 
 
 def is_ldcts(spec: object) -> bool:
+    """Whether this names a list of cell types in ldsc's .ldcts format."""
     if not isinstance(spec, str | os.PathLike):
         return False
     return os.fspath(spec).lower().removesuffix(".gz").removesuffix(".txt").endswith(SUFFIX)

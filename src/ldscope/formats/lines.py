@@ -59,6 +59,7 @@ def _plain(chunk: bytes) -> bytes:
 
 
 def byte_blocks(path: Path, size: int) -> Iterator[bytes]:
+    """Yield a file's bytes, decompressed, `size` at a time."""
     path = rereadable(path)
     with _open(path) as raw, progress.task(f"Reading {path.name}", unit="bytes") as reading:
         reading.total = path.stat().st_size

@@ -68,6 +68,7 @@ def declares_ancestral(path: Path) -> bool:
 
 
 def read_variants(path: PathLike) -> pl.DataFrame:
+    """All of `variant_batches` as one table."""
     return pl.concat(variant_batches(path))
 
 

@@ -1,4 +1,4 @@
-"""Lists of people (.fam, .psam, .sample, or plain IDs), and which of a panel's they name."""
+"""Lists of individuals (.fam, .psam, .sample, or plain IDs), and which of a panel's they name."""
 
 import logging
 from collections.abc import Collection
@@ -18,8 +18,8 @@ log = logging.getLogger(__name__)
 
 FAMILY_NAMES = ("FID", "ID_1", "FAMILY_ID")
 PERSON_NAMES = ("IID", "ID_2", "INDIVIDUAL_ID", "SAMPLE_ID", "SAMPLE", "EID", "ID", "ID_1")
-_DISTINCT = 0.95  # a column of IDs may list a few people twice
-_FEW = 0.1  # of a list and of the panel, at which the two seem to name people differently
+_DISTINCT = 0.95  # a column of IDs may list a few individuals twice
+_FEW = 0.1  # of a list and of the panel, at which the two seem to name individuals differently
 _COLUMN_TYPES = set("0DCPB")  # in the second line of a .sample
 
 
@@ -29,7 +29,7 @@ def read_samples(path: PathLike) -> pl.DataFrame:
 
 
 def open_people(path: PathLike, known: Collection[str]) -> TextTable:
-    """A table with a row for each person, whose ID may begin with #."""
+    """A table with a row for each individual, whose ID may begin with #."""
     return open_table(path, known, headerless=True, ids=PERSON_NAMES, marked_rows=True)
 
 
@@ -74,7 +74,7 @@ def _has_row_of_types(table: TextTable) -> bool:
 
 
 def match_samples(listed: pl.DataFrame, panel: pl.DataFrame) -> pl.DataFrame:
-    """The row numbers, `listed` and `row`, of the same people in two tables of `FID IID`.
+    """The row numbers, `listed` and `row`, of the same individuals in two tables of `FID IID`.
 
     FIDs must agree where both sides have one. A name without an FID, as in a VCF, may also be the
     other side's `FID_IID`.
@@ -122,6 +122,7 @@ def has_row_numbers(
 
 
 def ambiguous_numbers(table: TextTable) -> InputError:
+    """The error for a first column that may hold IDs or row numbers."""
     return table.error(
         "begins each row with a number that may be a person's ID, or a row number as R and pandas "
         "write them. Add a header that names the column of IDs IID."
@@ -158,5 +159,6 @@ def select_samples(path: PathLike, panel: pl.DataFrame) -> NDArray[np.bool_]:
 
 
 def sample_names(people: pl.DataFrame) -> str:
+    """The first few of some `FID IID`, for a message."""
     rows = people.select("FID", "IID").iter_rows()
     return some((person if family == "0" else f"{family} {person}" for family, person in rows), 3)

@@ -18,6 +18,8 @@ _ANNOT_KEYS = ("CHR", "SNP", "BP", "CM")
 
 
 class AnnotFolder:
+    """The folder of --annot-dir, in which baseline-SP's files are looked for."""
+
     def __init__(self, path: PathLike) -> None:
         self.path = user_path(path)
         if not self.path.is_dir():

@@ -123,10 +123,12 @@ class MafSplit(FromSource):
 
 
 def maf_masks(maf: NDArray[np.float64]) -> dict[str, pl.Series]:
+    """For each MAF class, which SNPs are in it."""
     return {name: pl.Series(in_maf_class(maf, name)) for name in MAF_CLASSES}
 
 
 def split_by_maf(column: pl.Series, masks: dict[str, pl.Series]) -> list[pl.Series]:
+    """An annotation as a column for each MAF class. `base` stays whole."""
     if column.name == BASE:
         return [column]
     return [

@@ -26,6 +26,8 @@ _DAY_NUMBER = re.compile(r"(3[6-9]|4\d)\d{3}")  # a date of this century, as a s
 
 @dataclass(frozen=True)
 class GeneSet:
+    """The listed genes, at the places that a gene model gives them."""
+
     genes: str
     gene_model: str
     most_unmatched: float = MOST_UNMATCHED

@@ -21,6 +21,8 @@ GENE_PARTS = ("gene", "exon", "any_exon")
 
 
 class Groups(Protocol):
+    """Groups of SNPs, of which a pair's two SNPs must share one."""
+
     @property
     def paths(self) -> list[Path]: ...
 

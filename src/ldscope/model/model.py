@@ -72,6 +72,7 @@ class Model:
 
 
 def require_distinct(names: list[str]) -> None:
+    """Refuse a model in which two terms have one name."""
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(
             f"The model has more than one term named {some(repeated)}. Rename one of each, "

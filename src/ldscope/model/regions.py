@@ -16,6 +16,8 @@ from ldscope.model.chromosome import Genome
 
 
 class Regions(Protocol):
+    """Stretches of the genome, from some files."""
+
     @property
     def paths(self) -> list[Path]: ...
 

@@ -78,5 +78,6 @@ class PairTerm:
 
 
 def in_maf_class(maf: NDArray[np.float64], name: str) -> NDArray[np.bool_]:
+    """Which SNPs are in one of `MAF_CLASSES`."""
     lower, upper = MAF_CLASSES[name]
     return (maf >= lower) & (maf < upper)

@@ -33,7 +33,7 @@ from ldscope.scoring.shard import score_shard
 from ldscope.scoring.structure import window_after_covariates
 from ldscope.shared_settings import blas_threads
 from ldscope.store import writer
-from ldscope.store.reader import MANIFEST, Store
+from ldscope.store.reader import MANIFEST, ScoreStore
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -49,7 +49,7 @@ def score_panel(
     settings: ScoreSettings,
     threads: int,
     client: "Client | None" = None,
-) -> Store:
+) -> ScoreStore:
     """Compute the shards that `out` lacks, and finish the store. A Dask `client` spreads them."""
     if client is not None:  # its workers have other working folders
         pattern, out = user_path(pattern).absolute(), out.absolute()

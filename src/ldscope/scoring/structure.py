@@ -25,7 +25,7 @@ from ldscope.scoring.inputs.covariates import uncorrelated
 from ldscope.scoring.inputs.genotypes import GenotypeInput
 from ldscope.scoring.panel import Panel
 from ldscope.scoring.settings import CONVENTIONS
-from ldscope.store.structure import advice
+from ldscope.store.manifest import advice
 
 log = logging.getLogger(__name__)
 

@@ -35,6 +35,7 @@ _RIVALS = {"h2": "scv", "scv": "h2", "top": "bottom", "bottom": "top"}
 
 
 def presets() -> list[str]:
+    """The names of the designs that come with ldscope."""
     return sorted(path.stem for path in FOLDER.glob("*.toml"))
 
 

@@ -23,7 +23,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ldscope.formats.bed_writer import SnpBatch, write_bed
+from ldscope.formats.genotypes.bed import SnpBatch, write_bed
 from ldscope.formats.outputs import whole
 from ldscope.simulate.panel import Population, minor_frequency, stretch
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ldscope import progress
 from ldscope.errors import InputError
-from ldscope.formats.bed_writer import MISSING, SnpBatch, write_bed
+from ldscope.formats.genotypes.bed import MISSING, SnpBatch, write_bed
 
 # The coalescent's cost is quadratic in length, so a chromosome joins independent stretches.
 STRETCH_BP = 5_000_000

@@ -61,7 +61,7 @@ class AlphaGrid:
     def coefficients(self, alpha: float) -> NDArray[np.float64]:
         """c(alpha), which combines the nodes."""
         if not self.low - 1e-9 <= alpha <= self.high + 1e-9:
-            again = f", or score again with --alpha {alpha:g}" * (-1 <= alpha <= 1)
+            again = f", or score again with --alpha {alpha:g}" if -1 <= alpha <= 1 else ""
             raise InputError(
                 f"These scores serve alpha from {self.low:g} to {self.high:g}, not {alpha:g}. "
                 f"Choose one in that range{again}."

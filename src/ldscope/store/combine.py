@@ -10,10 +10,10 @@ import polars as pl
 from ldscope.errors import InputError, some
 from ldscope.store.joint_model import JointModel
 from ldscope.store.published.common import chromosome_shards, rows_in
-from ldscope.store.reader import HeldStore, Store
+from ldscope.store.reader import HeldStore, ScoreStore
 
 
-def combine(parts: Sequence[Store], weights: Store | None) -> Store:
+def combine(parts: Sequence[ScoreStore], weights: ScoreStore | None) -> ScoreStore:
     """The terms of all `parts`, on the SNPs that they and `weights` share."""
     if len(parts) == 1 and (weights is None or weights is parts[0]):
         return parts[0]
@@ -83,7 +83,7 @@ def combine(parts: Sequence[Store], weights: Store | None) -> Store:
     return HeldStore(name, manifest, sums, scores, snps, model.pairs, sources, known)
 
 
-def _check_alike(parts: Sequence[Store], notes: list[str]) -> None:
+def _check_alike(parts: Sequence[ScoreStore], notes: list[str]) -> None:
     first = parts[0]
     for part in parts[1:]:
         ours, theirs = first.manifest, part.manifest
@@ -115,7 +115,7 @@ def _check_alike(parts: Sequence[Store], notes: list[str]) -> None:
 class _Join:
     """For each source and chromosome, the rows of the SNPs that all share, in the lead's order."""
 
-    def __init__(self, lead: Store, sources: Sequence[Store], notes: list[str]) -> None:
+    def __init__(self, lead: ScoreStore, sources: Sequence[ScoreStore], notes: list[str]) -> None:
         others = {id(source): source for source in sources if source is not lead}
         self._rows: dict[tuple[int, str], pl.Series] = {}  # none where all are taken, in order
         self.counts: dict[str, int] = {}
@@ -150,7 +150,7 @@ class _Join:
                 f"{some(lost, 20)}."
             )
 
-    def read(self, source: Store, chromosome: str, columns: Sequence[str]) -> pl.DataFrame:
+    def read(self, source: ScoreStore, chromosome: str, columns: Sequence[str]) -> pl.DataFrame:
         table, rows = (
             source.scores_of(chromosome, columns),
             self._rows.get((id(source), chromosome)),

@@ -22,7 +22,7 @@ from ldscope.formats.tsv import write_tsv
 from ldscope.model.pairset import PairSet
 from ldscope.store.manifest import ALL, COMMON
 from ldscope.store.published.common import unused
-from ldscope.store.reader import Store
+from ldscope.store.reader import ScoreStore
 from ldscope.store.totals import common_when_scored
 
 TABLE_HEADER = rb"CHR\tSNP\tBP\tA1\tA2\tMAF\t(ld|dld|int):"  # a pattern for how one begins
@@ -31,7 +31,7 @@ logger = logging.getLogger(__name__)
 _ROWS_AT_ONCE = 50_000
 
 
-def export_table(store: Store, out: Path) -> None:
+def export_table(store: ScoreStore, out: Path) -> None:
     """A row a scored SNP and a column a score, to 7 digits, compressed if the name says so."""
     scores = store.manifest.score_columns + store.manifest.requested_columns
     columns = ["CHR", "SNP", "BP", "A1", "A2", "MAF", *scores]
@@ -42,7 +42,7 @@ def export_table(store: Store, out: Path) -> None:
             file.write(text.getbuffer())
 
 
-def export_ldsc(store: Store, out: PathLike, unweighted: slice) -> None:
+def export_ldsc(store: ScoreStore, out: PathLike, unweighted: slice) -> None:
     """Scores, M, annotations, frequencies and weights. The rows `unweighted` get no weight, which
     is how ldsc is told to leave SNPs out of its regression."""
     manifest, first = store.manifest, int(not store.manifest.has_base)
@@ -79,7 +79,7 @@ def export_ldsc(store: Store, out: PathLike, unweighted: slice) -> None:
                     Path(stem + suffix).write_text("\t".join(f"{x:.15g}" for x in m) + "\n")
 
 
-def _m(store: Store, chromosome: str, side: int) -> np.ndarray:
+def _m(store: ScoreStore, chromosome: str, side: int) -> np.ndarray:
     """A chromosome's M. Where only the genome's is known, the first chromosome carries it."""
     manifest, total = store.manifest, store.sums.overlap[side, 0]
     if manifest.source is not None or manifest.convention != "standard":
@@ -94,7 +94,7 @@ def _m(store: Store, chromosome: str, side: int) -> np.ndarray:
     return np.array([weights @ values.to_numpy() for values in annotations])
 
 
-def export_ldspec(store: Store, out: PathLike) -> None:
+def export_ldspec(store: ScoreStore, out: PathLike) -> None:
     """Scores, annotations, pair matrices and mean r."""
     manifest, first = store.manifest, int(not store.manifest.has_base)
     if any(term.weighted for term in manifest.pair_terms):
@@ -160,7 +160,7 @@ def _distinct(names: Sequence[str]) -> list[str]:
     return taken[4:]
 
 
-def _warn_of_collinear(store: Store, first: int) -> None:
+def _warn_of_collinear(store: ScoreStore, first: int) -> None:
     overlap = store.sums.overlap[ALL, first:, first:]
     if (
         overlap.size
@@ -173,7 +173,7 @@ def _warn_of_collinear(store: Store, first: int) -> None:
         )
 
 
-def _panel(store: Store, chromosome: str) -> pl.DataFrame | None:
+def _panel(store: ScoreStore, chromosome: str) -> pl.DataFrame | None:
     """All SNPs with their annotations, where those and the SNPs' names are known."""
     if not store.manifest.has_annotations:
         return None

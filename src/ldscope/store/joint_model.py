@@ -15,14 +15,14 @@ from ldscope.store import totals
 from ldscope.store.alphas import AlphaGrid
 from ldscope.store.manifest import ALL, COMMON, Manifest, Sums
 from ldscope.store.published.common import unused
-from ldscope.store.reader import Store, pick
+from ldscope.store.reader import ScoreStore, pick
 from ldscope.thresholds import SAME_PANEL_RATIO
 
 
 class JointModel:
     """The terms of several score sets under distinct names, with one `base`: that of `lead`."""
 
-    def __init__(self, parts: Sequence[Store], notes: list[str]) -> None:
+    def __init__(self, parts: Sequence[ScoreStore], notes: list[str]) -> None:
         self.parts = parts
         self.with_base = _with_base(parts)
         self.lead = (self.with_base or parts)[0]
@@ -31,7 +31,9 @@ class JointModel:
         self.windows: list[int | str] = []
         self.snp_places: list[list[int]] = []  # where each part's terms have gone
         self.pair_places: list[list[int]] = []
-        self.origins: dict[str, tuple[Store, str]] = {}  # each score's part, and its name there
+        self.origins: dict[
+            str, tuple[ScoreStore, str]
+        ] = {}  # each score's part, and its name there
         self.convention = _deciding(parts).convention
         for part in parts:
             self._add(part, notes)
@@ -39,7 +41,7 @@ class JointModel:
         if len(self.with_base) > 1:
             notes.append(f"Left out as repeats: all `base` scores but that of {self.lead.path}.")
 
-    def _add(self, part: Store, notes: list[str]) -> None:
+    def _add(self, part: ScoreStore, notes: list[str]) -> None:
         def placed(term: SnpTerm | PairTerm, terms: list, kind: str, name: str) -> int:
             free = unused(name, [other.name for other in terms])
             if free != term.name:
@@ -64,7 +66,7 @@ class JointModel:
                 f"defines them otherwise than `{self.convention}`. To fit them, give it first."
             )
 
-    def _add_windows(self, part: Store, notes: list[str]) -> None:
+    def _add_windows(self, part: ScoreStore, notes: list[str]) -> None:
         for window in part.manifest.interaction_windows:
             if len(interaction_windows([*self.windows, window])) == len(self.windows):
                 notes.append(f"Left out as a repeat: the score int:{window} of {part.path}.")
@@ -204,7 +206,7 @@ class JointModel:
             return totals.common_when_published(maf)
         return totals.common_when_scored(maf, self.convention)
 
-    def _known_sums(self, part: Store) -> Sums:
+    def _known_sums(self, part: ScoreStore) -> Sums:
         """Without frequencies a part took all SNPs for common, which holds only if all did."""
         sums = deepcopy(part.sums)
         if part.lacks_frequencies() and not all(p.lacks_frequencies() for p in self.parts):
@@ -213,7 +215,7 @@ class JointModel:
         return sums
 
 
-def _deciding(parts: Sequence[Store]) -> Manifest:
+def _deciding(parts: Sequence[ScoreStore]) -> Manifest:
     """Whose convention holds: the first with interaction scores, or else any other program's."""
     manifests = [part.manifest for part in parts]
     deciding = [m for m in manifests if m.interaction_windows]
@@ -221,11 +223,11 @@ def _deciding(parts: Sequence[Store]) -> Manifest:
     return (deciding or manifests)[0]
 
 
-def _chromosomes(part: Store) -> set[str]:
+def _chromosomes(part: ScoreStore) -> set[str]:
     return set(part.manifest.chromosome_sizes)
 
 
-def _with_base(parts: Sequence[Store]) -> list[Store]:
+def _with_base(parts: Sequence[ScoreStore]) -> list[ScoreStore]:
     """The parts that have an all-SNP score.
 
     LDSC names any single score L2. Without its annotation, it is taken for an all-SNP score
@@ -233,7 +235,7 @@ def _with_base(parts: Sequence[Store]) -> list[Store]:
     """
     found = [part for part in parts if part.manifest.has_base]
 
-    def is_bare(part: Store) -> bool:
+    def is_bare(part: ScoreStore) -> bool:
         manifest = part.manifest
         return (
             manifest.source == "ldsc"
@@ -249,7 +251,7 @@ def _with_base(parts: Sequence[Store]) -> list[Store]:
     ]
     sizes = [p.sums.overlap[COMMON, 0, 0] for p in found if p.manifest.source]
 
-    def is_less(part: Store, mean: float) -> bool:
+    def is_less(part: ScoreStore, mean: float) -> bool:
         smaller = any(part.sums.overlap[COMMON, 0, 0] < 0.999 * size for size in sizes)
         return smaller or mean < SAME_PANEL_RATIO * max(means)
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ldscope.model.terms import PairTerm, SnpTerm
 from ldscope.store.alphas import AlphaGrid, at_alpha
+from ldscope.thresholds import MOST_STRUCTURE
 
 FORMAT = "ldscope-store"
 FORMAT_VERSION = 1
@@ -213,3 +214,22 @@ class Sums:
         del shaped["weighted"]
         totals = {n: np.array(record[n], np.float64).reshape(a.shape) for n, a in shaped.items()}
         return cls(**totals, weighted=np.array(record["weighted"], np.float64))
+
+
+def is_mixed(structure: float | None) -> bool:
+    """Whether a reference panel's ancestry is too mixed. See docs/scoring/covariates.md."""
+    return structure is not None and structure > MOST_STRUCTURE
+
+
+def advice(structure: float | None, n_covariates: int) -> str:
+    """What to do about a mixed reference panel. It is empty for any other."""
+    if not is_mixed(structure):
+        return ""
+    after, remedy = "", "Score it with --covariates and the GWAS's principal components"
+    if n_covariates:
+        after, remedy = " after the covariates", "Add more principal components to --covariates"
+    return (
+        f"The panel has mixed ancestry: one axis explains {structure:.1%} of the variance of "
+        f"distant SNPs{after}. That passes for LD, so h2 can be biased and pair terms are wrong. "
+        f"{remedy}, or --keep one ancestry."
+    )

@@ -10,7 +10,7 @@ from ldscope.jit import inline, kernel
 from ldscope.model.pairset import R_UNIT, WORD, LocalPairs, PairSet
 from ldscope.simd import lowest_bit, popcount
 from ldscope.store.manifest import Shard
-from ldscope.store.reader import LOCAL_LD, MOMENTS, PAIR_R, Store
+from ldscope.store.reader import LOCAL_LD, MOMENTS, PAIR_R, ScoreStore
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class ShardProducts:
 
         E[z' A z] = N expected . coefficients + intercept x `intercept`
 
-    SNPs are numbered by their rows in `Store.scores`, and chunks from the shard's first.
+    SNPs are numbered by their rows in `ScoreStore.scores`, and chunks from the shard's first.
     """
 
     chunk: NDArray[np.int32]  # (moments,), ascending
@@ -31,7 +31,7 @@ class ShardProducts:
     pairs: LocalPairs
 
 
-def read_products(store: Store, shard: Shard, pairs: PairSet | None = None) -> ShardProducts:
+def read_products(store: ScoreStore, shard: Shard, pairs: PairSet | None = None) -> ShardProducts:
     """For a store with a `product_chunk`. `pairs` saves reading `store.pairs(shard)` again."""
     size, scored = store.manifest.product_chunk, store.snps(shard, ["scored"])["scored"].to_numpy()
     before = np.append(0, np.cumsum(scored))

@@ -31,7 +31,7 @@ _Scan = tuple[pl.LazyFrame, dict[str, int]]  # a table, and its columns' positio
 
 
 @dataclass(frozen=True)
-class Store:
+class ScoreStore:
     """A finished score store."""
 
     path: Path
@@ -48,7 +48,7 @@ class Store:
     is_saved: ClassVar[bool] = True
 
     @classmethod
-    def open(cls, path: PathLike) -> "Store":
+    def open(cls, path: PathLike) -> "ScoreStore":
         """Open a store, refusing one that is unfinished. Whatever is read from it is verified."""
         path = user_path(path)
         if not is_store(path):
@@ -256,7 +256,7 @@ def _damaged(first: Path, *others: Path) -> InputError:
 
 
 @dataclass(frozen=True)
-class HeldStore(Store):
+class HeldStore(ScoreStore):
     """Scores that are read like a store but are not saved as one, with a shard a chromosome.
 
     Each function takes a chromosome. Annotations and pairs are read again when asked for.
@@ -265,7 +265,7 @@ class HeldStore(Store):
     score_table: Callable[[str, Sequence[str]], pl.DataFrame]
     panel: Callable[[str], pl.DataFrame]
     pair_set: Callable[[str], PairSet]
-    sources: tuple[Path | Store, ...]
+    sources: tuple[Path | ScoreStore, ...]
     overlaps: Overlaps | None = None
 
     is_saved = False
@@ -285,7 +285,7 @@ class HeldStore(Store):
 
     def verify(self) -> None:
         for source in self.sources:
-            if isinstance(source, Store):
+            if isinstance(source, ScoreStore):
                 source.verify()
 
     def digest(self) -> str:

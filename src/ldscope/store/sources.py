@@ -13,14 +13,14 @@ from ldscope.store.combine import combine
 from ldscope.store.published.common import Companions
 from ldscope.store.published.ldsc import open_ldsc
 from ldscope.store.published.ldspec import open_ldspec
-from ldscope.store.reader import Store, is_store
+from ldscope.store.reader import ScoreStore, is_store
 
 if TYPE_CHECKING:
     from ldscope.store.reference import Located
 
 logger = logging.getLogger(__name__)
 
-Spec = PathLike | Store
+Spec = PathLike | ScoreStore
 
 
 def open_scores(
@@ -28,7 +28,7 @@ def open_scores(
     weights: Spec | None = None,
     frq: PathLike | None = None,
     companions: Companions | None = None,
-) -> Store:
+) -> ScoreStore:
     """Open stores, published score files or reference sets, as one set of scores.
 
     Files are read into memory, and nothing is written beside them.
@@ -48,12 +48,12 @@ def open_scores(
     return combine(parts, None if weights is None else _weights(weights, parts))
 
 
-def _open(spec: Spec, named: Companions) -> tuple[Store, str | None]:
+def _open(spec: Spec, named: Companions) -> tuple[ScoreStore, str | None]:
     """The scores, and the prefix of any weights that come with them."""
-    if isinstance(spec, Store):
+    if isinstance(spec, ScoreStore):
         return spec, None
     if is_store(spec):
-        return Store.open(spec), None
+        return ScoreStore.open(spec), None
     if files := find_files(spec, ldsc_scores.SCORES):
         return open_ldsc(str(spec), files, named), _weights_beside(files)
     if files := find_files(spec, ldsc_scores.LDSPEC_SCORES):
@@ -64,9 +64,9 @@ def _open(spec: Spec, named: Companions) -> tuple[Store, str | None]:
     return _open(located.scores, named)[0], located.weights
 
 
-def _weights(spec: Spec, parts: Sequence[Store]) -> Store:
+def _weights(spec: Spec, parts: Sequence[ScoreStore]) -> ScoreStore:
     """The scores whose `weight_ld` weighs the regression."""
-    if isinstance(spec, Store) or is_store(spec):
+    if isinstance(spec, ScoreStore) or is_store(spec):
         return _open(spec, Companions())[0]
     files = find_files(spec, ldsc_scores.SCORES)
     if not files:

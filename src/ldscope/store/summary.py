@@ -8,15 +8,14 @@ from numpy.typing import NDArray
 
 from ldscope import progress
 from ldscope.errors import some
-from ldscope.store.manifest import ALL, COMMON, DISTANCE_EDGES, FORMAT_VERSION, Manifest
-from ldscope.store.reader import Store
-from ldscope.store.structure import is_mixed
+from ldscope.store.manifest import ALL, COMMON, DISTANCE_EDGES, FORMAT_VERSION, Manifest, is_mixed
+from ldscope.store.reader import ScoreStore
 
 DISTANCE_COLUMNS = tuple(f"pairs_from_{edge}" for edge in DISTANCE_EDGES)
 _ROWS_AT_ONCE = 16_384
 
 
-def overview(store: Store) -> str:
+def overview(store: ScoreStore) -> str:
     """The lines that say how a store was made."""
     manifest, grid = store.manifest, store.manifest.alpha_grid
     chromosomes = dict.fromkeys(shard.chromosome for shard in manifest.shards)
@@ -57,7 +56,7 @@ def _estimators(manifest: Manifest) -> str:
     return "chi2 and products" if manifest.product_chunk else "chi2"
 
 
-def score_ranges(store: Store) -> pl.DataFrame:
+def score_ranges(store: ScoreStore) -> pl.DataFrame:
     """Each score's `size` in SNPs or ordered pairs, `size_common`, `mean`, `min` and `max`."""
     manifest, sums, names = store.manifest, store.sums, store.manifest.score_columns
     total, low, high = (
@@ -79,7 +78,7 @@ def score_ranges(store: Store) -> pl.DataFrame:
     return pl.DataFrame(table | {"min": low, "max": high}).fill_nan(None)
 
 
-def pair_sizes(store: Store, classes: Mapping[str, Sequence[int]]) -> pl.DataFrame:
+def pair_sizes(store: ScoreStore, classes: Mapping[str, Sequence[int]]) -> pl.DataFrame:
     """For named sets of pair terms: unordered pairs, mean bp apart, and pairs by distance.
 
     LDSPEC's files put a pair with r = 0 in the terms of both signs. The total counts it once.
@@ -100,7 +99,7 @@ def pair_sizes(store: Store, classes: Mapping[str, Sequence[int]]) -> pl.DataFra
     return table.with_columns(pl.col("n_pairs", *DISTANCE_COLUMNS).round().cast(pl.Int64))
 
 
-def score_correlations(store: Store) -> NDArray[np.float64]:
+def score_correlations(store: ScoreStore) -> NDArray[np.float64]:
     """Pearson's r between `Manifest.score_columns` over the scored SNPs, a shard at a time.
 
     A score that is constant has NaN.

@@ -32,7 +32,7 @@ from ldscope.store.reader import (
     SCORES,
     SNPS,
     SUMS,
-    Store,
+    ScoreStore,
     read_record,
 )
 
@@ -43,7 +43,7 @@ _OF_A_RELEASE = {_RELEASE, "shards"}  # what releases may plan differently for t
 
 @dataclass(frozen=True)
 class ShardContents:
-    """A shard's tables, as `Store` describes them, and its share of the totals."""
+    """A shard's tables, as `ScoreStore` describes them, and its share of the totals."""
 
     scores: pl.DataFrame
     snps: pl.DataFrame
@@ -98,12 +98,12 @@ def begin(path: Path, manifest: Manifest) -> None:
         raise _made_another_way(path, f" (it differs in: {some(changed)})")
 
 
-def finished_by_another_release(path: Path, manifest: Manifest) -> Store | None:
+def finished_by_another_release(path: Path, manifest: Manifest) -> ScoreStore | None:
     """The whole store that another release made of the same inputs and options, if it is there."""
     with suppress(InputError):
         changed = _differences(manifest, read_record(path / MANIFEST))
         if _RELEASE in changed and not set(changed) - _OF_A_RELEASE:
-            (store := Store.open(path)).verify()
+            (store := ScoreStore.open(path)).verify()
             return store
     return None
 
@@ -174,7 +174,7 @@ def _with_ld_total(scores: pl.DataFrame) -> pl.DataFrame:
     return scores.hstack([pl.Series(LD_TOTAL, total)])
 
 
-def finish(path: Path, manifest: Manifest) -> Store:
+def finish(path: Path, manifest: Manifest) -> ScoreStore:
     """Add up the shards' totals and write the manifest, which makes the store usable."""
     plan, seals = _plan_checksum(path), {}
 
@@ -190,10 +190,10 @@ def finish(path: Path, manifest: Manifest) -> Store:
     text = sealed(manifest.to_json() | {"seals": seals, "sums": sums.to_json()})
     drafts.write_file(path / MANIFEST, text)
     drafts.sweep(path)
-    return Store(path, manifest, sums, seals=seals)
+    return ScoreStore(path, manifest, sums, seals=seals)
 
 
-def save(scores: Store, path: Path) -> Store:
+def save(scores: ScoreStore, path: Path) -> ScoreStore:
     """Write scores that were read from other files as a store, whole or not at all."""
     inputs = {str(scores.path): scores.digest()}
     manifest = replace(scores.manifest, options={}, inputs=inputs, product_chunk=0)
@@ -207,7 +207,7 @@ def save(scores: Store, path: Path) -> Store:
             write_shard(draft, shard, ShardContents(*tables, sums))
         finish(draft, manifest)
     drafts.sync(path.parent)
-    return Store.open(path)
+    return ScoreStore.open(path)
 
 
 def _has_other_files(path: Path) -> bool:

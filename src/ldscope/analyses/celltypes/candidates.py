@@ -21,7 +21,7 @@ from ldscope.model.terms import BASE
 from ldscope.store.manifest import ALL, COMMON
 from ldscope.store.published.common import rows_in, unused
 from ldscope.store.published.ldsc import open_ldsc
-from ldscope.store.reader import Store
+from ldscope.store.reader import ScoreStore
 from ldscope.store.sources import Spec, open_scores
 
 
@@ -56,7 +56,7 @@ class Source:
     """One store or set of score files."""
 
     def __init__(self, spec: Spec, baseline: ScoreSet, all_snps: bool) -> None:
-        files = {} if isinstance(spec, Store) else find_files(spec, ldsc_scores.SCORES)
+        files = {} if isinstance(spec, ScoreStore) else find_files(spec, ldsc_scores.SCORES)
         # Annotation files can be ten times the scores' size, and tau does not need them.
         self._store = open_ldsc(str(spec), files, None) if files else open_scores(spec)
         self._baseline, manifest = baseline, self._store.manifest
@@ -268,7 +268,7 @@ def _label(spec: Spec) -> str:
     >>> [_label(spec) for spec in ("a/Liver.", "GTEx.12.@", "b/T.l2.ldscore.gz", "brain/")]
     ['Liver', 'GTEx.12', 'T', 'brain']
     """
-    name = Path(spec.path if isinstance(spec, Store) else spec).name
+    name = Path(spec.path if isinstance(spec, ScoreStore) else spec).name
     return name.partition(ldsc_scores.SCORES)[0].replace("@", "").strip("._") or str(spec)
 
 
@@ -279,7 +279,7 @@ def _sizes_beside(files: list[Path], suffix: str, names: list[str]) -> NDArray[n
     return sum(parts, np.zeros(len(names)))
 
 
-def _check_alike(store: Store, baseline: ScoreSet) -> None:
+def _check_alike(store: ScoreStore, baseline: ScoreSet) -> None:
     ours, theirs = store.manifest, baseline.manifest
     if not np.isclose(ours.alpha, theirs.alpha):
         option = remedy("--alpha", "an alpha (--pq-exp less 1) of")

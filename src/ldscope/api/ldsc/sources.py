@@ -26,7 +26,7 @@ from ldscope.store.combine import combine
 from ldscope.store.manifest import ALL, COMMON, Sums
 from ldscope.store.published.common import Frequencies
 from ldscope.store.published.ldsc import check_no_scores_lost, open_ldsc
-from ldscope.store.reader import HeldStore, Store
+from ldscope.store.reader import HeldStore, ScoreStore
 from ldscope.store.totals import common_when_published, overlaps
 
 logger = logging.getLogger(__name__)
@@ -44,7 +44,7 @@ def prefixes(listed: str, by_chromosome: bool) -> list[str]:
     ['eur/@', 'a.@.b']
     """
     each = [os.path.expandvars(prefix) for prefix in listed.split(",")]
-    return [prefix + "@" * (by_chromosome and "@" not in prefix) for prefix in each]
+    return [f"{prefix}@" if by_chromosome and "@" not in prefix else prefix for prefix in each]
 
 
 def _found(prefix: str, *suffixes: str) -> Files:
@@ -90,10 +90,10 @@ class ScoreFiles:
         files = [_companion(file, suffix, remedy) for file in self.files.values()]
         return np.sum([read_m(file, len(self.names)) for file in files], axis=0)
 
-    def read(self) -> Store:
+    def read(self) -> ScoreStore:
         return open_ldsc(self.prefix, self.files, None)
 
-    def as_terms(self, store: Store, names: Sequence[str], m: Vector) -> Store:
+    def as_terms(self, store: ScoreStore, names: Sequence[str], m: Vector) -> ScoreStore:
         """What `read` gave, under these names, in the file's order, with none taken for `base`."""
         columns = list(store.manifest.score_columns)
         is_base = [bool(re.fullmatch(rf"{BASE}(L2(_S.*)?)?", n, re.I)) for n in self.names]
@@ -126,7 +126,7 @@ class RegressionScores:
     sets: list[ScoreFiles]
     names: list[str]  # each column's, with the number of its prefix
     m: Vector
-    store: Store
+    store: ScoreStore
     n_scored: int  # before the join
     n_weights: int
 
@@ -168,7 +168,7 @@ class RegressionScores:
         return total
 
 
-def _refuse_collinear(store: Store, names: list[str]) -> None:
+def _refuse_collinear(store: ScoreStore, names: list[str]) -> None:
     """Scores have three decimals, so those of collinear annotations agree only to rounding."""
     if len(names) == 1:
         return
@@ -188,7 +188,7 @@ def _sums(m: Vector) -> Sums:
     return sums
 
 
-def _sized(store: Store, m: Vector) -> Store:
+def _sized(store: ScoreStore, m: Vector) -> ScoreStore:
     """With M as its only totals, and no note on those that are not known."""
     manifest = replace(store.manifest, has_weights=True, notes_on_totals=())
     return replace(store, manifest=manifest, sums=_sums(m))

@@ -23,7 +23,7 @@ _ALLELE_PAIRS = (("A1", "A2"), ("ALT", "REF"), ("ALLELE_1", "ALLELE_2"))  # as i
 
 
 class Genotypes:
-    """A people x SNPs array with its SNP table, to give to `score` or `simulate` as the panel.
+    """An individuals x SNPs array with its SNP table, as the panel of `score` or `simulate`.
 
     Args:
         calls: Copies of the counted allele: 0, 1 or 2, or dosages between. NaN and masked cells are
@@ -34,7 +34,7 @@ class Genotypes:
         samples: IDs for `keep` and `covariates`, or a table with IID and perhaps FID. By default,
             the row numbers from 0.
         missing: The code for a missing call, such as -1 or -9.
-        snp_axis: 0 for an array of SNPs x people. A square array must say 0 or 1.
+        snp_axis: 0 for an array of SNPs x individuals. A square array must say 0 or 1.
     """
 
     def __init__(
@@ -56,7 +56,7 @@ class Genotypes:
 
     @property
     def shape(self) -> tuple[int, int]:
-        """People and SNPs."""
+        """Individuals and SNPs."""
         return len(self.samples), len(self.snps)
 
     def __repr__(self) -> str:

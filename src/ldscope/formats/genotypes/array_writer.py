@@ -1,17 +1,21 @@
 """Check an array's calls and write them as a fileset, a few SNPs at a time."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from ldscope import progress
 from ldscope.errors import InputError
 from ldscope.formats.frames import quote_style
+from ldscope.formats.genotypes import companion
 from ldscope.formats.genotypes.array import Genotypes
 from ldscope.formats.genotypes.bed import MAGIC
+from ldscope.formats.plink_text import variant_batches
+from ldscope.formats.samples import read_samples
 
 Mapper = Callable[[Callable[[slice], Any], Iterable[slice]], Iterable[Any]]
 _CHUNK_CALLS, _FEWEST_SNPS = 1 << 19, 64  # at a time; a row's share fills a cache line
@@ -51,7 +55,7 @@ def write_array(genotypes: Genotypes, stem: Path, map: Mapper = map) -> Path:
 
 
 def _counts_of_a1(genotypes: Genotypes, snps: slice) -> NDArray:
-    """(SNPs, people): int8, negative where missing, or float32 with NaN."""
+    """(SNPs, individuals): int8, negative where missing, or float32 with NaN."""
     block = genotypes.calls[:, snps]
     values, absent = np.array(np.ma.getdata(block)), np.ma.getmask(block)
     if genotypes.missing is not None:
@@ -87,3 +91,27 @@ def _turned(block: NDArray) -> NDArray:
     for first in range(0, len(block), _TURNED_PEOPLE):
         turned[:, first : first + _TURNED_PEOPLE] = block[first : first + _TURNED_PEOPLE].T
     return turned
+
+
+class DosageFile:
+    """The working copy of an array of dosages: a `.bed` fileset with a float32 for each call."""
+
+    declares_ancestral = False
+
+    def __init__(self, path: Path, scratch: Path) -> None:
+        self.paths: tuple[Path, ...] = (path, companion(path, ".bim"), companion(path, ".fam"))
+        self.samples = read_samples(self.paths[2])
+
+    def variants(self) -> Iterator[pl.DataFrame]:
+        return variant_batches(self.paths[1])
+
+    def read(self, rows: NDArray) -> NDArray:
+        from ldscope.formats.genotypes.packing import pack_if_whole  # which loads Numba
+
+        mapped = np.memmap(self.paths[0], np.float32, "r").reshape(-1, len(self.samples))
+        dosages = np.asarray(mapped[rows])
+        packed = pack_if_whole(dosages)
+        return dosages if packed is None else packed
+
+
+open_file = DosageFile

@@ -33,6 +33,8 @@ for _module in (bgen.reader, bgen.index):
 
 
 class BgenFile:
+    """A reference panel in a BGEN file, with any .sample beside it."""
+
     declares_ancestral = False
 
     def __init__(self, path: Path, scratch: Path) -> None:

@@ -22,6 +22,8 @@ _BATCH_BYTES = 1 << 19  # unpacked calls are packed while they are still in cach
 
 
 class PgenFile:
+    """A reference panel in a .pgen, with its .pvar and .psam."""
+
     def __init__(self, path: Path, scratch: Path) -> None:
         variants = companion(path, ".pvar", ".pvar.zst", ".bim")
         self.paths: tuple[Path, ...] = (path, variants, companion(path, ".psam", ".fam"))

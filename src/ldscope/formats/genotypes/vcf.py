@@ -23,6 +23,8 @@ _SITE = re.compile(rb"([^\s,<>]+)\t\d+\t(?:[^\t]+\t){7}")  # CHROM, POS, and on 
 
 
 class VcfFile:
+    """A reference panel in a VCF or BCF file."""
+
     def __init__(self, path: Path, scratch: Path) -> None:
         set_htslib_log_level(0)
         self.paths: tuple[Path, ...] = (path,)

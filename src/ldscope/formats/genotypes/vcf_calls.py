@@ -1,4 +1,4 @@
-"""A VCF record's GT, DS, HDS and GP become one count or dosage of ALT for each person."""
+"""A VCF record's GT, DS, HDS and GP become one count or dosage of ALT for each individual."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -14,7 +14,7 @@ _END_OF_CALL = -(2**31) + 1  # BCF's padding after a haploid call
 _ROUNDING = 0.02  # of values written with two decimals
 _DOSAGE_FIELDS = frozenset({"DS", "HDS", "GP"})
 _MAY_BE_HAPLOID = frozenset({"X", "23", "Y", "24", "M", "MT"})
-_FEWEST_EXPECTED = 30  # homozygous sites a person, before their absence says anything
+_FEWEST_EXPECTED = 30  # homozygous sites an individual, before their absence says anything
 
 
 class CallError(Exception):
@@ -26,13 +26,13 @@ class Decoder:
 
     def __init__(self, n_samples: int, variants: Callable[[], Iterator[cyvcf2.Variant]]) -> None:
         self._n_samples, self._variants = n_samples, variants
-        # By chromosome, where nothing shows the ploidy: each person's DS over 1, and the number
+        # By chromosome, where nothing shows the ploidy: each individual's DS over 1, and the number
         # that a diploid would have under Hardy-Weinberg equilibrium.
         self._over_one: dict[str, NDArray] = defaultdict(lambda: np.zeros(n_samples, np.int64))
         self._expected: dict[str, float] = defaultdict(float)
 
     def genotypes(self, variant: cyvcf2.Variant) -> NDArray:
-        """Each person's DS, else HDS, else GP, else GT. A haploid's counts twice."""
+        """Each individual's DS, else HDS, else GP, else GT. A haploid's counts twice."""
         fields = variant.FORMAT
         calls, ploidy = _calls(variant, self._n_samples)
         if _DOSAGE_FIELDS.isdisjoint(fields):
@@ -49,7 +49,7 @@ class Decoder:
         return np.minimum(dosages, 2, out=dosages)
 
     def refuse_unmarked_haploids(self) -> None:
-        """Stop if some people's DS only runs to 1, in records that do not say who is haploid."""
+        """Stop if some individuals' DS only runs to 1, where records do not say who is haploid."""
         for name, expected in self._expected.items():
             n_haploid = np.count_nonzero(self._over_one[name] < expected / 5)
             if expected >= _FEWEST_EXPECTED and n_haploid > self._n_samples / 100:
@@ -76,7 +76,7 @@ class Decoder:
 
     @cached_property
     def _haploid_if_uncalled(self) -> dict[str, NDArray[np.bool_]]:
-        """By chromosome, the people whose GT of `.` is haploid. This takes a pass of its own.
+        """By chromosome, the individuals whose GT of `.` is haploid. This takes a pass of its own.
 
         It is haploid by the specification and in plink2's files, but others write it for `./.`.
         """
@@ -104,7 +104,7 @@ def _error(variant: cyvcf2.Variant, problem: str) -> CallError:
 
 
 def _calls(variant: cyvcf2.Variant, n_samples: int) -> tuple[NDArray[np.int8], NDArray[np.int8]]:
-    """Each person's count of ALT, and the ploidy: 0 where GT is absent or a lone `.`."""
+    """Each individual's count of ALT, and the ploidy: 0 where GT is absent or a lone `.`."""
     fields = variant.FORMAT
     if "GT" not in fields and _DOSAGE_FIELDS.isdisjoint(fields):
         raise _error(variant, "no GT, DS, HDS or GP. It is truncated, or holds no genotypes.")
@@ -145,7 +145,7 @@ def _from_hds(variant: cyvcf2.Variant, ploidy: NDArray[np.int8]) -> NDArray[np.f
 
 
 def _from_gp(variant: cyvcf2.Variant, people: NDArray[np.bool_]) -> NDArray[np.float32]:
-    """From three probabilities a person, or two for a haploid. All zeros mean missing."""
+    """From three probabilities an individual, or two for a haploid. All zeros mean missing."""
     probabilities = _numbers(variant, "GP")[people]
     if probabilities.shape[1] < 2:
         return np.full(len(probabilities), np.nan, np.float32)

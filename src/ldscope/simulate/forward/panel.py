@@ -8,7 +8,7 @@ import polars as pl
 from pgenlib import PgenReader
 
 from ldscope.arrays import Floats
-from ldscope.formats.bed_writer import SnpBatch, write_bed
+from ldscope.formats.genotypes.bed import SnpBatch, write_bed
 from ldscope.formats.tsv import write_tsv
 from ldscope.simulate.forward.population import EvolvedRegion
 from ldscope.simulate.forward.truth import tally, xi_table

@@ -210,6 +210,7 @@ def unused(name: str, taken: Sequence[str]) -> str:
 
 
 def chromosome_shards(sizes: Mapping[str, int], scored: Mapping[str, int]) -> tuple[Shard, ...]:
+    """A shard for each chromosome, from its numbers of SNPs and of scored SNPs."""
     return tuple(Shard(i, c, 0, sizes[c], scored[c]) for i, c in enumerate(scored, start=1))
 
 

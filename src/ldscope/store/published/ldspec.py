@@ -47,6 +47,7 @@ Found = dict[str, dict[str, Path]]  # by chromosome, each term's file
 
 
 def open_ldspec(spec: str, files: Files, named: Companions) -> HeldStore:
+    """Read LDSPEC's scores, with whichever of their companions are found."""
     rows = ScoreRows.read(files, read_score_file)
     tables, lost = rows.usable()
     singles = {n.removeprefix("LD:"): i for i, n in enumerate(rows.names) if n.startswith("LD:")}
