@@ -120,7 +120,7 @@ def _pandas_columns(table: Any) -> Iterator[pl.Series]:
 
 
 def _from_pandas(name: object, column: Any) -> pl.Series:
-    """Polars' own conversion needs pyarrow for text, and refuses columns of mixed types."""
+    """`pl.from_pandas` needs pyarrow (185 MB) for text, and refuses columns of mixed types."""
     name, dtype = str(name), column.dtype
     if dtype.name == "category":
         levels = as_text(_from_pandas(name, dtype.categories))

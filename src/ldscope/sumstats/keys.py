@@ -1,6 +1,6 @@
 """A join on 64-bit hashes, which is several times faster than one on text.
 
-With a Polars join on the same hashes, `rg` at 1.2 million SNPs takes 1.15 times as long.
+With a Polars join on the same hashes, `rg` of 9 traits at 1.2 million SNPs takes 1.2x as long.
 """
 
 from collections.abc import Iterable
