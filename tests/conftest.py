@@ -27,6 +27,12 @@ def shared():
 
 
 @pytest.fixture(scope="session")
+def reference():
+    """The folder of simulated inputs, with the answers that ldsc, LDSPEC and i-LDSC gave."""
+    return Path(__file__).resolve().with_name("reference")
+
+
+@pytest.fixture(scope="session")
 def run():
     """Run the installed command, check that it shows no traceback, and return the process."""
 
