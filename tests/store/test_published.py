@@ -375,10 +375,11 @@ def test_a_store_without_frequencies(tmp_path):
 
 def test_a_lone_score_takes_its_name_from_a_thin_annotation(ldsc, trait, companions, tmp_path):
     baseline = part_of_annot4(ldsc, tmp_path, "baseline", ["base", "promoter", "score"])
-    genic = part_of_annot4(ldsc, tmp_path, "new", ["genic"])
-    scores, annot = tmp_path / "new.l2.ldscore", tmp_path / "new.annot"
-    read(scores).rename({"genicL2": "L2"}).write_csv(scores, separator="\t")
-    read(annot).select("genic").write_csv(annot)
+    for c in (1, 2):
+        scores = read(ldsc / f"baseline.{c}.l2.ldscore.gz").select("CHR", "SNP", "BP", L2="genicL2")
+        scores.write_csv(tmp_path / f"new.{c}.l2.ldscore", separator="\t")
+        read(ldsc / f"baseline.{c}.annot.gz").select("genic").write_csv(tmp_path / f"new.{c}.annot")
+    genic = tmp_path / "new."
     check_enrichment(ldscope.h2(trait, scores=[baseline, genic], **companions), ldsc)
 
 
