@@ -10,6 +10,7 @@ from dense_model import DenseModel, jackknife_se, refit_without_each_block
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from panels import random_panel, write_bed
+from reference.make_inputs import write_chromosome_study
 
 import ldscope
 from ldscope.analyses.interactions.average import any_window_p
@@ -77,25 +78,26 @@ def check(row, name, replicates, allowance=0.0):
 
 
 @pytest.fixture(scope="module")
-def real(shared):
-    return shared / "reference" / "real-chr22"
+def simulated(tmp_path_factory):
+    return write_chromosome_study(tmp_path_factory.mktemp("study"))
 
 
 @pytest.fixture(scope="module")
-def height(real):
-    table = pl.read_csv(real / "expected" / "height.sumstats.gz", separator="\t")
-    return table.drop_nulls().select("SNP", "A1", "A2", "Z", "N")
+def height(simulated):
+    return pl.read_csv(simulated / "trait.sumstats.gz", separator="\t")
 
 
-def scored(real, folder, **options):
+def scored(simulated, folder, **options):
     options = {"window": "300kb", "derived": "alt"} | options
-    return ldscope.score(real / "1000G_eur_chr22.bed", out=folder / "store", **options)
+    return ldscope.score(simulated / "panel.bed", out=folder / "store", **options)
 
 
 @pytest.fixture(scope="module")
-def store(real, tmp_path_factory):
+def store(simulated, tmp_path_factory):
     model = ["interactions", "proximity"]
-    return scored(real, tmp_path_factory.mktemp("all"), model=model, annot=real / "annot4.annot.gz")
+    return scored(
+        simulated, tmp_path_factory.mktemp("all"), model=model, annot=simulated / "panel.annot.gz"
+    )
 
 
 def test_the_adjusted_test_and_its_average(store, height):
@@ -178,10 +180,10 @@ def test_the_papers_two_scores(tmp_path_factory, seed, shard_size, alpha, missin
 
 
 @pytest.mark.parametrize(("win", "alpha"), [(100, 0), (10, 0), (100, 0.45)])
-def test_the_authors_files_give_their_components(real, win, alpha):
-    folder = real.parent / "ildsc-chr22"
+def test_the_authors_files_give_their_components(shared, win, alpha):
+    folder = shared / "reference" / "ildsc-chr22"
     result = ldscope.interactions(
-        real / "expected" / "height.sumstats.gz",
+        shared / "reference" / "real-chr22" / "expected" / "height.sumstats.gz",
         scores=folder / "fixed" / f"win{win}_alpha{alpha}",
         weights=folder / "fixed" / f"weights_alpha{alpha}",
     )
@@ -193,8 +195,8 @@ def test_the_authors_files_give_their_components(real, win, alpha):
         assert ours == pytest.approx([*expected["cat" + end], expected["tot" + end]], rel=1e-6)
 
 
-def test_an_alpha_equals_scoring_with_it(real, store, height, tmp_path):
-    direct = scored(real, tmp_path, model=["interactions"], alpha=-0.45)
+def test_an_alpha_equals_scoring_with_it(simulated, store, height, tmp_path):
+    direct = scored(simulated, tmp_path, model=["interactions"], alpha=-0.45)
     twin, m = Twin(direct, height), direct.sums.overlap[COMMON, 0, 0]
     twin.x["weight_ld"] = Twin(store, height).x["weight_ld"]
     ours = ldscope.interactions(height, scores=store, unadjusted=True, alpha=-0.45, blocks=BLOCKS)
@@ -205,26 +207,26 @@ def test_an_alpha_equals_scoring_with_it(real, store, height, tmp_path):
     check(row, "h2_additive", fits[:, 1] * m)
 
 
-def test_an_alpha_moves_the_additive_score_of_an_ildsc_store_or_is_refused(real, tmp_path):
-    height = real / "expected" / "height.sumstats.gz"
-    store = scored(real, tmp_path / "a", model=["interactions"], convention="ildsc")
+def test_an_alpha_moves_the_additive_score_of_an_ildsc_store_or_is_refused(simulated, tmp_path):
+    height = simulated / "trait.sumstats.gz"
+    store = scored(simulated, tmp_path / "a", model=["interactions"], convention="ildsc")
     own, moved, named = (
         ldscope.interactions(height, scores=store, **options).interactions
         for options in ({}, {"alpha": -0.45}, {"alpha": -0.45, "unadjusted": True})
     )
     assert moved.equals(named)
     assert not moved.equals(own)
-    bins = scored(real, tmp_path / "b", model=["maf"], convention="ildsc")
+    bins = scored(simulated, tmp_path / "b", model=["maf"], convention="ildsc")
     for alpha in (-0.45, "estimate"):
         with pytest.raises(ldscope.InputError, match="would change nothing"):
             ldscope.interactions(height, scores=[store, bins], alpha=alpha)
 
 
-def test_each_trait_is_fitted_at_its_own_estimate(real, store, tmp_path):
+def test_each_trait_is_fitted_at_its_own_estimate(simulated, store, tmp_path):
     snps = pl.concat(store.scores(s, ["SNP", "A1", "A2"]) for s in store.manifest.shards)
     rng, traits = np.random.default_rng(0), {}
     for alpha in (-0.8, -0.2):
-        direct = scored(real, tmp_path / str(alpha), model=["base"], alpha=alpha)
+        direct = scored(simulated, tmp_path / str(alpha), model=["base"], alpha=alpha)
         ld = direct.scores_of("22", ["ld:base"])["ld:base"].to_numpy().clip(0)
         z = rng.normal(size=len(ld)) * np.sqrt(1 + 3 * ld / ld.mean())
         traits[str(alpha)] = snps.with_columns(Z=z, N=100_000)
@@ -241,11 +243,11 @@ def test_each_trait_is_fitted_at_its_own_estimate(real, store, tmp_path):
     assert "alpha_weak" in [d["code"] for d in result.record["traits"]["null"]["diagnoses"]]
 
 
-def test_strata_are_fitted_together(real, height, tmp_path):
-    annot = real / "annot4.annot.gz"
+def test_strata_are_fitted_together(simulated, height, tmp_path):
+    annot = simulated / "panel.annot.gz"
     stratum = pl.read_csv(annot, separator="\t", n_rows=1).columns[5]
     store = scored(
-        real, tmp_path, annot=annot, interaction_window="25,20kb", interaction_by=stratum
+        simulated, tmp_path, annot=annot, interaction_window="25,20kb", interaction_by=stratum
     )
     result = ldscope.interactions(height, scores=store, blocks=BLOCKS, out=tmp_path / "out")
     assert result.interactions["window"].to_list() == ["25", "20kb", "average"]
