@@ -9,7 +9,7 @@ import sys
 import time
 
 from validation import page, studies
-from validation.marks import Cell, family_size
+from validation.marks import Cell, family_size, with_known_limits
 from validation.tier import Tier
 
 
@@ -23,7 +23,7 @@ def main(arguments: list[str] | None = None) -> int:
         if not (cells := studies.load(name).run(Tier(name, options.quick, options.explore))):
             print(f"{name}: skipped, as its data are absent")
             continue
-        results[name] = cells
+        results[name] = with_known_limits(name, cells)
         print(f"{name}: {time.perf_counter() - start:.0f} s", flush=True)
         if reported:
             page.save(name, results[name])
@@ -37,7 +37,7 @@ def main(arguments: list[str] | None = None) -> int:
     for name, cells in results.items():
         print(f"\n{studies.load(name).TITLE}\n\n{page.table(cells, family)}")
     failed = [cell for cells in results.values() for cell in cells if not cell.passes(family)]
-    unexplained = sum(not cell.limit for cell in failed)
+    unexplained = sum(not cell.reason for cell in failed)
     print(f"\n{unexplained} cells fail, and {len(failed) - unexplained} more for a known reason.")
     return int(unexplained > 0)
 

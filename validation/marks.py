@@ -8,18 +8,34 @@ A missing value in any replicate makes the cell NaN, which fails: no replicate i
 """
 
 import math
+import tomllib
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import stdtrit
 
+KNOWN_LIMITS = Path(__file__).with_name("known_limits.toml")
 FAMILY_ERROR = 0.05
 LEVEL = 0.05
 SE_RATIOS = (0.9, 1.15)
 FALSE_POSITIVE_RATES = (0.03, 0.07)
 BIAS, SE_RATIO, FALSE_POSITIVES, POWER = "Bias", "SE / SD", "False positives", "Power"
+
+
+@dataclass(frozen=True)
+class KnownLimit:
+    """Why the method itself cannot meet a cell's target, and the values which that explains."""
+
+    reason: str
+    low: float
+    high: float
+
+    def __post_init__(self) -> None:
+        if not -math.inf < self.low < self.high < math.inf:
+            raise ValueError(f"A known limit needs a finite bound on each side: {self}")
 
 
 @dataclass(frozen=True)
@@ -35,11 +51,22 @@ class Cell:
     low: float = -math.inf  # the target; with neither end, the cell is only measured
     high: float = math.inf
     truth: float | None = None
-    limit: str = ""  # why the method itself cannot meet the target
+    limit: KnownLimit | None = None
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        return self.scenario, self.quantity, self.check
 
     @property
     def marked(self) -> bool:
         return math.isfinite(self.low) or math.isfinite(self.high)
+
+    @property
+    def reason(self) -> str:
+        """What explains a miss of the target: the known limit's reason, if its bound holds."""
+        if self.limit and self.limit.low <= self.value <= self.limit.high:
+            return self.limit.reason
+        return ""
 
     def passes(self, family: int) -> bool:
         """Whether the target is within Monte Carlo error, among `family` marked cells."""
@@ -52,9 +79,19 @@ class Cell:
         """The same number without a target: for where the model does not hold."""
         return replace(self, low=-math.inf, high=math.inf)
 
-    def known_limit(self, reason: str) -> "Cell":
-        """Still judged, and shown as failed with this reason, but the command does not fail."""
-        return replace(self, limit=reason)
+    def known_limit(self, reason: str, low: float, high: float) -> "Cell":
+        """The same cell, whose miss does not fail the command while it lies from low to high."""
+        return replace(self, limit=KnownLimit(reason, low, high))
+
+
+def with_known_limits(study: str, cells: Iterable[Cell]) -> list[Cell]:
+    """A study's cells, each with the limit that known_limits.toml lists for it."""
+    limits = {
+        (scenario, quantity, check): (group["reason"], low, high)
+        for group in tomllib.loads(KNOWN_LIMITS.read_text("utf-8")).get(study, [])
+        for scenario, quantity, check, low, high in group["cells"]
+    }
+    return [cell.known_limit(*limits[cell.key]) if cell.key in limits else cell for cell in cells]
 
 
 def family_size(cells: Iterable[Cell]) -> int:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from pathlib import Path
 from posixpath import normpath
 from string import Template
@@ -10,7 +9,7 @@ from string import Template
 import polars as pl
 
 from validation import studies
-from validation.marks import FALSE_POSITIVES, POWER, Cell, family_size
+from validation.marks import FALSE_POSITIVES, POWER, Cell, family_size, with_known_limits
 
 FOLDER = Path(__file__).parents[1] / "docs" / "validation"
 _TEMPLATE = Path(__file__).with_name("overview.md")
@@ -25,27 +24,26 @@ _SCHEMA = {
     **dict.fromkeys(("value", "error"), pl.Float64),
     "replicates": pl.Int64,
     **dict.fromkeys(("low", "high", "truth"), pl.Float64),
-    "limit": pl.String,
 }
 
 
 def save(name: str, cells: Sequence[Cell]) -> None:
-    table = pl.DataFrame([asdict(cell) for cell in cells], schema=_SCHEMA)
-    table = table.with_columns(
-        pl.col(pl.Float64).round_sig_figs(6), pl.col("limit").replace("", None)
-    )
+    table = pl.DataFrame({key: [getattr(c, key) for c in cells] for key in _SCHEMA}, _SCHEMA)
+    table = table.with_columns(pl.col(pl.Float64).round_sig_figs(6))
     FOLDER.mkdir(exist_ok=True)
     table.write_csv(FOLDER / f"{name}.tsv", separator="\t")
 
 
 def saved() -> dict[str, list[Cell]]:
     paths = {name: FOLDER / f"{name}.tsv" for name in studies.names()}
-    return {name: _read(path) for name, path in paths.items() if path.exists()}
+    return {
+        name: with_known_limits(name, _read(path)) for name, path in paths.items() if path.exists()
+    }
 
 
 def _read(path: Path) -> list[Cell]:
     table = pl.read_csv(path, separator="\t", schema=_SCHEMA)
-    return [Cell(**row) for row in table.with_columns(pl.col("limit").fill_null("")).to_dicts()]
+    return [Cell(**row) for row in table.to_dicts()]
 
 
 def draw(name: str, cells: Sequence[Cell]) -> None:
@@ -89,8 +87,8 @@ def _overview(results: Mapping[str, Sequence[Cell]], family: int) -> str:
 def _findings(failed: Sequence[Cell]) -> str:
     """A list item for each reason: the cells that fail for it, and why."""
     items = []
-    for reason in dict.fromkeys(cell.limit for cell in failed):
-        cells = [cell for cell in failed if cell.limit == reason]
+    for reason in dict.fromkeys(cell.reason for cell in failed):
+        cells = [cell for cell in failed if cell.reason == reason]
         count = "1 cell" if len(cells) == 1 else f"{len(cells)} cells"
         which = f"{count} in " + "; ".join(dict.fromkeys(f"*{cell.scenario}*" for cell in cells))
         quantities = dict.fromkeys(cell.quantity for cell in cells)
@@ -118,7 +116,7 @@ def _study_page(name: str, cells: Sequence[Cell], family: int) -> str:
 def table(cells: Sequence[Cell], family: int) -> str:
     """A row for each scenario and quantity, a column for each check, then the known limits."""
     checks = list(dict.fromkeys(cell.check for cell in cells))
-    limits = list(dict.fromkeys(c.limit for c in cells if c.limit and not c.passes(family)))
+    limits = list(dict.fromkeys(c.reason for c in cells if c.reason and not c.passes(family)))
     rows: dict[tuple[str, str], dict[str, Cell]] = {}
     for cell in cells:
         if rows.setdefault((cell.scenario, cell.quantity), {}).setdefault(cell.check, cell) != cell:
@@ -138,7 +136,8 @@ def table(cells: Sequence[Cell], family: int) -> str:
 
 
 def _entry(cell: Cell, family: int, limits: Sequence[str]) -> str:
-    if cell.check in (FALSE_POSITIVES, POWER) or cell.check.endswith("rejected"):
+    is_rate = cell.check in (FALSE_POSITIVES, POWER) or cell.check.endswith("rejected")
+    if is_rate:
         number = f"{cell.value:.1%}"
     else:
         digits = ".3f" if 0.5 < cell.value < 2 else ".3g"  # a ratio's news is in its distance to 1
@@ -147,7 +146,13 @@ def _entry(cell: Cell, family: int, limits: Sequence[str]) -> str:
         return f"*{number}*"
     if cell.passes(family):
         return number
-    return f"**{number} fails**" + (f" ({limits.index(cell.limit) + 1})" if cell.limit else "")
+    if not cell.limit:
+        return f"**{number} fails**"
+    ends = cell.limit.low, cell.limit.high
+    bound = " to ".join(f"{100 * end:g}%" if is_rate else f"{end:g}" for end in ends)
+    if not cell.reason:
+        return f"**{number} fails, beyond its bound of {bound}**"
+    return f"**{number} fails** ({limits.index(cell.reason) + 1}; bound {bound})"
 
 
 def _markdown(rows: Sequence[Sequence[str]]) -> str:

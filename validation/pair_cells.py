@@ -14,11 +14,6 @@ from ldscope.results.result import FitResult
 from ldscope.store.reader import ScoreStore
 from validation.cohorts import THREADS, Tables
 
-RATIO_BIAS = (
-    "A ratio of two noisy estimates has a bias of the order of 1 / loci, and this genome has only "
-    "500 regions. Its numerator and denominator have rows of their own."
-)
-
 
 @dataclass(frozen=True)
 class Estimates:

@@ -61,6 +61,12 @@ def test_ranges_and_measurements():
     assert marks.in_range("a", "x", "share", values, 0.3, 0.7).passes(FAMILY)
     outside = marks.in_range("a", "x", "share", values, high=0.3)
     assert not outside.passes(FAMILY)
-    assert not outside.known_limit("attenuated").passes(FAMILY)
+    assert not outside.known_limit("attenuated", 0.4, 0.6).passes(FAMILY)
     assert outside.measured().passes(FAMILY)
     assert marks.family_size([outside, outside, outside.measured()]) == 2
+
+
+@pytest.mark.parametrize("bound", [(0, np.inf), (-np.inf, 1), (1, 0), (np.nan, 1)])
+def test_a_known_limit_needs_a_bound(bound):
+    with pytest.raises(ValueError, match="finite bound"):
+        marks.bias("a", "x", [1, 2], 0).known_limit("attenuated", *bound)

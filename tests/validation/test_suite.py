@@ -1,12 +1,14 @@
 """The command, its page and its cache."""
 
+import math
+import tomllib
 from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
 
 from ldscope.simulate.panel import Population
-from validation import cohorts, page, studies
+from validation import cohorts, marks, page, studies
 from validation.__main__ import main
 from validation.marks import Cell
 
@@ -37,13 +39,45 @@ def test_a_failure_sets_the_status_and_stays_on_the_page(suite, tmp_path):
     assert "- 1 cell in *strong* (h2). The cause is not known." in overview
 
 
-def test_a_known_limit_is_shown_with_its_reason(suite, tmp_path):
-    suite["other"] = [BIASED.known_limit("It is a [ratio](../model.md#xi).")]
+@pytest.fixture
+def waived(tmp_path, monkeypatch):
+    """The biased cell of the study `other` may lie from 0.2 to 0.3."""
+    monkeypatch.setattr(marks, "KNOWN_LIMITS", tmp_path / "limits.toml")
+    marks.KNOWN_LIMITS.write_text(
+        '[[other]]\nreason = "It is a [ratio](../model.md#xi)."\n'
+        'cells = [["strong", "h2", "Bias", 0.2, 0.3]]'
+    )
+
+
+def test_a_known_limit_is_shown_with_its_reason_and_bound(suite, waived, tmp_path):
     assert main([]) == 0
     text = (tmp_path / "validation/other.md").read_text()
-    assert "fails** (1)" in text
+    assert "fails** (1; bound 0.2 to 0.3)" in text
     assert "1. It is a [ratio](../model.md#xi)." in text
     assert "It is a [ratio](model.md#xi)." in (tmp_path / "validation.md").read_text()
+
+
+@pytest.mark.parametrize("value", [0.31, 0.19, -0.25, math.nan])
+def test_a_cell_beyond_its_bound_fails_the_run(suite, waived, tmp_path, value):
+    suite["other"] = [replace(BIASED, value=value)]
+    assert main([]) == main(["--quick"]) == 1
+    assert "beyond its bound of 0.2 to 0.3" in (tmp_path / "validation/other.md").read_text()
+    assert "The cause is not known." in (tmp_path / "validation.md").read_text()
+
+
+def test_a_cell_that_meets_its_target_needs_no_bound(suite, waived):
+    suite["other"] = [replace(BIASED, value=0.001)]
+    assert main([]) == 0
+
+
+def test_each_known_limit_bounds_a_recorded_cell_and_each_recorded_failure_has_one():
+    saved = page.saved()
+    for study, groups in tomllib.loads(marks.KNOWN_LIMITS.read_text("utf-8")).items():
+        listed = [tuple(row[:3]) for group in groups for row in group["cells"]]
+        assert sorted(listed) == sorted(c.key for c in saved[study] if c.marked and c.reason)
+    cells = [cell for of_study in saved.values() for cell in of_study]
+    family = marks.family_size(cells)
+    assert [cell for cell in cells if not cell.passes(family) and not cell.reason] == []
 
 
 def test_the_overview_counts_many_failures_and_the_study_lists_them(suite):

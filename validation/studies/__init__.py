@@ -10,6 +10,8 @@ and, if it likes:
     ORDER: int                   its place in the overview (50)
     FINDINGS: str                Markdown for above its table
     figure(cells) -> Figure      a Matplotlib figure, from the full tier's cells alone
+
+Cells that the method itself cannot pass are listed, with their bounds, in known_limits.toml.
 """
 
 import pkgutil

@@ -29,12 +29,6 @@ _DISEASE = "[effects]\nh2 = 0.5\n[cases]\nprevalence = 0.2\nsample_prevalence = 
 _STRATIFIED = "[effects]\nh2 = 0.5\n[stratification]\nshare = 0.005"
 _ONE_DEME = "Stratified, LD of one deme"
 _SCORES_ALONE = "Stratified, scores with the PC"
-_STRUCTURED_LD = (
-    "The method needs LD scores that are unrelated to how much a SNP differs between demes. In a "
-    "mixed sample, such differences are themselves LD, so they raise those SNPs' scores, and part "
-    "of any inflation is read as h2. Scores on this sparse genome are small, which magnifies "
-    "that. The fit warns of mixed ancestry. Adjust both the GWAS and the scores for it."
-)
 
 
 def run(tier: Tier) -> list[Cell]:
@@ -68,8 +62,5 @@ def _stratified(tier: Tier) -> Iterator[Cell]:
         for name, tables in result.fits.items():
             fits = tables["summary"]
             for cell in row(name, fits, "h2", result.truth["summary"]["h2_common"]):
-                if name in (_ONE_DEME, _SCORES_ALONE):
-                    yield cell.measured()
-                else:
-                    yield cell.known_limit(_STRUCTURED_LD) if scenario == "stratified" else cell
+                yield cell.measured() if name in (_ONE_DEME, _SCORES_ALONE) else cell
             yield marks.measured(name, "h2", "Intercept", fits["intercept"])

@@ -40,10 +40,6 @@ _DEMES = Population(mutation_rate=1e-9, fst=0.15)
 _OLD = Admixed("admixed", 4_000, 18_000, _DEMES, stretch_bp=250_000)
 _SHORT = replace(_OLD, name="admixed-recently", generations=10)
 _COHORTS = {"Old": _OLD, "Recent": replace(_SHORT, spacing=10), "Recent, short genome": _SHORT}
-_LONG_TRACTS = (
-    "The genome is only about ten tracts long. Each jackknife block is far shorter than a tract, "
-    "and removing overall ancestry leaves negative LD beyond any window."
-)
 _ADJUSTED = "covariates"
 
 
@@ -68,10 +64,7 @@ def _cells(age: str, cohort: Admixed, tier: Tier) -> Iterator[Cell]:
     truth = done.truth["summary"]["h2_common"].to_numpy() * _within_ancestry(cohort)
     for name, tables in done.fits.items():
         for cell in row(name, tables["summary"], "h2", truth):
-            if not name.endswith(_ADJUSTED):
-                yield cell.measured()
-            else:
-                yield cell.known_limit(_LONG_TRACTS) if cohort == _SHORT else cell
+            yield cell if name.endswith(_ADJUSTED) else cell.measured()
         yield marks.measured(name, "h2", "Intercept", tables["summary"]["intercept"])
 
 

@@ -40,15 +40,6 @@ _NULL, _CAUSAL = "ldspec-null", "ldspec-causal"
 _BOTH, _PAPER = "Products and crowding", "Paper"
 _RECOVERED, _RMSE, _GIVEN = "Share recovered", "RMSE / the paper's", "Share given"
 _SHARES = (0.85, 1.15)
-_SELECTED = (
-    "Low-frequency SNPs have too little variance in this design to tell from 0. xi is given only "
-    "where its denominator came out high, which shrinks it. See the rows of cov."
-)
-_CLIPPED = "The simulator clips the correlations, and crowding terms follow that only in part."
-_MISFIT = (
-    "The preset multiplies the annotations' variance by a function of MAF, and the fit can only "
-    "add them. The super-enhancers' pair terms take up the misfit, as they do under chi2."
-)
 
 
 def run(tier: Tier) -> list[Cell]:
@@ -74,9 +65,7 @@ def run(tier: Tier) -> list[Cell]:
 def _null(done: Replicates) -> Iterator[Cell]:
     yield which_ran("Null", done.fits[_BOTH], 1)
     for row in covariances(done.fits[_BOTH], done.truth["pair_terms"]):
-        bias, *others = marks.calibration("Null", row.label, row.value, row.se, row.truth, row.p)
-        misfit = row.term.startswith("super_enhancer_0_1kb_common")
-        yield from (bias.known_limit(_MISFIT) if misfit else bias, *others)
+        yield from marks.calibration("Null", row.label, row.value, row.se, row.truth, row.p)
 
 
 def _causal(done: Replicates, name: str) -> Iterator[Cell]:
@@ -102,10 +91,6 @@ def _recovered(name: str, row: Estimates) -> Cell:
     given = np.isfinite(row.value)
     arrays = row.value[given], row.truth[given]
     cell = resampled(name, row.label, _RECOVERED, lambda x, y: x.mean() / y.mean(), arrays)
-    if row.quantity == "xi" and "lowfreq" in row.term:
-        cell = cell.known_limit(_SELECTED)
-    elif row.label == "cov `super_enhancer_0_1kb_common_pos`":
-        cell = cell.known_limit(_CLIPPED)
     return replace(cell, low=_SHARES[0], high=_SHARES[1], truth=float(arrays[1].mean()))
 
 

@@ -24,10 +24,6 @@ FINDINGS = """
 With a [strong signal](../methods/heritability.md#strong-signals), ldsc's two-step cutoff lowers h2
 by a tenth, and the default does not. Standard errors there are on the large side.
 """
-_BEYOND_WINDOW = (
-    "LD beyond the 1 cM window adds about 1% of the inflation to the intercept, and leaves h2 "
-    "unbiased. [At 5 cM](windows.md) it is gone, but small panels do worse."
-)
 
 
 def run(tier: Tier) -> list[Cell]:
@@ -39,9 +35,7 @@ def _ordinary(tier: Tier) -> Iterator[Cell]:
     routes = {"one score": h2_route(people.store(model="base"))}
     routes |= {"MAF bins": h2_route(people.store(model="maf"))}
     routes |= external(tier, lambda size: h2_route(people.store(size, model="base")))
-    for cell in _scenario(tier, people, 0.5, routes, tier.pick(quick=100, full=2_000)):
-        tail = (cell.quantity, cell.check) == ("intercept", marks.BIAS) and not tier.quick
-        yield cell.known_limit(_BEYOND_WINDOW) if tail and 0 < cell.value < 0.01 else cell
+    yield from _scenario(tier, people, 0.5, routes, tier.pick(quick=100, full=2_000))
 
 
 def _null(tier: Tier) -> Iterator[Cell]:

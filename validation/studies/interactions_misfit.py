@@ -31,10 +31,6 @@ negative. *High LD* with a small panel does so mildly.
 """
 DENSE = Cohort("dense", 4_000, 30_000, Population(), (PANEL,), 0.002, 500_000)
 _SHARP_DESIGNS = {"High LD": "ildsc-high-ld", "Low LD": "ildsc-low-ld"}
-_SHARP = (
-    "The part of an interaction that a GWAS sees is an additive effect whose variance follows "
-    "local LD. The nuisance regressors are smooth in LD, and cannot follow a sharp threshold."
-)
 
 
 def run(tier: Tier) -> list[Cell]:
@@ -50,7 +46,7 @@ def run(tier: Tier) -> list[Cell]:
             *((name, usual, preset, 200) for name, preset in _SHARP_DESIGNS.items()),
         ]
     return [
-        cell.known_limit(_SHARP) if name in _SHARP_DESIGNS else cell
+        cell
         for name, people, plan, replicates in scenarios
         for cell in null_cells(name, additive_traits(tier, name, people, plan, replicates))
     ]

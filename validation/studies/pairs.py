@@ -6,7 +6,6 @@ from validation import marks
 from validation.cohorts import replicate
 from validation.marks import Cell
 from validation.pair_cells import (
-    RATIO_BIAS,
     beside,
     by_pair_term,
     fit_pairs,
@@ -32,7 +31,6 @@ No linear quantity has a bias beyond Monte Carlo error. A few ratios are off by 
 eighth of their SD. The jackknife's correction, which `--format ldspec` applies, brings xi within
 Monte Carlo error.
 """
-_MOST_RATIO_BIAS = 0.25  # SDs; being a ratio explains no more
 
 
 def run(tier: Tier) -> list[Cell]:
@@ -58,11 +56,9 @@ def run(tier: Tier) -> list[Cell]:
             if is_ratio and tier.quick:
                 continue
             tested = not correlation and (is_ratio or (tier.quick and row.quantity == "cov"))
-            bias, *others = marks.calibration(
+            cells += marks.calibration(
                 scenario, row.label, row.value, row.se, row.truth, row.p if tested else None
             )
-            excused = is_ratio and abs(bias.value) < _MOST_RATIO_BIAS * row.value.std()
-            cells += [bias.known_limit(RATIO_BIAS) if excused else bias, *others]
             if row.quantity == "xi":
                 corrected = fit["pair_terms"].filter(term=row.term)["xi_corrected"].to_numpy()
                 check = "Bias if jackknife-corrected"

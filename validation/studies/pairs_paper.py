@@ -40,11 +40,6 @@ fair sample: under the null, their mean xi in positive LD is as low as -0.2. Rea
 _NULL, _CAUSAL = "ldspec-null", "ldspec-causal"
 _UPPER, _RECOVERED = "Mean, upper 95% bound", "Share recovered"
 _SCALED, _GIVEN = "cov / D", "Share given"
-_MISFIT_XI = -0.037
-_MISFIT = (
-    "The preset multiplies the annotations' variance by a function of MAF, and the fit can only "
-    f"add them. This term takes up the misfit: a fit to the expected z² itself gives {_MISFIT_XI}."
-)
 
 
 def run(tier: Tier) -> list[Cell]:
@@ -87,10 +82,8 @@ def _stand_ins(cohort: PairCohort) -> Path:
 
 
 def _null(row: Estimates) -> list[Cell]:
-    bias = marks.bias(_NULL, row.label, row.value, row.truth)
-    explained = row.term == "super_enhancer_0_1kb_common_neg" and 2 * _MISFIT_XI < bias.value < 0
     return [
-        bias.known_limit(_MISFIT) if explained else bias,
+        marks.bias(_NULL, row.label, row.value, row.truth),
         marks.false_positives(_NULL, row.label, row.p),
     ]
 

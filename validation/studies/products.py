@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from validation.cohorts import Replicates, replicate, text_file
-from validation.marks import BIAS, FALSE_POSITIVES, Cell
+from validation.marks import Cell
 from validation.pair_cells import Estimates, beside, true_pair_terms, true_tau
 from validation.pair_cohort import CORRELATED, REGION_SNPS, PairCohort, pair_cohort
 from validation.studies._products import (
@@ -39,28 +39,6 @@ h2: products by 5%, and chi2 by 25%. Products keep more large effects, so their 
 then 1.1 to 1.3 times that of chi2.
 """
 _MEDIAN_GAIN, _NEGATIVE_LD_GAIN = 2, 4
-_EXPLAINED_GAIN = 1.6  # a lower median would be a new fault
-_SHORT = (
-    "Of two SNPs in strong positive LD, the product says little that the squares do not. The "
-    "weights that would pass 2 are dense, and "
-    "[cannot take absent SNPs](../methods/products.md#why-this-a)."
-)
-_FILTERED = (
-    "The [filter of large effects](../methods/products.md#large-effects) drops loci that the "
-    "truth counts, and more of them in enhancers. In 100 other traits fitted without it, tau's "
-    "bias of 48% fell to 3%, and its SD rose by a third."
-)
-_FEW_CAUSAL = (
-    "The term has 670 pairs, and only 2% of them hold a causal SNP: few for a normal estimate. "
-    "chi2 rejects 11%."
-)
-_SPARSE_LIMITS = {
-    ("h2", BIAS): _FILTERED,
-    ("tau `enhancer`", BIAS): _FILTERED,
-    ("omega `enhancer_0_1kb_common_pos`", BIAS): _FILTERED,
-    ("cov `enhancer_0_1kb_common_pos`", BIAS): _FILTERED,
-    ("cov `0_100bp_lowfreq_pos`", FALSE_POSITIVES): _FEW_CAUSAL,
-}
 
 
 def run(tier: Tier) -> list[Cell]:
@@ -75,8 +53,6 @@ def run(tier: Tier) -> list[Cell]:
         cells.append(which_ran(scenario, done.fits["default"], 1))
         targeted = scenario != "Sparse" and not tier.quick
         for cell in judged(scenario, ours, paper, null=scenario != "Correlated"):
-            if scenario == "Sparse":
-                cell = cell.known_limit(_SPARSE_LIMITS.get((cell.quantity, cell.check), ""))
             cells.append(_with_target(cell) if targeted and cell.check == GAIN else cell)
         for quantity in ("omega", "cov"):
             own, other = ([r for r in rows if r.quantity == quantity] for rows in (ours, paper))
@@ -110,5 +86,4 @@ def _median(
     cell = gain(scenario, label, proximity(ours), proximity(paper))
     yield cell
     if targeted:
-        strict = replace(cell, quantity=f"{label}, judged", error=0, low=_MEDIAN_GAIN)
-        yield strict.known_limit(_SHORT) if strict.value > _EXPLAINED_GAIN else strict
+        yield replace(cell, quantity=f"{label}, judged", error=0, low=_MEDIAN_GAIN)

@@ -40,11 +40,6 @@ _DESIGNS = {"unadjusted": _DESIGN, "GWAS with the PC": f"{_DESIGN}\n[gwas]\npcs 
 _WINDOWS = {"": None, ", 100 kb": "100kb"}
 _ADJUSTED = ", covariates"
 _MILD, _STRONG = 0.001, 0.01
-_ANCESTRY_LD = (
-    "Differences between demes are LD between all SNPs. A GWAS that adjusts for them has other r "
-    "than the panel, and one that does not has signal from beyond any window. ldscope withholds "
-    "these numbers, and asks for --covariates."
-)
 
 
 def run(tier: Tier) -> list[Cell]:
@@ -75,8 +70,7 @@ def _cells(fst: float, gwas: str, tier: Tier) -> Iterator[Cell]:
         fits = done.fits[scenario], done.fits[f"{scenario}, chi2"]
         ours, paper = (h2_and_covariances(fit, done.truth) for fit in fits)
         yield which_ran(scenario, fits[0], 1)
-        for cell in judged(scenario, ours, paper):
-            yield cell.known_limit(_ANCESTRY_LD) if scenario in wrong else cell
+        yield from judged(scenario, ours, paper)
 
 
 def _unwithheld(scores: Path, blocks: int, estimator: Estimator | None = None) -> Route:
