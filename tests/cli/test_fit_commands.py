@@ -81,7 +81,7 @@ def test_h2_prints_both_sums_and_says_which_is_which(run, files, tmp_path):
     printed = run("h2", files / "bmi.sumstats", "--scores", files / "store", "--out", tmp_path)
     assert "MAF above 5%" in printed.stdout
     for h2_all in pl.read_csv(tmp_path / "snp_terms.tsv", separator="\t")["h2_all"]:
-        assert f"{h2_all:.4g} (" in printed.stdout
+        assert f"{h2_all:.3f} (" in printed.stdout
 
 
 def test_fits_take_the_filters_of_munge(run, files, tmp_path):

@@ -13,7 +13,9 @@ from dense_model import DenseModel
 from genotype_files import write_bed
 from panels import random_panel
 
+from ldscope.cli import terminal
 from ldscope.cli.digest import alike
+from ldscope.cli.tables import print_columns
 
 LDSCOPE = Path(sys.executable).with_name("ldscope")
 HOSTILE = "é[bold red]\x1b]0;title\x07\r"
@@ -34,11 +36,11 @@ def h2(files, out, *names):
 
 
 def on_terminal(command, **variables):
-    screen, terminal = pty.openpty()
-    termios.tcsetwinsize(terminal, (24, 80))
+    screen, device = pty.openpty()
+    termios.tcsetwinsize(device, (24, 80))
     environment = os.environ | {"TERM": "xterm", "NO_COLOR": ""} | variables
-    with subprocess.Popen(command, stdout=terminal, stderr=terminal, env=environment):
-        os.close(terminal)
+    with subprocess.Popen(command, stdout=device, stderr=device, env=environment):
+        os.close(device)
         shown = b""
         with suppress(OSError):
             while part := os.read(screen, 4096):
@@ -187,3 +189,10 @@ def test_a_stopped_score_leaves_nothing_and_says_how_to_resume(tmp_path, name):
     arguments = ["score", bed, "--out", tmp_path / "store", "--threads", "3"]
     assert "same command resumes" in stopped("when('Scoring'); main('main')", *arguments, name=name)
     assert not (tmp_path / "store").exists()
+
+
+def test_the_narrowest_screen_keeps_whole_numbers_and_both_ends_of_a_name(monkeypatch, capsys):
+    monkeypatch.setattr(terminal, "screen_width", lambda stream: 20)
+    columns = [["trait", f"first{'x' * 40}last"], ["h2 (se)", "0.123 (0.011)"], ["n_snps", "7"]]
+    print_columns(columns, needed=2)
+    assert capsys.readouterr().out.splitlines()[1] == "firstx...xxxlast  0.123 (0.011)"

@@ -67,7 +67,7 @@ def test_a_short_genome_puts_the_intervals_in_doubt(spacing, is_short):
 @pytest.mark.parametrize(
     ("h2", "said"),
     [
-        (0.3, "is 0.300 (95% CI 0.261 to 0.339), summed over the panel's SNPs with MAF above 5%"),
+        (0.3, "is 0.300 (95% CI 0.261 to 0.339), summed over the reference SNPs with MAF above 5%"),
         (0.06, "under 4 standard errors"),
         (0.02, "do not show that the trait is heritable"),
         (-0.02, "noise around a small one"),

@@ -90,7 +90,7 @@ def _show_table(result: "Result", name: str, hidden: Sequence[str] = ()) -> None
 def _show_pooled(result: "Result") -> None:
     """Each table of terms shows its tested quantity, with a star where that is significant."""
     _show_table(result, "summary")
-    names = [name for name in ("pair_terms", "interactions") if name in result.tables]
+    names: list[str] = [name for name in ("pair_terms", "interactions") if name in result.tables]
     for name in names or ["snp_terms"]:
         declared = TABLES["meta"][name]
         quantity = declared.p.removesuffix("_p")

@@ -53,6 +53,20 @@ def _in_foreground(descriptor: int) -> bool:
         return False
 
 
+def _stop_compiling() -> None:
+    """A thread that compiles takes no step of `progress` for seconds, so stop at Numba's own."""
+    from numba.core import event
+
+    class CompilerStop(event.Listener):
+        def on_start(self, step: event.Event) -> None:
+            raise KeyboardInterrupt
+
+        def on_end(self, step: event.Event) -> None:
+            pass
+
+    event.register("numba:run_pass", CompilerStop())
+
+
 class _Stop:
     def __init__(self) -> None:
         self.number, self.unwinding = 0, False
@@ -66,6 +80,8 @@ class _Stop:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # libraries complain as they are cut off
         signal.signal(signal.SIGALRM, self._insist)
         signal.setitimer(signal.ITIMER_REAL, _AGAIN_SECONDS, _AGAIN_SECONDS)
+        if "ldscope.jit" in sys.modules:
+            _stop_compiling()
         raise KeyboardInterrupt
 
     def _insist(self, number: int, frame: object) -> None:

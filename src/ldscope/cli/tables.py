@@ -1,6 +1,6 @@
 """Tables that are short enough for a screen and, where they can be, narrow enough.
 
-Rich takes a while to import, so import this module only to print a table.
+Import this module only to print a table, so that other runs do not load Rich.
 """
 
 import sys
@@ -15,6 +15,7 @@ from rich.text import Text
 
 from ldscope.cli import terminal
 
+_SHORTEST_NAME = 16  # longer than any number that has no error beside it
 _UNLIMITED = 1_000_000  # the width of a file or a pipe
 
 
@@ -39,8 +40,10 @@ class _TableCell:
 def print_columns(columns: Sequence[Sequence[str]], needed: int) -> None:
     """Print columns that begin with their headings. A narrow screen keeps the first `needed`."""
     table = Table(box=None, pad_edge=False)
-    for heading, *_ in columns:
-        table.add_column(Text(heading), no_wrap=heading.endswith("(se)"))
+    for column in columns:
+        widest, has_errors = max(map(cell_len, column)), column[0].endswith("(se)")
+        least = widest if has_errors else min(widest, _SHORTEST_NAME)
+        table.add_column(Text(column[0]), no_wrap=least == widest, min_width=least)
     for row in list(zip(*columns, strict=True))[1:]:
         table.add_row(*(_TableCell(terminal.harmless(text)) for text in row))
     console = Console(
@@ -54,6 +57,7 @@ def print_columns(columns: Sequence[Sequence[str]], needed: int) -> None:
         and console.measure(table, options=uncut).maximum > console.width
     ):
         table.columns.pop()
+    console.width = max(console.width, console.measure(table, options=uncut).minimum)
     with console.capture() as printed:
         console.print(table)
     terminal.write(sys.stdout, "".join(f"{line.rstrip()}\n" for line in printed.get().splitlines()))

@@ -196,7 +196,8 @@ class _Pooler:
         log_p = (self._contrast(table, name, rows, used) if name in _TESTED_BY else pooled).log10_p
         if average is not None and name in _PER_H2:
             log_p = _with_any_window(log_p, average)
-        cells = {"": pooled.estimate, "_se": pooled.se, "_log10p": log_p, "_n": pooled.n_traits}
+        cells: dict[str, np.ndarray] = {"": pooled.estimate, "_se": pooled.se}
+        cells |= {"_log10p": log_p, "_n": pooled.n_traits}
         if name in ("xi", "xi_excess") and (lacking := lacking_xi(self.traits, rows)).any():
             ratio = self._ratio_of_means(name, rows)
             cells = {end: np.where(lacking, ratio[end], cells[end]) for end in cells}

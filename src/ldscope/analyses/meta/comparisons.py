@@ -150,4 +150,4 @@ def _on_scv(traits: Sequence[TraitResult]) -> dict[str, Any]:
         return {}
     slope = x @ y / (x @ x)
     se = np.sqrt(((y - slope * x) ** 2).sum() / (len(x) - 1) / (x @ x))
-    return _line(len(x), 0.0, slope, se, null=1, df=len(x) - 1)
+    return _line(len(x), 0.0, float(slope), float(se), null=1, df=len(x) - 1)
