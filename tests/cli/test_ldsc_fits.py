@@ -14,8 +14,8 @@ REFERENCE_RUNS = {
         "h2_casecontrol_liability h2_quant rg_synthetic rg_synthetic_nointercept rg_bmi2015"
     ),
 }
-HEIGHT, OTHER = "expected/height.sumstats.gz", "SYNTHETIC_trait2.sumstats.gz"
-ONE_SCORE = ("--ref-ld", "expected/kb1000", "--w-ld", "expected/kb1000")
+FIRST, OTHER = "first.sumstats.gz", "second.sumstats.gz"
+ONE_SCORE = ("--ref-ld-chr", "plain.", "--w-ld-chr", "plain.")
 
 
 def table(path):
@@ -23,8 +23,8 @@ def table(path):
 
 
 @pytest.fixture
-def ldsc(run, shared, monkeypatch, tmp_path):
-    monkeypatch.chdir(shared / "reference/real-chr22")
+def ldsc(run, reference, monkeypatch, tmp_path):
+    monkeypatch.chdir(reference / "ldsc")
     return partial(run, "--out", tmp_path / "out", program="ldsc.py")
 
 
@@ -141,7 +141,7 @@ def test_cell_types_against_a_naive_fit(run, simulated, tmp_path):
 
 def test_a_bad_file_keeps_the_other_pairs(ldsc, tmp_path):
     prevalences = ("--samp-prev", "nan,nan,0.5", "--pop-prev", "nan,nan,0.01")
-    flags = ("--rg", f"{HEIGHT},absent.gz,{OTHER}", *ONE_SCORE, *prevalences, "--print-delete-vals")
+    flags = ("--rg", f"{FIRST},absent.gz,{OTHER}", *ONE_SCORE, *prevalences, "--print-delete-vals")
     process = ldsc(*flags, status=1)
     assert "absent.gz" in process.stderr
     header, failed, fitted = (
@@ -149,22 +149,22 @@ def test_a_bad_file_keeps_the_other_pairs(ldsc, tmp_path):
     )
     assert failed[1:] == ["absent.gz", *["NA"] * 10]
     row = dict(zip(header, fitted, strict=True))
-    assert (row["rg"], row["h2_liab"]) == ("0.7454", "0.0016")
-    assert np.loadtxt(tmp_path / f"outheight.sumstats.gz_{OTHER}.gencov.delete").shape == (200,)
+    assert (row["rg"], row["h2_liab"]) == ("0.4253", "0.0239")
+    assert np.loadtxt(tmp_path / f"out{FIRST}_{OTHER}.gencov.delete").shape == (200,)
 
 
 def test_signs_are_aligned_even_without_the_allele_check(ldsc):
-    log = ldsc("--rg", f"{HEIGHT},{OTHER}", *ONE_SCORE, "--no-check-alleles").stdout
-    assert "Genetic Correlation: 0.7454 (0.0737)" in log
+    log = ldsc("--rg", f"{FIRST},{OTHER}", *ONE_SCORE, "--no-check-alleles").stdout
+    assert "Genetic Correlation: 0.4253 (0.0966)" in log
 
 
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
-        (("--h2", HEIGHT, "--ref-ld", "nothing", "--w-ld", "expected/cm1"), "nothing.l2.ldscore"),
-        (("--h2", HEIGHT, *ONE_SCORE, "--overlap-annot"), "--frqfile"),
-        (("--h2", HEIGHT, *ONE_SCORE, "--samp-prev", 0.5), "--pop-prev"),
-        (("--rg", f"{HEIGHT},{OTHER}", *ONE_SCORE, "--intercept-h2", 1), "one for each file"),
+        (("--h2", FIRST, "--ref-ld", "nothing", "--w-ld", "plain.1"), "nothing.l2.ldscore"),
+        (("--h2", FIRST, *ONE_SCORE, "--overlap-annot"), "--frqfile"),
+        (("--h2", FIRST, *ONE_SCORE, "--samp-prev", 0.5), "--pop-prev"),
+        (("--rg", f"{FIRST},{OTHER}", *ONE_SCORE, "--intercept-h2", 1), "one for each file"),
     ],
 )
 def test_errors_reach_stderr_and_the_log(ldsc, tmp_path, flags, cause):
@@ -175,20 +175,26 @@ def test_errors_reach_stderr_and_the_log(ldsc, tmp_path, flags, cause):
 
 def test_overlaps_across_prefixes_and_an_empty_annotation(ldsc, tmp_path):
     """The reference's four annotations, as a full file and a thin one, beside one of no SNPs."""
-    scores, annot = table("expected/annot4.l2.ldscore.gz"), table("annot4.annot.gz")
+    scores, annot = (
+        pl.concat(table(f"baseline.{c}.{suffix}") for c in (1, 2))
+        for suffix in ("l2.ldscore.gz", "annot.gz")
+    )
+    sizes = sum(np.loadtxt(f"baseline.{c}.l2.M_5_50") for c in (1, 2))
+    frequencies = pl.concat(table(f"../inputs/panel.{c}.frq.gz") for c in (1, 2))
+    frequencies.write_csv(tmp_path / "panel.frq", separator="\t")
     scores, annot = scores.with_columns(noneL2=0.0), annot.with_columns(none=0)
-    m = dict(zip(annot.columns[4:], [*np.loadtxt("expected/annot4.l2.M_5_50"), 0], strict=True))
+    m = dict(zip(annot.columns[4:], [*sizes, 0], strict=True))
     for prefix, leading, names in (
-        ("a", [], ["het", "none"]),
-        ("b", annot.columns[:4], ["genic", "base", "tss_5kb"]),
+        ("a", [], ["score", "none"]),
+        ("b", annot.columns[:4], ["genic", "base", "promoter"]),
     ):
         own = {f"{name}L2": scores[f"{name}L2"] for name in names}
         write_scores(tmp_path / prefix, scores[:, :3], own, [m[name] for name in names])
         annot.select(*leading, *names).write_csv(tmp_path / f"{prefix}.annot", separator="\t")
-    flags = ("--w-ld", "expected/kb1000", "--overlap-annot", "--frqfile", "1000G_eur_chr22")
-    ldsc("--h2", HEIGHT, "--ref-ld", f"{tmp_path}/a,{tmp_path}/b", *flags)
-    ours, theirs = table(tmp_path / "out.results"), table("expected/h2_annot4.results")
-    assert ours["Category"].to_list() == ["hetL2_0", "genicL2_1", "baseL2_1", "tss_5kbL2_1"]
+    flags = ("--w-ld-chr", "plain.", "--overlap-annot", "--frqfile", tmp_path / "panel")
+    ldsc("--h2", FIRST, "--ref-ld", f"{tmp_path}/a,{tmp_path}/b", *flags)
+    ours, theirs = table(tmp_path / "out.results"), table("h2_partitioned.results")
+    assert ours["Category"].to_list() == ["scoreL2_0", "genicL2_1", "baseL2_1", "promoterL2_1"]
     np.testing.assert_allclose(ours[:, 1:], theirs[[3, 1, 0, 2], 1:7], 0, 1e-6)
 
 
