@@ -38,6 +38,13 @@ def test_only_a_chromosomes_number_loses_its_zeros():
     assert set(map(chromosome_name, ["01", "chr01", "001", "01.0", "CHR1"])) == {"1"}
 
 
+def test_at_refuses_to_drop_a_contig_that_no_other_file_holds(tmp_path):
+    write_bed(tmp_path / "c.1", random_panel(1, 30, 20, chromosome="1"))
+    write_bed(tmp_path / "c.unplaced", random_panel(2, 30, 20, chromosome="scaffold_9"))
+    with pytest.raises(InputError, match="not named for chromosome scaffold_9"):
+        find_genotypes(tmp_path / "c.@")
+
+
 def test_at_takes_each_contig_of_a_panel_once(tmp_path, caplog):
     caplog.set_level(logging.INFO)
     panels = [random_panel(i, 30, 20, chromosome=name) for i, name in enumerate(CONTIGS)]

@@ -8,6 +8,8 @@ from scipy.stats import norm
 
 import ldscope
 from ldscope.errors import InputError
+from ldscope.formats.text import open_table
+from ldscope.sumstats.dialects import KNOWN_NAMES
 from ldscope.sumstats.trait import read_trait
 
 COUNT, N, M = 40_000, 100_000, 1_000_000
@@ -235,6 +237,7 @@ def test_mirrored_frequencies_stop_a_signed_fit_and_turn_nothing(truth, scores):
         ({"Nca": 40_000, "Nco": 600_000, "Neff": N}, {}),  # twice it would exceed 150,000
         ({"FRQ_A_40000": 0.3, "FRQ_U_600000": 0.3, "Neff_half": N / 2}, {}),
         ({"N": 640_000, "N_cases": 40_000, "N_controls": 600_000, "N_eff": N}, {}),
+        ({"N": 640_000, "N_cases": 40_000, "N_controls": 600_000, "Neff_total": N}, {}),
         ({"N": N, "N_cases": 31_250, "N_controls": 125_000}, {}),
     ],
 )
@@ -272,3 +275,72 @@ def test_a_gwas_vcf_gives_its_counts(tmp_path, header, keys, values, n, share):
     trait = read_trait(path)
     assert trait.table.select("SNP", "A1", "Z", "N").rows() == [("rs1", "A", 2, n)]
     assert trait.case_share == share
+
+
+@pytest.mark.parametrize(
+    ("kept", "cause"),
+    [
+        (c.P > 0.05, "removed or capped"),
+        (c.P > 0.5, "removed or capped"),
+        (c.BETA.abs() > 0.004, "effect's size"),
+        ((c.P < 1e-5) | (c.BP % 47 == 0), "thinned by P"),
+    ],
+)
+def test_filters_with_other_cutoffs_are_refused(truth, scores, kept, cause):
+    with pytest.raises(InputError, match=cause):
+        h2(gwas(truth.filter(kept), "BETA", "SE"), scores)
+
+
+@pytest.mark.parametrize(
+    ("names", "code"), [(("Z", "P"), -9), (("Z", "SE"), -99), (("BETA", "SE", "P"), -1)]
+)
+def test_a_negative_code_marks_a_failed_test(truth, names, code):
+    hit = c.BP % 7 == 0
+    rows = gwas(truth, **{name: pl.when(hit).then(code).otherwise(name) for name in names})
+    np.testing.assert_allclose(read_trait(rows).table["Z"], truth.filter(~hit)["Z"])
+
+
+def test_z_against_an_effect_without_its_se_stops_a_signed_fit(truth, scores):
+    with pytest.raises(InputError, match="opposite signs"):
+        rg(truth, gwas(truth, "BETA", Z=-c.Z), scores)
+
+
+def test_an_interval_shows_that_the_se_is_the_odds_ratios(truth):
+    ratio, low, high = (((c.Z + step) / 10).exp() for step in (0, -1.959964, 1.959964))
+    rows = gwas(truth, OR=ratio, SE=ratio / 10, L95=low, U95=high)
+    np.testing.assert_allclose(read_trait(rows).table["Z"], truth["Z"])
+
+
+@pytest.mark.parametrize(
+    ("made", "cause"),
+    [
+        ({"mtag_beta": c.BETA, "mtag_se": c.SE}, "GWAS-equivalent N"),
+        ({"Model": pl.lit("dominant")}, "additive model"),
+        ({"outcome": (c.BP % 3).cast(pl.String)}, "TRAIT"),
+    ],
+)
+def test_other_columns_that_tell_which_result_a_row_is(truth, made, cause):
+    with pytest.raises(InputError, match=cause):
+        read_trait(gwas(truth, "Z", **made))
+
+
+@pytest.mark.parametrize("dtype", [pl.Int64, pl.Float64])
+def test_numbered_alleles_are_bases_in_any_order_of_rows(truth, dtype):
+    rows = gwas(truth, "Z").sort(pl.max_horizontal("A1", "A2"))
+    digits = c("A1", "A2").replace_strict({"A": 1, "C": 2, "G": 3, "T": 4}).cast(dtype)
+    assert read_trait(rows.with_columns(digits)).table["A1"].equals(rows["A1"])
+
+
+@pytest.mark.parametrize("label", ["row", "row_nr", "Obs", "_n"])
+def test_a_table_from_lm_keeps_the_spaces_in_its_names_and_loses_its_row_numbers(tmp_path, label):
+    rows = "".join(f"{i}\trs{i}\tA\tG\t9\t{i}\t0.5\t{2 * i}\n" for i in (1, 2, 3))
+    path = tmp_path / "lm.tsv"
+    path.write_text(f"{label}\tSNP\tA1\tA2\tN\tEstimate\tStd. Error\tt statistic\n{rows}")
+    assert open_table(path, KNOWN_NAMES).names[0] == "SNP"
+    assert read_trait(path, columns={"SE": "Std. Error"}).table["Z"].to_list() == [2, 4, 6]
+
+
+def test_all_top_hits_with_a_tenth_of_the_rest_are_refused(truth, scores):
+    rows = gwas(truth.with_columns(c.Z * 1.2).filter((c.Z.abs() > 5.45) | (c.BP % 11 == 0)), "Z")
+    with pytest.raises(InputError, match="thinned by P"):
+        h2(rows, scores)

@@ -101,7 +101,12 @@ def one_genome(
         else:
             others.append((path, chromosome_name(held)))
     for path, held in others if taken else ():
-        _note_skipped(path, held, repeats=held in taken)
+        if held not in taken:
+            raise InputError(
+                f"{path} matches the pattern, but is not named for chromosome {held}, which no "
+                "other file holds. Give each chromosome a file of its name, or move this one away."
+            )
+        _note_skipped(path, held)
     kept = {None, *taken.values()}
     return {name: path for name, path in files.items() if name in kept}
 
@@ -121,15 +126,8 @@ def is_usual(name: str) -> bool:
 
 
 @cache  # a command looks for its files several times
-def _note_skipped(path: Path, chromosome: str, repeats: bool) -> None:
-    if repeats:
-        log.info("%s is skipped: it repeats chromosome %s.", path, chromosome)
-    else:
-        log.warning(
-            "%s is skipped: it starts with chromosome %s, and is not named for it. To use it, "
-            "rename it.",
-            *(path, chromosome),
-        )
+def _note_skipped(path: Path, chromosome: str) -> None:
+    log.info("%s is skipped: it repeats chromosome %s.", path, chromosome)
 
 
 def for_chromosome(pattern: PathLike, chromosome: str) -> Path:

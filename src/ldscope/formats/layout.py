@@ -313,6 +313,8 @@ def _named_header(readings: list[_Reading], known: set[str]) -> tuple[_Reading, 
         for index, most in enumerate(most_names):
             if most < best_rank[0]:
                 continue
+            if reading.separator == " " and readings[0].fit(index) == 3 > reading.fit(index):
+                continue  # the line fits at its tabs, so the spaces are within names
             names = reading.names(index)
             count = len(known.intersection(map(name_key, names)))
             share = count / max(1, sum(map(bool, names)))

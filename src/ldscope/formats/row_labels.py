@@ -8,7 +8,10 @@ from itertools import pairwise
 _ALWAYS = re.compile(
     r"(Unnamed(: |\.\.)\d+|X?\.\.\.\d+|__index_level_\d+__|[Rr]ow\.names|rowname)([._]\w+)*"
 )
-_PERHAPS = re.compile(r"(X|X1|V1|rn|rowid|index|level_0|column_1)(\.\d+|[._][xy])*")
+_PERHAPS = re.compile(
+    r"(X|X1|V1|rn|level_0|column_1|_n|(?i:index|idx|obs|row([._]?(id|nr|no|num|number))?))"
+    r"(\.\d+|[._][xy])*"
+)
 _NEXT = {"X": "Y", "X1": "X2", "V1": "V2", "column_1": "column_2"}  # beside which they are data
 
 
@@ -30,13 +33,15 @@ def label_columns(names: Sequence[str], rows: Sequence[Sequence[str]]) -> list[i
     for index, name in enumerate(names):
         is_leading = index == len(labels)
         if is_label_name(name):
-            labels += [index] * bool(name or is_leading)
+            if name or is_leading:
+                labels.append(index)
         elif (like := _PERHAPS.fullmatch(name)) and (is_leading or like[1] == "X"):
             cells = [row[index] for row in rows if len(row) > index]
             is_text = is_leading and all(re.match(r"[^\W\d]|\d+[:_]", cell) for cell in cells)
             could = len(cells) > 2 and (are_labels if is_text else are_row_numbers)(cells)
             counts = cells[:3] in (["0", "1", "2"], ["1", "2", "3"]) and name == "X"
-            labels += [index] * (could and (counts or _NEXT.get(name) not in names))
+            if could and (counts or _NEXT.get(name) not in names):
+                labels.append(index)
     return labels if len(labels) < len(names) else labels[:-1]
 
 

@@ -10,6 +10,7 @@ from ldscope.formats.layout import MISSING
 
 _COMPLEMENT = {"A": "T", "C": "G", "G": "C", "T": "A"}
 _BASES_BY_DIGIT = {"1": "A", "2": "C", "3": "G", "4": "T"}
+_BASES_BY_DIGIT |= {f"{digit}.0": base for digit, base in _BASES_BY_DIGIT.items()}  # from pandas
 _UNKNOWN = ["0", *(spelling for spelling in MISSING if spelling != "-")]  # - is a deletion
 
 
@@ -28,7 +29,8 @@ def as_bases(rows: pl.DataFrame) -> pl.DataFrame:
     Alleles 1 and 2 alone stay as they are: PLINK also numbers a SNP's two alleles so.
     """
     names = [name for name in ("A1", "A2") if rows.schema.get(name) == pl.String]
-    if not any(rows[name].head(200).is_in(["3", "4"]).any() for name in names):
+    numbered = [name for name in names if rows[name].head(200).is_in(list(_BASES_BY_DIGIT)).any()]
+    if not any(rows[name].is_in(["3", "4", "3.0", "4.0"]).any() for name in numbered):
         return rows
     return rows.with_columns(pl.col(names).replace(_BASES_BY_DIGIT))
 

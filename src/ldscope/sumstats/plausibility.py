@@ -22,13 +22,14 @@ Floats = NDArray[np.float64]
 FEWEST_ROWS = 100  # fewer say nothing of a distribution
 MOST_LOST = 0.01  # the share of the signal that may be lost to rounding
 _SAMPLE_ROWS = 40_000
+_MANY_ROWS = 10_000  # more than a few blocks of LD hold
 _LEAST_GAP = 0.02  # a filter at P < 0.98 or laxer does no harm
 _Z_OF_5_PERCENT = 1.95
 _CENTRE, _MOST_PEAKED = 0.35, 1.2  # P(|z| < c) / P(c < |z| < 2c) is 1.13 for a variance of 1
 _MOST_CONFLICTS, _FEWEST_CONFLICTS = 0.03, 20  # of the variants; real files have under 0.01
 _UNDERFLOW_CHI2 = 1_500  # P is below the smallest float
 _USUAL_CUTOFF = 79  # filters at chi-square 80 and above are standard practice, and are accepted
-_EDGE, _STRETCHES, _MANY_LOCI = 0.25, 100, 60
+_EDGE, _STRETCHES, _MANY_LOCI = 0.25, 100, 30
 _MOST_LOPSIDED = 0.7  # the raising allele is about as often one of the two as the other
 _NEAR = 0.1  # of two allele frequencies
 _WHOLE_FILE = "Give the study's full summary statistics."
@@ -87,6 +88,7 @@ class ZSample:
         size = np.sort(np.abs(self.rows["Z"].to_numpy()))
         if not (bare_z and 0 < self.rows["Z"].to_numpy().min() < _Z_OF_5_PERCENT):
             self._check_gap_at_zero(size)
+            self._check_dip_at_zero(size)
         self._check_spike_at_zero(size)
 
     def _check_top_hits(self, count: int) -> None:
@@ -126,6 +128,15 @@ class ZSample:
             raise InputError(
                 f"{self._source} has next to no SNP with |Z| below {least:.2g}, so it was filtered "
                 f"on P, and h2 from it would be wrong. {_WHOLE_FILE}"
+            )
+
+    def _check_dip_at_zero(self, size: Floats) -> None:
+        """A filter on the effect leaves no edge, as each SNP has its own SE."""
+        centre, beside = np.histogram(size, [0, _CENTRE, 2 * _CENTRE])[0]
+        if len(size) >= _MANY_ROWS and 2 * centre + FEWEST_ROWS < beside and len(set(size)) > 20:
+            raise InputError(
+                f"{self._source} has far too few SNPs with a Z near 0, so it was filtered on the "
+                f"effect's size or on P, and h2 from it would be wrong. {_WHOLE_FILE}"
             )
 
     def _check_spike_at_zero(self, size: Floats) -> None:
@@ -225,27 +236,34 @@ def check_along_genome(z: Floats, source: object) -> None:
     size = np.abs(z)
     sample = size[:: len(size) // _SAMPLE_ROWS + 1]
     centre, beside = np.histogram(sample, [0, _CENTRE, 2 * _CENTRE])[0]
-    if len(size) < 30 * _STRETCHES or 2 * centre <= beside:  # `ZSample` has judged the centre
+    if len(size) < 10 * _STRETCHES or 2 * centre <= beside:  # `ZSample` has judged the centre
         return
     top = size.max()
-    if 2 < top < _USUAL_CUTOFF**0.5 and _ends_abruptly(size, top):
+    if 0.5 < top < _USUAL_CUTOFF**0.5 and _ends_abruptly(size, top):
         raise InputError(
             f"{source} has many loci just below |Z| = {top:.3g} and none above, so its strongest "
             f"signals were removed or capped, and h2 from it would be too low. {_WHOLE_FILE}"
         )
-    edges = np.arange(0.5, 6, _EDGE / 5)
-    counts = np.array([np.searchsorted(np.sort(part), edges) for part in np.array_split(sample, 4)])
+    edges = np.arange(0.5, 7, _EDGE / 5)
+    stretches = np.array_split(size, _STRETCHES)
+    counts = np.array([np.histogram(part, edges)[0].cumsum() for part in stretches])
     bins = counts[:, 5:] - counts[:, :-5]
-    below, above = bins[:, :-5], bins[:, 5:]
-    jumps = (above - 1.5 * below - 3 * np.sqrt(above + below + 1)).min(axis=0)
-    cut = edges[5 + jumps.argmax()]
-    if jumps.max() <= 0 or len(np.unique(sample[np.abs(sample - cut) < _EDGE])) < 5:
+    by_quarter = _jumps(bins.reshape(4, _STRETCHES // 4, -1).sum(axis=1)).min(axis=0)
+    jumps = np.maximum(by_quarter, _jumps(np.count_nonzero(bins, axis=0)))  # in SNPs or in loci
+    cut = edges[6 + jumps.argmax()]
+    if jumps.max() <= 0 or len(np.unique(size[np.abs(size - cut) < _EDGE])) < 5:
         return
     if _loci((size >= cut) & (size < cut + _EDGE)) >= _MANY_LOCI:
         raise InputError(
             f"{source} has far fewer SNPs just below |Z| = {cut:.2g} than just above, so it was "
             f"thinned by P, and h2 from it would be wrong. {_WHOLE_FILE}"
         )
+
+
+def _jumps(counts: NDArray[np.intp]) -> Floats:
+    """How far each count of a bin of |z| exceeds what the bin below and chance allow."""
+    below, above = counts[..., :-5], counts[..., 5:]
+    return above - 1.5 * below - 3 * np.sqrt(above + below + 1)
 
 
 def _ends_abruptly(size: Floats, top: float) -> bool:

@@ -11,7 +11,6 @@ from ldscope.sumstats.rounding import Floats
 
 EFFECT_FIELDS = ("SIGN", "BETA", "OR", "SCORE")
 SIGN_FIELDS = ("Z", *EFFECT_FIELDS)
-SAMPLE_ROWS = 2_000  # enough to show how a file was written
 _Z_95 = 1.959963984540054
 _LN_10 = np.log(10)
 
@@ -111,11 +110,6 @@ class Route:
 
 def z_of_ln_p(ln_p: Floats) -> Floats:
     """|Z| whose two-sided normal P has this logarithm."""
-    if len(ln_p) <= SAMPLE_ROWS and not (np.isfinite(ln_p) & (ln_p < -700)).any():
-        from statistics import NormalDist  # SciPy is slow to import, and a check needs few rows
-
-        quantile = NormalDist().inv_cdf
-        return np.abs([quantile(p / 2) if 0 < p <= 1 else np.nan for p in np.exp(ln_p).tolist()])
     from scipy.special import ndtri_exp
 
     return np.abs(ndtri_exp(ln_p - np.log(2)))

@@ -18,7 +18,6 @@ from ldscope.sumstats.plausibility import FEWEST_ROWS, MOST_LOST, SignDoubt
 from ldscope.sumstats.rounding import Floats, Rounding
 from ldscope.sumstats.routes import (
     EFFECT_FIELDS,
-    SAMPLE_ROWS,
     SIGN_FIELDS,
     Route,
     StatisticColumns,
@@ -28,7 +27,8 @@ from ldscope.sumstats.routes import (
 
 EXACT_ENOUGH = 1e-3
 _COARSEST = 0.07  # the most that rounding may move Z, as a share of its root mean square
-_MIN_ROWS = 20
+_SAMPLE_ROWS, _MIN_ROWS = 2_000, 20
+_FAILURE_CODES = (-1, -9, -99, -999, -9999)  # as SNPTEST and others write for a failed test
 _CHECK_HEADER = "Correct the header, or remove the wrong column."
 
 Mask = NDArray[np.bool_]
@@ -40,7 +40,7 @@ class ZScores:
 
     z: Floats
     failed: Mask
-    """A Z of 0 stands for a test that failed, as its SE is not usable."""
+    """Z is a stand-in, such as 0 or -9, for a test that failed."""
     zero_p: Mask
     """Z is lacking because P is too small for the way in which it was written."""
     signless: Mask
@@ -78,13 +78,10 @@ class ZReader(StatisticColumns):
             self._study(batch)
         rows = Statistics(batch, self)
         z = self._by_best_route(rows)
-        failed, zero_p = np.zeros((2, batch.height), bool)
-        spread = next((name for name in ("SE", "VAR") if name in rows), None)
-        if spread and (zeros := z == 0).any() and np.isfinite(rows[spread]).any():
-            failed = zeros & ~((rows[spread] > 0) & (rows[spread] < np.inf))
+        zero_p = np.zeros(batch.height, bool)
         if (lacking := ~np.isfinite(z)).any():
             zero_p[lacking] = _has_zero_p(rows.subset(lacking))
-        return ZScores(z, failed, zero_p, self._signless(rows, z))
+        return ZScores(z, _failed(rows, z), zero_p, self._signless(rows, z))
 
     def _by_best_route(self, rows: Statistics) -> Floats:
         z, error = np.full(rows.frame.height, np.nan), np.zeros(rows.frame.height)
@@ -123,14 +120,10 @@ class ZReader(StatisticColumns):
         return route.error(rows, lambda name: roundings[name].error(rows[name]), np.abs(z))
 
     def _study(self, batch: pl.DataFrame) -> None:
-        sample = Statistics(batch.gather_every(batch.height // SAMPLE_ROWS + 1), self)
+        sample = Statistics(batch.gather_every(batch.height // _SAMPLE_ROWS + 1), self)
         if "OR" in sample and self.written["OR"] == self.written.get("BETA"):
             self._settle_effect_scale(sample["OR"])
         self._check_ranges(sample)
-        if "P" in self.written:  # a check need not wait for SciPy over the smallest P
-            sample = sample.subset(~(sample["P"] < 1e-300))
-        if "LOG10P" in self.written:
-            sample = sample.subset(~(np.abs(sample["LOG10P"]) > 300))
         values = {route: route.z(sample) for route in self.routes}
         values = {route: z for route, z in values.items() if np.isfinite(z).sum() >= _MIN_ROWS}
         if not values:
@@ -143,6 +136,9 @@ class ZReader(StatisticColumns):
         first, *others = values
         for other in others:
             self._compare(first, other, values, errors[first] + errors[other])
+        for name in filter(sample.__contains__, EFFECT_FIELDS):
+            opposed = values[first] * sample.effect([name]) < 0
+            self._doubt_signs(first, self.written[name], values[first], opposed)
         coarse = errors[first][np.isfinite(values[first])] > EXACT_ENOUGH
         self._refine = bool(others) and coarse.mean() > 0.02
         self._check_precision(values, errors)
@@ -182,24 +178,40 @@ class ZReader(StatisticColumns):
                     _CHECK_HEADER,
                 )
             )
-        turned = (z[one] * z[two] < 0) & apart
-        if np.sum(z[one][turned] ** 2) > MOST_LOST * np.sum(z[one][both] ** 2):
+        opposed = (z[one] * z[two] < 0) & apart
+        self._doubt_signs(one, self.describe(two), z[one][both], opposed[both])
+
+    def _doubt_signs(self, route: Route, other: str, z: Floats, opposed: Mask) -> None:
+        """`opposed` marks the rows where `other` has the opposite sign from the route's `z`."""
+        if not self.sign_doubt and np.sum(z[opposed] ** 2) > MOST_LOST * np.nansum(z**2):
             self.sign_doubt = SignDoubt(
-                f"has {self.describe(one)} and {self.describe(two)} with opposite signs on "
-                f"{turned[both].mean():.0%} of the rows checked, so one is for the other allele",
-                remedy(f"Leave that one out, as in --column {one.fields[0]}=", _CHECK_HEADER),
+                f"has {self.describe(route)} and {other} with opposite signs on "
+                f"{opposed.mean():.0%} of the rows checked, so one is for the other allele",
+                remedy(f"Leave that one out, as in --column {route.fields[0]}=", _CHECK_HEADER),
             )
 
     def _check_ranges(self, sample: Statistics) -> None:
         for name, (is_wrong, holds, advice) in _RANGE_CHECKS.items():
             values = sample[name] if name in self.written else np.empty(0)
-            if len(values := values[np.isfinite(values)]) and is_wrong(values):
+            values = values[np.isfinite(values) & ~np.isin(values, _FAILURE_CODES)]
+            if len(values) and is_wrong(values):
                 column = self.written[name]
                 raise InputError(
                     f"{self.source} has a mislabelled column: {column} {holds} (its values run "
                     f"from {values.min():.3g} to {values.max():.3g}). "
                     + remedy(advice.format(column), _CHECK_HEADER)
                 )
+
+
+def _failed(rows: Statistics, z: Floats) -> Mask:
+    """Which rows have a Z of 0 and no usable SE, or a whole Z beside a P or SE such as -9."""
+    failed, whole = np.zeros(len(z), bool), z == np.rint(z)
+    spread = next((name for name in ("SE", "VAR") if name in rows), None)
+    if spread and (zeros := z == 0).any() and np.isfinite(rows[spread]).any():
+        failed = zeros & ~((rows[spread] > 0) & (rows[spread] < np.inf))
+    for name in filter(rows.__contains__, ("P", "SE") if whole.any() else ()):
+        failed[whole] |= rows.subset(whole)[name] < 0
+    return failed
 
 
 def _has_zero_p(rows: Statistics) -> Mask:
@@ -224,9 +236,9 @@ def _roundings(sample: Statistics, routes: Collection[Route]) -> dict[str, Round
 
 
 def _has_se_of_odds_ratio(sample: Statistics, z: Mapping[Route, Floats]) -> bool:
-    """Whether P fits far better if SE is that of the odds ratio itself: OR x SE(ln OR)."""
+    """Whether another route fits far better if SE is that of the ratio itself: OR x SE(ln OR)."""
     by_se = next((route for route in z if route.fields[1:] == ("SE",)), None)
-    by_test = next((route for route in z if len(route.fields) == 1), None)
+    by_test = next((route for route in z if "SE" not in route.fields), None)
     if by_se is None or by_test is None:
         return False
     ratio = sample["OR"] if "OR" in sample else np.exp(sample["BETA"])

@@ -108,7 +108,7 @@ def munge_as_ldsc(
     done.require_rows(rows, sumstats)
     rows = _signed(rows, done, naming, sumstats)
     written = [name for name in rows.columns if name in ("SNP", "A1", "A2", "Z", "N")]
-    rows = rows.select(written + ["FRQ"] * (keep_maf and "FRQ" in rows))
+    rows = rows.select([*written, "FRQ"] if keep_maf and "FRQ" in rows else written)
     done.table = rows if wanted is None else _merged(rows, wanted, done, sumstats)
     return done
 
