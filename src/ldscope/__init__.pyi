@@ -1,13 +1,15 @@
-from .api.celltypes import celltypes as celltypes
 from .api.demo import DemoResult as DemoResult
 from .api.demo import demo as demo
 from .api.evolve import EvolveResult as EvolveResult
 from .api.evolve import evolve as evolve
 from .api.figures import figures as figures
+from .api.fit import RgResult as RgResult
+from .api.fit import celltypes as celltypes
 from .api.fit import fit as fit
 from .api.fit import h2 as h2
 from .api.fit import interactions as interactions
 from .api.fit import pairs as pairs
+from .api.fit import rg as rg
 from .api.meta import meta as meta
 from .api.munge import Munged as Munged
 from .api.munge import munge as munge
@@ -21,9 +23,6 @@ from .api.report import Report as Report
 from .api.report import report as report
 from .api.result import Result as Result
 from .api.result import load_result as load_result
-from .api.rg import RgResult as RgResult
-from .api.rg import rg as rg
-from .api.score import Forecast as Forecast
 from .api.score import score as score
 from .api.simulate import SimulationResult as SimulationResult
 from .api.simulate import simulate as simulate
@@ -33,5 +32,6 @@ from .api.store import inspect as inspect
 from .errors import InputError as InputError
 from .formats.genotypes.array import Genotypes as Genotypes
 from .report.gallery import Gallery as Gallery
+from .scoring.forecast import Forecast as Forecast
 
 __version__: str

@@ -87,14 +87,18 @@ _DISAGREE = (
     "the signs of Z disagree with the panel's LD: products of SNPs in LD are {agreement:.1%} of "
     "what it predicts"
 )
-_SCORED = "Of the scored SNPs, {absent:.0%} are absent or filtered out, {unsigned:.0%} have no sure "
+_SCORED = (
+    "Of the scored SNPs, {absent:.0%} are absent or filtered out, {unsigned:.0%} have no sure "
+)
 _SCORED += "sign (A/T and C/G SNPs need a frequency), and {uneven:.0%} have an N over {SAME_N:.1%} "
 _SCORED += "from the median"
 
 _OF_MODELS = {
     "scores": _warning("{text}"),
     "terms_left_out": _info(
-        "Left out of the fit as {case}: {terms}.", empty="empty", implied="implied by the other bins"
+        "Left out of the fit as {case}: {terms}.",
+        empty="empty",
+        implied="implied by the other bins",
     ),
     "no_weights": _warning(
         "The regression is weighted by {case}. For ldsc's numbers, give --weights, as for its "
@@ -259,7 +263,9 @@ _OF_SNP_PAIRS = {
         "or its standard error is above {NOISY_XI}. xi_p still tests the covariance. Pool traits "
         "with `ldscope meta`, or fit fewer pair terms."
     ),
-    "terms_without_products": _info("Too few usable pairs for products, so fitted by chi2: {terms}."),
+    "terms_without_products": _info(
+        "Too few usable pairs for products, so fitted by chi2: {terms}."
+    ),
     "no_products": _warning(
         "The estimator is chi2, not products: {case}.",
         convention="the scores follow the ldspec convention",
@@ -332,6 +338,37 @@ _OF_TRAIT_PAIRS = {
     ),
 }
 
+_OF_POOLING = {
+    "lone_trait": _warning(
+        "{trait} is drawn, but {reason}: its xi and enrichment may be mostly noise."
+    ),
+    "trait_left_out": _warning("Left out {trait}: {reason}."),
+    "weak_pooled_traits": _warning(
+        "h2 is under {WEAK_Z} standard errors above 0 for {traits}. Dividing by so noisy an h2 can "
+        "hide the other traits' signal. Pool again without such traits."
+    ),
+    "taken_as_independent": _warning(
+        "The traits are taken to be independent. If some are correlated, the errors are too small: "
+        "give `ldscope meta` an --rg result to choose among them."
+    ),
+    "other_scores": _warning(
+        "{first} and {other} have the same terms, from different scores. Pooling takes the panels "
+        "to be alike, and tau and omega scale with their numbers of SNPs."
+    ),
+    "pooled_failures": _warning("{result} lacks {traits}, which could not be fitted."),
+    "not_pooled": _warning("Not pooled: {tables}. Read each trait's own."),
+    "pooled_blanks": _warning(
+        "{trait} has blanks in {table} for {terms}, and is left out of those estimates."
+    ),
+    "no_pooled_theta": _warning("No theta: its scale follows alpha, which differs. Read tagged."),
+}
+
 _WORDINGS = (
-    _OF_MODELS | _OF_READING | _OF_FITS | _OF_SNP_PAIRS | _OF_INTERACTIONS | _OF_TRAIT_PAIRS
+    _OF_MODELS
+    | _OF_READING
+    | _OF_FITS
+    | _OF_SNP_PAIRS
+    | _OF_INTERACTIONS
+    | _OF_TRAIT_PAIRS
+    | _OF_POOLING
 )

@@ -13,7 +13,9 @@ from dense_model import DenseModel
 from genotype_files import write_bed
 from panels import random_panel
 
+from ldscope.cli import terminal
 from ldscope.cli.digest import alike
+from ldscope.cli.tables import print_columns
 
 LDSCOPE = Path(sys.executable).with_name("ldscope")
 HOSTILE = "é[bold red]\x1b]0;title\x07\r"
@@ -34,11 +36,11 @@ def h2(files, out, *names):
 
 
 def on_terminal(command, **variables):
-    screen, terminal = pty.openpty()
-    termios.tcsetwinsize(terminal, (24, 80))
+    screen, device = pty.openpty()
+    termios.tcsetwinsize(device, (24, 80))
     environment = os.environ | {"TERM": "xterm", "NO_COLOR": ""} | variables
-    with subprocess.Popen(command, stdout=terminal, stderr=terminal, env=environment):
-        os.close(terminal)
+    with subprocess.Popen(command, stdout=device, stderr=device, env=environment):
+        os.close(device)
         shown = b""
         with suppress(OSError):
             while part := os.read(screen, 4096):
@@ -99,24 +101,26 @@ def test_tables_fit_a_terminal_and_colour_can_be_refused(files, tmp_path):
 
 def test_only_slow_work_draws_a_line_on_a_terminal():
     code = (
-        "import time; from ldscope import progress; from ldscope.cli.program import run_program\n"
+        "import time; from ldscope import progress; from ldscope.cli.main import run_program\n"
         "run_program(lambda: [time.sleep(0.1) for _ in progress.track(range({}), 'Sums', 'SNPs')])"
     )
     assert on_terminal([sys.executable, "-c", code.format(1)]) == ""
     shown = on_terminal([sys.executable, "-c", code.format(20)])
-    assert "/20 SNPs, 00:0" in shown and shown.endswith(" \r")
+    assert "/20 SNPs, 0:00:0" in shown and shown.endswith(" \r")
 
 
 STOPPED = """
 import importlib, os, signal, sys, time
 from concurrent.futures import ThreadPoolExecutor
 from ldscope import progress
-from ldscope.cli.program import run_program
+from ldscope.cli.main import run_program
 
 def stop():
     os.kill(os.getpid(), signal.{name})
-    while True:
-        time.sleep(0.01)
+    with progress.task("Waiting") as waiting:
+        while True:
+            time.sleep(0.01)
+            waiting.advance()
 
 class Finder:
     def find_spec(self, name, *_):
@@ -185,3 +189,10 @@ def test_a_stopped_score_leaves_nothing_and_says_how_to_resume(tmp_path, name):
     arguments = ["score", bed, "--out", tmp_path / "store", "--threads", "3"]
     assert "same command resumes" in stopped("when('Scoring'); main('main')", *arguments, name=name)
     assert not (tmp_path / "store").exists()
+
+
+def test_the_narrowest_screen_keeps_whole_numbers_and_both_ends_of_a_name(monkeypatch, capsys):
+    monkeypatch.setattr(terminal, "screen_width", lambda stream: 20)
+    columns = [["trait", f"first{'x' * 40}last"], ["h2 (se)", "0.123 (0.011)"], ["n_snps", "7"]]
+    print_columns(columns, needed=2)
+    assert capsys.readouterr().out.splitlines()[1] == "firstx...xxxlast  0.123 (0.011)"

@@ -10,8 +10,8 @@ from pooled_study import study
 
 import ldscope
 from ldscope import InputError
-from ldscope.store import describe
-from ldscope.store.reader import Store
+from ldscope.store import summary as store_summary
+from ldscope.store.reader import ScoreStore
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +55,7 @@ def test_the_points_are_the_tables_values(gallery, pooled):
 
 
 def test_table_1_equals_enumerated_pairs(data, gallery):
-    store = Store.open(data.scores)
+    store = ScoreStore.open(data.scores)
     snps = pl.concat(store.snps(shard, ["SNP", "BP", "MAF"]) for shard in store.manifest.shards)
     calls = data.panel.calls[np.isin(data.panel.ids, snps["SNP"].to_list())].astype(int)
     bp, stratum = snps["BP"].to_numpy(), np.digitize(snps["MAF"], [0.005, 0.05])
@@ -71,13 +71,13 @@ def test_table_1_equals_enumerated_pairs(data, gallery):
 
 
 def test_score_correlations_equal_numpy(data, gallery, monkeypatch):
-    store = Store.open(data.scores)
+    store = ScoreStore.open(data.scores)
     expected = np.corrcoef(
         all_scores(store)[store.manifest.score_columns].to_numpy().T.astype(float)
     )
     np.testing.assert_allclose(gallery.tables["score_correlations"][:, 1:], expected, atol=1e-10)
-    monkeypatch.setattr(describe, "_ROWS_AT_ONCE", 700)
-    np.testing.assert_allclose(describe.score_correlations(store), expected, atol=1e-10)
+    monkeypatch.setattr(store_summary, "_ROWS_AT_ONCE", 700)
+    np.testing.assert_allclose(store_summary.score_correlations(store), expected, atol=1e-10)
 
 
 def test_names_stay_text_and_settings_stay_the_users(gallery, tmp_path):
@@ -151,6 +151,6 @@ def test_a_lone_unsplit_term_and_wild_estimates(data, tmp_path):
 
 
 def test_a_pair_of_both_signs_counts_once(data):
-    store = Store.open(data.scores)
+    store = ScoreStore.open(data.scores)
     store.sums.pair_overlap[:2, :2] = [[20, 4], [4, 10]]  # ordered: 10 and 5 pairs, 2 in both
-    assert describe.pair_sizes(store, {"class": [0, 1]})["n_pairs"].item() == 13
+    assert store_summary.pair_sizes(store, {"class": [0, 1]})["n_pairs"].item() == 13

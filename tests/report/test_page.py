@@ -19,7 +19,8 @@ from ldscope.report.methods_text import methods_paragraph, references
 from ldscope.report.parts import of_traits
 from ldscope.report.reading import findings
 from ldscope.report.tables import result_table
-from ldscope.report.text import number, short
+from ldscope.report.text import short
+from ldscope.results.cells import number
 
 
 @pytest.fixture(scope="module")
@@ -66,7 +67,7 @@ def test_a_short_genome_puts_the_intervals_in_doubt(spacing, is_short):
 @pytest.mark.parametrize(
     ("h2", "said"),
     [
-        (0.3, "is 0.300 (95% CI 0.261 to 0.339), summed over the panel's SNPs with MAF above 5%"),
+        (0.3, "is 0.300 (95% CI 0.261 to 0.339), summed over the reference SNPs with MAF above 5%"),
         (0.06, "under 4 standard errors"),
         (0.02, "do not show that the trait is heritable"),
         (-0.02, "noise around a small one"),

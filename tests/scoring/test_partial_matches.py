@@ -10,11 +10,10 @@ from panels import all_scores, random_panel, write_bed
 
 import ldscope
 from ldscope import InputError
-from ldscope.formats.chromosomes import chromosome_name
 from ldscope.formats.genotypes import find_genotypes
 from ldscope.formats.score_files import find_files
-from ldscope.model.chromosome import Chromosome, Genome
-from ldscope.model.map_checks import map_doubt, own_map
+from ldscope.formats.spellings import chromosome_name
+from ldscope.model.chromosome import Chromosome, Genome, map_doubt, own_map
 from ldscope.model.overlap import require_overlap
 from ldscope.sumstats.sources import parts
 
@@ -37,6 +36,13 @@ def test_only_a_chromosomes_number_loses_its_zeros():
     kept = ["000001F", "000010F_pilon", "0012.1", "007|arrow", "0"]
     assert list(map(chromosome_name, kept)) == kept
     assert set(map(chromosome_name, ["01", "chr01", "001", "01.0", "CHR1"])) == {"1"}
+
+
+def test_at_refuses_to_drop_a_contig_that_no_other_file_holds(tmp_path):
+    write_bed(tmp_path / "c.1", random_panel(1, 30, 20, chromosome="1"))
+    write_bed(tmp_path / "c.unplaced", random_panel(2, 30, 20, chromosome="scaffold_9"))
+    with pytest.raises(InputError, match="not named for chromosome scaffold_9"):
+        find_genotypes(tmp_path / "c.@")
 
 
 def test_at_takes_each_contig_of_a_panel_once(tmp_path, caplog):

@@ -16,13 +16,13 @@ import ldscope
 from ldscope.errors import InputError
 from ldscope.model.annotations import AnnotFile
 from ldscope.model.model import PRESETS, Model
-from ldscope.model.products import entries
+from ldscope.model.pairset import entries
 from ldscope.model.window import Window
 from ldscope.scoring.run import score_panel
 from ldscope.scoring.settings import CONVENTIONS, ScoreSettings, SnpList, Tuning
 from ldscope.simulate.panel import simulate_panel
 from ldscope.store.products import read_products
-from ldscope.store.reader import MOMENTS, Store
+from ldscope.store.reader import MOMENTS, ScoreStore
 
 EXACT = 10**9
 STANDARD = ScoreSettings(
@@ -215,5 +215,5 @@ def test_a_lost_table_is_refused_and_made_again(bed, tmp_path):
     before = all_expected(ldscope.score(bed, tmp_path / "store", **options))
     next(tmp_path.glob(f"store/*/{MOMENTS}")).unlink()
     with pytest.raises(InputError, match="damaged"):
-        Store.open(tmp_path / "store")
+        ScoreStore.open(tmp_path / "store")
     assert (all_expected(ldscope.score(bed, tmp_path / "store", **options)) == before).all()

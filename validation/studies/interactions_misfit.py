@@ -5,7 +5,7 @@ from pathlib import Path
 import polars as pl
 
 from ldscope.simulate.panel import Population
-from ldscope.store.reader import Store
+from ldscope.store.reader import ScoreStore
 from validation.cohorts import Cohort, text_file
 from validation.marks import Cell
 from validation.studies._interactions import PANEL, additive_traits, null_cells
@@ -31,10 +31,6 @@ negative. *High LD* with a small panel does so mildly.
 """
 DENSE = Cohort("dense", 4_000, 30_000, Population(), (PANEL,), 0.002, 500_000)
 _SHARP_DESIGNS = {"High LD": "ildsc-high-ld", "Low LD": "ildsc-low-ld"}
-_SHARP = (
-    "The part of an interaction that a GWAS sees is an additive effect whose variance follows "
-    "local LD. The nuisance regressors are smooth in LD, and cannot follow a sharp threshold."
-)
 
 
 def run(tier: Tier) -> list[Cell]:
@@ -50,14 +46,14 @@ def run(tier: Tier) -> list[Cell]:
             *((name, usual, preset, 200) for name, preset in _SHARP_DESIGNS.items()),
         ]
     return [
-        cell.known_limit(_SHARP) if name in _SHARP_DESIGNS else cell
+        cell
         for name, people, plan, replicates in scenarios
         for cell in null_cells(name, additive_traits(tier, name, people, plan, replicates))
     ]
 
 
 def _by_ld_level(people: Cohort, alpha: float) -> Path:
-    store = Store.open(people.store(model="base", window="100kb"))
+    store = ScoreStore.open(people.store(model="base", window="100kb"))
     scores = pl.concat(store.scores(s, ["CHR", "BP", "ld:base"]) for s in store.manifest.shards)
     rows = scores.select("CHR", start=pl.col("BP") - 1, end="BP", value="ld:base")
     bed = text_file("ld.bed", rows.write_csv(separator="\t", include_header=False))

@@ -40,7 +40,13 @@ class Heritability(Analysis):
     estimators: Sequence[str] = ("chi2",)
     """Their names, in the order in which they are tried."""
 
-    def __init__(self, options: LdscOptions, scores: ScoreSet, inputs: Sequence[TraitInput], kinds: Kinds = "h2") -> None:
+    def __init__(
+        self,
+        options: LdscOptions,
+        scores: ScoreSet,
+        inputs: Sequence[TraitInput],
+        kinds: Kinds = "h2",
+    ) -> None:
         """`kinds` says which kinds of term `--terms` may name."""
         Analysis.__init__(self, options, scores, inputs)
         design = choose_design(scores, kinds, options)
@@ -72,9 +78,13 @@ class SnpPairs(Heritability):
 
     name = "pairs"
 
-    def __init__(self, options: PairOptions, scores: ScoreSet, inputs: Sequence[TraitInput]) -> None:
+    def __init__(
+        self, options: PairOptions, scores: ScoreSet, inputs: Sequence[TraitInput]
+    ) -> None:
         Analysis.__init__(self, options, scores, inputs)
-        design = choose_design(scores, "pairs", options, options.submodel, crowding=options.crowding)
+        design = choose_design(
+            scores, "pairs", options, options.submodel, crowding=options.crowding
+        )
         self.context = FitContext(scores, design, options)
         as_ldspec = options.format == "ldspec"
         first = options.estimator or ("chi2" if as_ldspec else "products")
@@ -85,7 +95,6 @@ class SnpPairs(Heritability):
 
     def batch_size(self) -> int:
         return self.context.batch_size(self.needs_signs * len(self.context.design.pair_terms) // 2)
-
 
 
 class Tabulator:
@@ -108,11 +117,18 @@ class Tabulator:
         scores, design = self.context.scores, self.context.design
         effects = [self.effects(fit.estimate.solution) for fit in fits]
         scales = [np.full_like(model.omega.values, np.nan) for model in effects]
-        if fits and design.pair_terms and scores.manifest.has_annotations and scores.manifest.has_pairs:
+        if (
+            fits
+            and design.pair_terms
+            and scores.manifest.has_annotations
+            and scores.manifest.has_pairs
+        ):
             from ldscope.engine.pair_scale import pair_scales  # loads Numba
 
             scales = pair_scales(scores, [e.tau.values for e in effects], self.context.threads)
-        each = progress.track(zip(fits, effects, scales, strict=True), "Tabulating", "fits", len(fits))
+        each = progress.track(
+            zip(fits, effects, scales, strict=True), "Tabulating", "fits", len(fits)
+        )
         return [self._tables(*of_fit) for of_fit in each]
 
     @np.errstate(divide="ignore", invalid="ignore")  # undefined ratios become blanks, with a notice
@@ -127,7 +143,9 @@ class Tabulator:
         if context.design.pair_terms:
             self._add_pair_terms(out, effects, scale, withheld)
         bins = fit.bins
-        if bins and withheld.totals:  # the fitted values would give away the slope and the intercept
+        if (
+            bins and withheld.totals
+        ):  # the fitted values would give away the slope and the intercept
             bins = bins | {"fitted": [None] * len(bins["count"])}
         if withheld.totals and np.isfinite(h2 := effects.h2(ALL)[0, 0]):
             out.facts["h2_for_scaling"] = float(h2)  # `meta` divides the other pair terms by it
@@ -136,11 +154,15 @@ class Tabulator:
         out.facts |= {"estimator": fit.estimator, "fallback": fallback, "chi2_bins": bins}
         return out
 
-    def _add_snp_terms(self, out: TraitTables, fit: Fit, effects: Effects, withheld: Withheld) -> None:
+    def _add_snp_terms(
+        self, out: TraitTables, fit: Fit, effects: Effects, withheld: Withheld
+    ) -> None:
         context, terms = self.context, self.context.design.snp_terms
         names = [context.scores.manifest.snp_terms[c].name for c in terms]
         degrees = None if context.by_ldspec else fit.estimate.blocks.n_filled
-        out.add("snp_terms", {"term": names}, withheld.of_totals(effects.by_snp_term(degrees)), terms)
+        out.add(
+            "snp_terms", {"term": names}, withheld.of_totals(effects.by_snp_term(degrees)), terms
+        )
         if not context.design.is_pair_analysis:
             table = out.tables["snp_terms"]
             out.extend("snp_terms", m=effects.m[terms], prop_snps=effects.share_of_snps[terms])
@@ -180,7 +202,11 @@ class Tabulator:
 
     def record(self) -> dict[str, Any]:
         """Each reported term's description and size, for result.json. Pairs are ordered."""
-        design, manifest, sums = self.context.design, self.context.scores.manifest, self.context.scores.sums
+        design, manifest, sums = (
+            self.context.design,
+            self.context.scores.manifest,
+            self.context.scores.sums,
+        )
         backgrounds = {c: group.size for group in self._maf_classes for c in group.terms}
         snp_terms = [
             asdict(manifest.snp_terms[c])

@@ -10,16 +10,17 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
+from ldscope import drafts
 from ldscope.analyses.interactions.tables import AVERAGE
 from ldscope.api.display import Tabular
 from ldscope.api.fit import interactions, pairs
 from ldscope.api.result import Result
 from ldscope.api.score import score
-from ldscope.api.threads import thread_count
 from ldscope.api.verb import verb
 from ldscope.errors import InputError, some
-from ldscope.formats import drafts
 from ldscope.formats.files import PathLike, user_path
+from ldscope.options.simulate import check_range
+from ldscope.quotas import thread_count
 from ldscope.results.result import PAGE
 from ldscope.simulate import example
 
@@ -56,7 +57,7 @@ class DemoResult(Tabular):
         return f"truth and estimates for {self.n_samples:,} people and {self.n_snps:,} SNPs"
 
 
-@verb()
+@verb
 def demo(
     out: PathLike | None = None, *, report: bool = True, seed: int = 1, threads: int | None = None
 ) -> DemoResult:
@@ -69,8 +70,7 @@ def demo(
         threads: Cores to use. By default, all that this process may use.
     """
     threads = thread_count(threads)
-    if seed < 0:
-        raise InputError(f"--seed must be 0 or more, not {seed}.")
+    check_range("seed", seed, 0, float("inf"))
     with _workspace(out) as folder:
         panel, trait, control, store = (folder / f for f in (_PANEL, _TRAIT, _CONTROL, _STORE))
         logger.info("Simulating a cohort and its GWAS.")

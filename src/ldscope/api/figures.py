@@ -9,23 +9,23 @@ from ldscope.analyses.meta.analysis import meta_analyse
 from ldscope.analyses.meta.classes import pair_classes
 from ldscope.api.arguments import listed
 from ldscope.api.display import displayable
-from ldscope.api.given_results import Fitted, by_folder_name, load_all
-from ldscope.api.threads import thread_count
+from ldscope.api.meta import Fitted, by_folder_name, load_all
 from ldscope.api.verb import verb
 from ldscope.errors import InputError
 from ldscope.formats.files import PathLike
+from ldscope.quotas import thread_count
 from ldscope.report.gallery import Gallery, draw, image_formats
 from ldscope.report.style import FORMATS
 from ldscope.results.result import FitResult
 from ldscope.shared_settings import blas_threads
-from ldscope.store.describe import pair_sizes, score_correlations
-from ldscope.store.reader import Store
+from ldscope.store.reader import ScoreStore
 from ldscope.store.sources import Spec, open_scores
+from ldscope.store.summary import pair_sizes, score_correlations
 
 logger = logging.getLogger(__name__)
 
 
-@verb()
+@verb
 def figures(
     results: Fitted | Iterable[Fitted] = (),
     *,
@@ -99,7 +99,7 @@ def _pooled(results: dict[str, FitResult], by_trait: dict[str, FitResult]) -> Fi
     return meta_analyse(results, keep_lone=True) if results else None
 
 
-def _describe(store: Store) -> dict[str, pl.DataFrame]:
+def _describe(store: ScoreStore) -> dict[str, pl.DataFrame]:
     terms, names = store.manifest.pair_terms, store.manifest.score_columns
     matrix = pl.DataFrame(score_correlations(store), orient="row", nan_to_null=True)
     matrix = matrix.insert_column(0, pl.Series("score", names))

@@ -13,17 +13,17 @@ from ldscope.analyses.ldspec_tables import ldspec_tables, table_names
 from ldscope.analyses.rg.analysis import CorrelationResult, GeneticCorrelation
 from ldscope.api.arguments import listed
 from ldscope.api.result import Result, delivered
-from ldscope.api.threads import thread_count
 from ldscope.api.verb import verb_of
 from ldscope.cluster.client import connect
 from ldscope.engine.inputs import TraitInput, trait_inputs
 from ldscope.engine.run import Analysis, run
 from ldscope.engine.scores import ScoreSet
-from ldscope.errors import InputError
+from ldscope.errors import InputError, spelled_out
 from ldscope.formats.files import user_path
 from ldscope.formats.frames import is_frame
 from ldscope.formats.ldcts import is_ldcts
 from ldscope.options import fits
+from ldscope.quotas import thread_count
 from ldscope.results import schema
 from ldscope.results.remarks import log_traits
 from ldscope.results.result import FitResult, check_place
@@ -47,7 +47,7 @@ def h2(options: fits.H2Options) -> Result:
 
 @verb_of(fits.RgOptions)
 def rg(options: fits.RgOptions) -> RgResult:
-    """Estimate genetic correlations among two or more traits, by cross-trait LD score regression."""
+    """Estimate genetic correlations among two or more traits, by LD score regression."""
     return _run(GeneticCorrelation, options, RgResult)
 
 
@@ -88,9 +88,13 @@ def fit(options: fits.JointOptions) -> Result:
 
 
 def _run(
-    analysis: type[Analysis], options: fits.FitOptions, kind: type[Kind], as_ldspec: bool = False, **more: Any
+    analysis: type[Analysis],
+    options: fits.FitOptions,
+    kind: type[Kind],
+    as_ldspec: bool = False,
+    **more: Any,
 ) -> Kind:
-    """Fit, log and save. `more` goes to the analysis, and `as_ldspec` adds that program's tables."""
+    """Fit, log and save. `more` goes to the analysis. `as_ldspec` adds LDSPEC's tables."""
     inputs = trait_inputs(options, _named(options.sumstats))
     names = table_names(trait.name for trait in inputs) if as_ldspec else {}
     if options.out is not None:
@@ -108,7 +112,9 @@ def _run(
         from ldscope.api.spread import fit_on_cluster
 
         with connect(scheduler) as client:
-            open_scores(options.scores, options.weights, options.frq)  # fetches and checks just once
+            open_scores(
+                options.scores, options.weights, options.frq
+            )  # fetches and checks just once
             work = partial(_fit, partial(analysis, **more), replace(settings, scheduler=None))
             result = fit_on_cluster(client, work, inputs, specs)
     else:
@@ -121,7 +127,10 @@ def _run(
 
 
 def _fit(
-    analysis: Callable[..., Analysis], options: fits.FitOptions, inputs: Sequence[TraitInput], threads: int
+    analysis: Callable[..., Analysis],
+    options: fits.FitOptions,
+    inputs: Sequence[TraitInput],
+    threads: int,
 ) -> FitResult:
     with blas_threads(threads):
         scores = ScoreSet(open_scores(options.scores, options.weights, options.frq))
@@ -139,4 +148,4 @@ def _named(sumstats: object) -> Mapping[str, Source]:
     if isinstance(sumstats, Mapping):
         return {str(name): gwas_source(gwas, f"Trait {name}") for name, gwas in sumstats.items()}
     sources = [gwas_source(gwas, "An item of `sumstats`") for gwas in listed(sumstats)]
-    return dict(zip(trait_names(sources), sources, strict=True))
+    return dict(zip(map(spelled_out, trait_names(sources)), sources, strict=True))

@@ -11,22 +11,21 @@ import polars as pl
 
 from ldscope.api.arguments import listed
 from ldscope.api.display import Shown, Tabular, as_pandas
-from ldscope.errors import InputError, counted, some
-from ldscope.forks import refuse_if_forked
-from ldscope.formats.chromosomes import chromosome_name, find_chromosome
+from ldscope.errors import InputError, counted, nearest, some
 from ldscope.formats.files import PathLike, user_path
 from ldscope.formats.outputs import whole
-from ldscope.model.spelling import nearest
+from ldscope.formats.spellings import chromosome_name, find_chromosome
+from ldscope.polars_runtime import refuse_if_forked
 from ldscope.store import reader, summary
 
 _SNP_COLUMNS = ("CHR", "SNP", "BP", "A1", "A2", "MAF")
 
 
-class Store(Shown, reader.Store):
+class Store(Shown, reader.ScoreStore):
     """A folder of scores, from `score`, `import_scores` or `load_store`. It serves as its path."""
 
     @classmethod
-    def _of(cls, store: reader.Store) -> Self:
+    def _of(cls, store: reader.ScoreStore) -> Self:
         return cls(store.path.absolute(), store.manifest, store.sums, seals=store.seals)
 
     @property
@@ -81,10 +80,19 @@ class Store(Shown, reader.Store):
 
 
 @dataclass(frozen=True, repr=False)
-class StoreSummary(Tabular, summary.StoreSummary):
+class StoreSummary(Tabular):
     """What `inspect` found. `terms` has each score's size, mean and range."""
 
-    __str__ = summary.StoreSummary.__str__
+    store: reader.ScoreStore
+    terms: pl.DataFrame
+
+    def __str__(self) -> str:
+        width = max(len(name) for name in self.terms["score"])
+        lines = [self._text(), "", f"{'score':{width}} {'size':>14} {'mean':>10} {'max':>10}"]
+        for name, size, _, mean, _, largest in self.terms.iter_rows():
+            count = "" if size is None else f"{size:,.0f}"
+            lines.append(f"{name:{width}} {count:>14} {mean:>10.4g} {largest:>10.4g}")
+        return "\n".join(lines)
 
     def _heading(self) -> str:
         return f"{counted(len(self.terms), 'score')} in {self.store.path}"
@@ -95,10 +103,11 @@ class StoreSummary(Tabular, summary.StoreSummary):
 
 def load_store(path: PathLike) -> Store:
     """Open the folder that `score` or `import_scores` wrote."""
-    return Store._of(reader.Store.open(path))
+    return Store._of(reader.ScoreStore.open(path))
 
 
 def new_folder(out: PathLike) -> Path:
+    """The path of an output folder, which must be new or empty."""
     folder = user_path(out)
     if folder.is_file() or (folder.is_dir() and any(folder.iterdir())):
         raise InputError(f"{folder} exists already. Give --out a new folder, or delete this one.")

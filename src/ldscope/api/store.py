@@ -3,23 +3,21 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from ldscope.api.arguments import listed
+from ldscope.api.arguments import listed, refuse_other_files
 from ldscope.api.opened_store import Store, StoreSummary, new_folder
-from ldscope.api.outputs import refuse_other_files
 from ldscope.api.verb import verb
 from ldscope.engine.mhc import mhc_exclusion
 from ldscope.engine.scores import ScoreSet
 from ldscope.errors import InputError
 from ldscope.formats.files import PathLike, user_path
-from ldscope.store.export import TABLE_HEADER, export_table
+from ldscope.store.export import TABLE_HEADER, export_ldsc, export_ldspec, export_table
 from ldscope.store.published.common import Companions
-from ldscope.store.published.export import export_ldsc, export_ldspec
 from ldscope.store.sources import Spec, open_scores
-from ldscope.store.summary import summarise
+from ldscope.store.summary import score_ranges
 from ldscope.store.writer import save
 
 
-@verb()
+@verb
 def import_scores(
     prefix: PathLike,
     *,
@@ -48,7 +46,7 @@ def import_scores(
     return Store._of(save(open_scores(prefix, weights, frq, named), folder))
 
 
-@verb()
+@verb
 def export(store: Spec, out: PathLike, *, format: str = "table") -> Path:
     """Write scores as one `table`, or as the files of `ldsc` or `ldspec` with the prefix `out`."""
     if format not in ("table", "ldsc", "ldspec"):
@@ -60,15 +58,15 @@ def export(store: Spec, out: PathLike, *, format: str = "table") -> Path:
     if format == "table":
         export_table(opened, Path(out))
     elif format == "ldsc":
-        export_ldsc(opened, out, unweighted=mhc_exclusion(ScoreSet(opened), "auto").rows)
+        export_ldsc(opened, out, unweighted=mhc_exclusion(ScoreSet(opened), "auto")[0])
     else:
         export_ldspec(opened, out)
     return user_path(out)
 
 
-@verb()
+@verb
 def inspect(store: Spec) -> StoreSummary:
     """Check scores and describe them: how they were made, and each one's size and range."""
     opened = open_scores(store)
     opened.verify()
-    return StoreSummary(**vars(summarise(opened)))
+    return StoreSummary(opened, score_ranges(opened))

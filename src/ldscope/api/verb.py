@@ -9,11 +9,9 @@ from typing import Any, ParamSpec, TypeVar
 import numpy as np
 
 from ldscope.api.provenance import call_text, command_line, current_command
-from ldscope.errors import InputError
-from ldscope.forks import refuse_if_forked
-from ldscope.model.spelling import nearest
+from ldscope.errors import InputError, explaining_names, nearest
 from ldscope.options import declared, described
-from ldscope.path_names import explaining_names
+from ldscope.polars_runtime import refuse_if_forked
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -21,46 +19,32 @@ Options = TypeVar("Options")
 _KEYWORDS = {"column": "columns", "effect": "effects"}  # of flags that are given many times
 
 
-def verb(
-    shared: type | None = None, defaults: Mapping[str, object] | None = None
-) -> Callable[[Callable[P, R]], Callable[P, R]]:
-    """Mark a public function. Its results are credited to its call, and NumPy scalars made plain.
+def verb(function: Callable[P, R]) -> Callable[P, R]:
+    """Mark a public function. Results are credited to its call, and NumPy scalars made plain."""
+    name, signature = function.__name__, inspect.signature(function)
+    untyped = [p.replace(annotation=p.empty) for p in signature.parameters.values()]
 
-    `shared` is the TypedDict of its `**` keywords, which `help` then shows as its own. Those
-    without `defaults` have None.
-    """
+    @wraps(function)
+    def call(*values: P.args, **options: P.kwargs) -> R:
+        known = signature.parameters
+        if unknown := [key for key in options if key not in known]:
+            hint = nearest(unknown[0], list(known))
+            raise TypeError(f"{name}() has no keyword argument {unknown[0]!r}. {hint}")
+        signature.bind(*values, **options)
+        refuse_if_forked()
+        plain = {k: v.item() if isinstance(v, np.generic) else v for k, v in options.items()}
+        is_outermost = current_command() is None
+        try:
+            with command_line(call_text(name, values, plain)), explaining_names([values, plain]):
+                return function(*values, **plain)  # type: ignore[arg-type]
+        except InputError as error:
+            if is_outermost and (note := _keywords_for_flags(str(error), known)):
+                error.add_note(note)
+            raise
 
-    def decorate(function: Callable[P, R]) -> Callable[P, R]:
-        name, signature = function.__name__, _signature(function, shared, defaults or {})
-
-        @wraps(function)
-        def call(*values: P.args, **options: P.kwargs) -> R:
-            known = signature.parameters
-            if unknown := [key for key in options if key not in known]:
-                hint = nearest(unknown[0], list(known))
-                raise TypeError(f"{name}() has no keyword argument {unknown[0]!r}. {hint}")
-            signature.bind(*values, **options)
-            refuse_if_forked()
-            plain = {k: v.item() if isinstance(v, np.generic) else v for k, v in options.items()}
-            is_outermost = current_command() is None
-            try:
-                with (
-                    command_line(call_text(name, values, plain)),
-                    explaining_names([values, plain]),
-                ):
-                    return function(*values, **plain)  # type: ignore[arg-type]
-            except InputError as error:
-                if is_outermost and (note := _keywords_for_flags(str(error), known)):
-                    error.add_note(note)
-                raise
-
-        vars(call)["__signature__"] = signature
-        if shared is not None:
-            described = (inspect.getdoc(shared) or "").partition("Attributes:")[2]
-            call.__doc__ = (inspect.getdoc(function) or "") + described
-        return call
-
-    return decorate
+    untyped.sort(key=lambda p: (p.kind, p.default is not p.empty))
+    vars(call)["__signature__"] = signature.replace(parameters=untyped)  # types would hide names
+    return call
 
 
 def verb_of(options: Callable[P, Options]) -> Callable[[Callable[[Options], R]], Callable[P, R]]:
@@ -78,7 +62,7 @@ def verb_of(options: Callable[P, Options]) -> Callable[[Callable[[Options], R]],
         lines = [f"    {f.name}: {described(f, spec)} {spec.in_python}" for f, spec in specs]
         head = inspect.getdoc(function) or ""
         with_fields.__doc__ = "\n".join([head, "", "Args:", *map(str.rstrip, lines)])
-        public = verb()(with_fields)
+        public = verb(with_fields)
 
         @wraps(public)
         def call(*values: P.args, **keywords: P.kwargs) -> R:
@@ -90,26 +74,6 @@ def verb_of(options: Callable[P, Options]) -> Callable[[Callable[[Options], R]],
         return call
 
     return decorate
-
-
-def _signature(
-    function: Callable, shared: type | None, defaults: Mapping[str, object]
-) -> inspect.Signature:
-    """With the shared keywords spelled out, and without the types, which would hide the names."""
-    whole, empty = inspect.signature(function), inspect.Parameter.empty
-    own = [
-        p.replace(annotation=empty) for p in whole.parameters.values() if p.kind != p.VAR_KEYWORD
-    ]
-    required = getattr(shared, "__required_keys__", ())
-    own += [
-        inspect.Parameter(
-            name,
-            inspect.Parameter.KEYWORD_ONLY,
-            default=empty if name in required else defaults.get(name),
-        )
-        for name in (shared.__annotations__ if shared else ())
-    ]
-    return whole.replace(parameters=sorted(own, key=lambda p: (p.kind, p.default is not empty)))
 
 
 def _keywords_for_flags(message: str, keywords: Mapping[str, object]) -> str:

@@ -8,9 +8,10 @@ from typing import Any
 import click
 from click import option
 
-from ldscope.cli.candidates import references
+from ldscope.cli.candidates import completer
 from ldscope.cli.help import Decorator, section
 from ldscope.options import OptionSpec, declared, described, flag_of
+from ldscope.options.fits import FitOptions, ReadingOptions
 
 
 class Numbers(click.ParamType):
@@ -61,6 +62,7 @@ def _number_or_word(context: click.Context, option: click.Parameter, value: str 
         return str(value).lower()
 
 
+_READING = {item.name for item, _ in declared(ReadingOptions)}  # inherited, but not first in help
 _KINDS: dict[str, dict[str, Any]] = {
     "numbers": {"type": Numbers()},
     "number or word": {"callback": _number_or_word},
@@ -75,7 +77,8 @@ def flags(options: type, own: str = "Options") -> Decorator:
     Those of no section are headed `own`, and follow the first section.
     """
     sections: dict[str, list[Decorator]] = {}
-    for item, spec in declared(options):
+    in_order = sorted(declared(options), key=lambda each: each[0].name in _READING)
+    for item, spec in in_order:
         sections.setdefault(spec.section or own, []).append(_flag(item, spec))
         sections.setdefault(own, [])
 
@@ -89,8 +92,10 @@ def flags(options: type, own: str = "Options") -> Decorator:
 
 def _flag(item: Field, spec: OptionSpec) -> Decorator:
     required = item.default is MISSING or spec.required_flag
+    shared: dict[str, Any] = {"required": required, "metavar": spec.metavar}
+    shared["shell_complete"] = completer(spec.completes) if spec.completes else None
     if not item.kw_only and not spec.flag:
-        return click.argument(item.name, nargs=-1 if spec.many else 1, required=required)
+        return click.argument(item.name, nargs=-1 if spec.many else 1, **shared)
     flag, settings = spec.flag or flag_of(item.name), dict[str, Any]()
     if spec.kind is bool:
         flag = f"{flag}/--no-{flag[2:]}" if item.default else flag
@@ -103,69 +108,14 @@ def _flag(item: Field, spec: OptionSpec) -> Decorator:
         *(flag, *spec.aliases, item.name),
         **settings,
         multiple=spec.many,
-        required=required,
-        metavar=spec.metavar,
-        shell_complete=references(spec.completes) if spec.completes else None,
+        **shared,
         help=described(item, spec),
     )
 
 
-threads = option(
-    "--threads",
-    type=click.IntRange(min=1),
-    metavar="N",
-    callback=_size_thread_pools,
-    help="Cores to use. Default: all that this process may use.",
-)
-scheduler = option(
-    "--scheduler",
-    metavar="ADDRESS",
-    help="Spread the work over the workers of this Dask scheduler. Default: work in this process.",
-)
-report = option(
-    "--no-report",
-    "report",
-    flag_value=False,
-    default=True,
-    help="Skip report.html, and the time that its figures take.",
-)
-weights = option(
-    "--weights",
-    metavar="PREFIX",
-    shell_complete=references("weights"),
-    help="LD scores over the regression SNPs, as for ldsc's --w-ld. A store and a single score "
-    "have their own.",
-)
-frq = option(
-    "--frq",
-    metavar="PREFIX",
-    shell_complete=references("frq"),
-    help="Allele frequencies of published scores' panel, as for ldsc's --frqfile.",
-)
-ancestral = option(
-    "--ancestral",
-    metavar="FILE",
-    shell_complete=references("ancestral"),
-    help="Ancestral alleles, for pair terms: FASTA or a table.",
-)
-derived = option("--derived", metavar="alt|minor", help="Or say which allele is the derived one.")
-extract = option(
-    "--extract", metavar="FILE", shell_complete=references("snps"), help="Use only these SNPs."
-)
-maf = option("--maf", type=float, metavar="X", help="Use only SNPs with MAF above X.")
-gwas = (
-    option("--n", type=float, metavar="N", help="One sample size for every SNP."),
-    option(
-        "--column",
-        "columns",
-        multiple=True,
-        metavar="FIELD=NAME",
-        callback=_by_field,
-        help="The GWAS column to use for a field, such as A1=tested (the effect allele), A2, SNP, "
-        "CHR, BP, Z, BETA, OR, SE, P, LOG10P, N, FREQ or INFO. FIELD= ignores the field. "
-        "Repeatable.",
-    ),
-    option("--info-min", type=float, metavar="X", help="Least imputation quality. Default: 0.6."),
-    option("--maf-min", type=float, metavar="X", help="Least MAF in the GWAS. Default: 0.001."),
-    option("--n-min", type=float, metavar="N", help="Least sample size. Default: 0."),
-)
+def shared(name: str) -> Decorator:
+    """One of the fits' options, for another command that takes it too."""
+    return next(_flag(item, spec) for item, spec in declared(FitOptions) if item.name == name)
+
+
+threads, report, weights, frq = map(shared, ("threads", "report", "weights", "frq"))

@@ -11,7 +11,7 @@ from ldscope.cli.candidates import references
 from ldscope.cli.help import command
 
 if TYPE_CHECKING:
-    from ldscope.store.reader import Store
+    from ldscope.store.reader import ScoreStore
 
 
 @command(
@@ -56,7 +56,7 @@ def import_scores(threads: int | None, **arguments: Any) -> None:
 def export(threads: int | None, **arguments: Any) -> None:
     """Write a store's scores as a table, or for LDSC or LDSPEC."""
     path = ldscope.export(**arguments)
-    terminal.show(f"Wrote {path}" + "*" * (arguments["format"] != "table"))
+    terminal.show(f"Wrote {path}" if arguments["format"] == "table" else f"Wrote {path}*")
     terminal.note_time()
 
 
@@ -73,7 +73,7 @@ def inspect(store: str, threads: int | None) -> None:
     terminal.show(str(ldscope.inspect(store)))
 
 
-def show_new_store(store: "Store", out: str) -> None:
+def show_new_store(store: "ScoreStore", out: str) -> None:
     """What it holds, and the fits that it serves."""
     terminal.show(str(store))
     manifest = store.manifest

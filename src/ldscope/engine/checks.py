@@ -10,7 +10,7 @@ from ldscope import thresholds as limits
 from ldscope.arrays import Floats
 from ldscope.engine.scores import ScoreSet
 from ldscope.notices import Notice, notice
-from ldscope.store.structure import advice
+from ldscope.store.manifest import advice
 
 _FEWEST_FREQUENCIES = 100
 
@@ -61,13 +61,18 @@ def near_singular(gram: Floats, names: Sequence[str]) -> list[Notice]:
     if values[0] * limits.WORST_CONDITION**2 > values[-1]:
         return []
     loadings = np.abs(vectors[:, 0])
-    return [notice("near_singular", terms=[names[i] for i in live[loadings > 0.1 * loadings.max()]])]
+    return [
+        notice("near_singular", terms=[names[i] for i in live[loadings > 0.1 * loadings.max()]])
+    ]
 
 
 def frequency_misfit(gwas: NDArray[np.floating], panel: NDArray[np.floating]) -> list[Notice]:
     """Compare the same SNPs' frequencies, of either allele; NaN where one is not known."""
     gaps = np.abs(np.abs(gwas - 0.5) - np.abs(panel - 0.5))
     gaps = gaps[~np.isnan(gaps)]
-    if len(gaps) < _FEWEST_FREQUENCIES or (share := np.mean(gaps > limits.FAR_MAF)) <= limits.MOST_FAR:
+    if (
+        len(gaps) < _FEWEST_FREQUENCIES
+        or (share := np.mean(gaps > limits.FAR_MAF)) <= limits.MOST_FAR
+    ):
         return []
     return [notice("frequency_misfit", share=share)]

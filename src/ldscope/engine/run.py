@@ -76,7 +76,9 @@ def run(analysis: Analysis, inputs: Sequence[TraitInput]) -> FitResult:
     scores, options, size = context.scores, context.options, analysis.batch_size()
     filters = Filters(options.info_min, options.maf_min, options.n_min)
     mhc, of_mhc = mhc_exclusion(scores, options.mhc)
-    texts = scores.manifest.notes + (scores.manifest.notes_on_totals if analysis.gives_totals else ())
+    texts = scores.manifest.notes + (
+        scores.manifest.notes_on_totals if analysis.gives_totals else ()
+    )
     notices = [notice("scores", text=text) for text in texts]
     notices += context.design.notices + of_mhc + analysis.notices
     log_notices(notices)
@@ -125,7 +127,9 @@ def run(analysis: Analysis, inputs: Sequence[TraitInput]) -> FitResult:
     names = dict.fromkeys(name for out in outs for name in out.tables)
     tables = {
         name: pl.concat(
-            schema.conform(analysis.name, name, out.tables[name]) for out in outs if name in out.tables
+            schema.conform(analysis.name, name, out.tables[name])
+            for out in outs
+            if name in out.tables
         )
         for name in names
     }
@@ -136,7 +140,12 @@ def run(analysis: Analysis, inputs: Sequence[TraitInput]) -> FitResult:
 
 
 def in_threads(
-    work: Callable[[Item], Any], items: Sequence[Item], threads: int, most: int, title: str, unit: str
+    work: Callable[[Item], Any],
+    items: Sequence[Item],
+    threads: int,
+    most: int,
+    title: str,
+    unit: str,
 ) -> list[Any]:
     """`work` on each item, with at `most` so many at once. They share out the cores."""
     workers = max(1, min(threads, most, len(items)))

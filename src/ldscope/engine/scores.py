@@ -19,9 +19,8 @@ from ldscope.model.pairset import PairSet
 from ldscope.model.terms import BASE
 from ldscope.model.window import Window
 from ldscope.store.alphas import AlphaGrid, at_alpha
-from ldscope.store.held import HeldStore
 from ldscope.store.manifest import ALL, COMMON, Shard, Sums
-from ldscope.store.reader import LD_TOTAL, Store
+from ldscope.store.reader import LD_TOTAL, HeldStore, ScoreStore
 from ldscope.sumstats.lookup import Lookup
 from ldscope.thresholds import BLOCK_BP, BLOCKS
 
@@ -41,7 +40,7 @@ def _one_ahead(items: Iterator[tuple]) -> Iterator[tuple]:
 class ScoreSet:
     """Scores as a fit sees them: a row for each scored SNP, in genome order."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: ScoreStore) -> None:
         self.store = store
         self._scored = [shard for shard in store.manifest.shards if shard.n_scored]
         self._vectors: dict[tuple[str, ...], NDArray[np.float64]] = {}  # shared with all views
@@ -113,7 +112,9 @@ class ScoreSet:
                 rows = slice(at[0], at[-1] + 1)
             elif used is not None:
                 continue
-            ends = (self.column("BP", slice(row, row + 1))[0] for row in (rows.start, rows.stop - 1))
+            ends = (
+                self.column("BP", slice(row, row + 1))[0] for row in (rows.start, rows.stop - 1)
+            )
             span += abs((next(ends) or 0) - (next(ends) or 0))
             if span >= BLOCKS * BLOCK_BP:
                 break
@@ -148,7 +149,7 @@ class ScoreSet:
     @cached_property
     def _unshared(self) -> pl.Series:
         first = self.store.sources[0] if isinstance(self.store, HeldStore) else None
-        if not isinstance(first, Store) or first.manifest.n_scored == self.manifest.n_scored:
+        if not isinstance(first, ScoreStore) or first.manifest.n_scored == self.manifest.n_scored:
             return pl.Series(dtype=pl.UInt64)
         shared = np.sort(self.panel.ids.hashes)
         own = np.sort(first.scored_ids().hash().to_numpy())

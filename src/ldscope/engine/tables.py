@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -41,7 +42,14 @@ class TraitTables:
             notices.append(notice("own_blocks"))
         if blocks.n_filled < FEW_BLOCKS:
             notices.append(notice("few_blocks", blocks=blocks.n_filled))
-        own = ("n", "columns", "intercept", "two_step", "sample_prevalence", "population_prevalence")
+        own = (
+            "n",
+            "columns",
+            "intercept",
+            "two_step",
+            "sample_prevalence",
+            "population_prevalence",
+        )
         facts = trait.counts | {
             "n_snps": trait.count,
             "chisq_max": trait.chisq_max,
@@ -71,7 +79,9 @@ class TraitTables:
 
     def extend(self, table: str, **columns: ArrayLike) -> None:
         """Add columns of numbers that have no error."""
-        self.tables[table] = self.tables[table].with_columns(map(_column, columns, columns.values()))
+        self.tables[table] = self.tables[table].with_columns(
+            map(_column, columns, columns.values())
+        )
 
     def label(self, table: str, **columns: str | list[bool]) -> None:
         """Add columns of one word, or of a flag for each row."""
@@ -95,7 +105,10 @@ class TraitTables:
         self.say("no_error", labels, judged & ~steady, quantity=what, case=why)
         allowance = 0 if quantity.allowance is None else quantity.allowance[terms]
         se = np.hypot(self.jackknife.se(values), allowance)
-        cells = {"": np.where(defined, values[0], np.nan), "_se": np.where(judged & steady, se, np.nan)}
+        cells = {
+            "": np.where(defined, values[0], np.nan),
+            "_se": np.where(judged & steady, se, np.nan),
+        }
         if quantity.contrast is not None:
             contrast = quantity.contrast[:, terms]
             se = np.hypot(self.jackknife.se(contrast), allowance)
@@ -125,7 +138,7 @@ class TraitTables:
     def say(self, code: str, labels: Sequence[str], which: Mask, **values: str) -> None:
         """Give a notice whose `terms` are the labels that `which` picks, if it picks any."""
         if which.any():
-            said = notice(code, None, terms=[labels[i] for i in np.flatnonzero(which)], **values)
+            said = notice(code, None, terms=list(compress(labels, which)), **values)
             if said not in self.notices:
                 self.notices.append(said)
 

@@ -18,6 +18,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ldscope.arrays import Floats
 from ldscope.engine.scores import ScoreSet
@@ -80,7 +81,7 @@ def ldsc_weights(response: Response, ld: Floats, weight_ld: Floats, model: Expec
 
 
 def chi2_weights(
-    ld: Floats, n: Floats, slope: Floats | float, intercept: float, precision: Floats
+    ld: Floats, n: NDArray, slope: Floats | float, intercept: float, precision: Floats
 ) -> Floats:
     """LDSC's W for one trait, given 1 / max(w, 1). `ld` and `slope` may have a row a model."""
     expected = np.maximum(ld, 1)

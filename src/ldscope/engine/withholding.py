@@ -21,8 +21,7 @@ from ldscope.engine.weights import ldspec_weights
 from ldscope.model.terms import BASE
 from ldscope.notices import Notice, notice
 from ldscope.regression.jackknife import Jackknife
-from ldscope.store.manifest import ALL
-from ldscope.store.structure import is_mixed
+from ldscope.store.manifest import ALL, is_mixed
 from ldscope.thresholds import CLEAR_Z, FEWEST_PEOPLE, MOST_NOISE
 
 
@@ -45,7 +44,9 @@ class Withheld:
         kept[list(self.pair_terms)] = False
         return {name: replace(q, exists=q.exists & kept) for name, q in quantities.items()}
 
-    def where_clear(self, quantities: dict[str, Quantity], jackknife: Jackknife) -> dict[str, Quantity]:
+    def where_clear(
+        self, quantities: dict[str, Quantity], jackknife: Jackknife
+    ) -> dict[str, Quantity]:
         """Show xi only where its denominator can be told from 0."""
         if not self.unclear_xi:
             return quantities

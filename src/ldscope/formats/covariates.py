@@ -1,4 +1,4 @@
-"""Tables of covariates: PLINK's .eigenvec and .cov, or any table with a row for each person."""
+"""Tables of covariates: PLINK's .eigenvec and .cov, or any table with a row for each individual."""
 
 import logging
 from dataclasses import dataclass, replace
@@ -41,9 +41,9 @@ class Covariates:
     """A categorical column has one column of 0 and 1 for each level but its first."""
 
     path: Path
-    used: NDArray[np.bool_]  # the panel's people who have every covariate
+    used: NDArray[np.bool_]  # the panel's individuals who have every covariate
     names: tuple[str, ...]
-    values: NDArray[np.float64]  # (people in use, covariates), in the panel's order
+    values: NDArray[np.float64]  # (individuals in use, covariates), in the panel's order
 
 
 def read_covariates(path: PathLike, samples: pl.DataFrame, wanted: NDArray[np.bool_]) -> Covariates:
@@ -57,7 +57,7 @@ def read_covariates(path: PathLike, samples: pl.DataFrame, wanted: NDArray[np.bo
         raise table.error("has none of the people in --keep. Check both files.")
     cells, rows = _one_row_each(table, cells, matches, samples)
     columns = [
-        (label, _typed(table, label, cells[str(index)], samples[rows]))
+        (label, _typed(table, index, label, cells[str(index)], samples[rows]))
         for index, label in _labels(table, cells, ids).items()
     ]
     typed = [(label, column) for label, column in columns if column.count()]
@@ -126,14 +126,14 @@ def _find_people(table: TextTable, samples: pl.DataFrame) -> _People:
 
 
 def _may_be_row_numbers(labels: pl.Series, panel: pl.Series) -> bool:
-    """Whether the labels are small numbers that, as IDs, would name other people than as rows."""
+    """Whether the labels are small numbers that name other individuals as IDs than as rows."""
     numbers = labels.cast(pl.Int64, strict=False).drop_nulls().sort()
     are_small = len(numbers) > 0 and numbers[len(numbers) // 2] <= max(len(labels), len(panel))
     return are_small and panel.to_list() not in (labels.to_list(), numbers.cast(str).to_list())
 
 
 def _people(table: TextTable, samples: pl.DataFrame) -> _People:
-    """Unnamed, the columns of IDs are those that find the most people."""
+    """Unnamed, the columns of IDs are those that find the most individuals."""
     cells = table.read({str(index): Column(index) for index in range(len(table.names))})
     family, person = table.find(*FAMILY_NAMES), table.find(*PERSON_NAMES)
     choices: list[tuple[int, ...]] = [(0, 1), (0,)] if cells.width > 1 else [(0,)]
@@ -152,7 +152,7 @@ def _people(table: TextTable, samples: pl.DataFrame) -> _People:
 def _one_row_each(
     table: TextTable, cells: pl.DataFrame, matches: pl.DataFrame, samples: pl.DataFrame
 ) -> tuple[pl.DataFrame, NDArray]:
-    """The cells in the panel's order, and those people's places in it."""
+    """The cells in the panel's order, and those individuals' places in it."""
     if len(shared := matches.filter(pl.col("listed").is_duplicated()).sort("listed", "row")):
         raise table.error(
             f"has a row that fits several people: {sample_names(samples[shared['row']])}. "
@@ -165,13 +165,17 @@ def _one_row_each(
     return cells, cells["row"].to_numpy()
 
 
-def _typed(table: TextTable, label: str, cells: pl.Series, people: pl.DataFrame) -> pl.Series:
+def _typed(
+    table: TextTable, index: int, label: str, cells: pl.Series, people: pl.DataFrame
+) -> pl.Series:
     """Numbers, or else text. As in PLINK, -9 is a missing value."""
+    if table.layout.places[index] in table.categorical:
+        return _categories(cells, is_missing(cells))
     numbers, unread = convert(cells, pl.Float64, table.layout.decimal_mark)
     coded = (numbers == _MISSING_CODE).fill_null(False)
     numbers = numbers.set(coded, None)
     if unread is not None and numbers.null_count() == len(numbers):
-        return cells.set(is_missing(cells) | coded, None).str.normalize("NFKC").str.to_lowercase()
+        return _categories(cells, is_missing(cells) | coded)
     if unread is None and numbers.is_infinite().any():
         unread = numbers.is_infinite().arg_true()[0]
     if unread is not None:
@@ -181,6 +185,10 @@ def _typed(table: TextTable, label: str, cells: pl.Series, people: pl.DataFrame)
             "letter."
         )
     return numbers
+
+
+def _categories(cells: pl.Series, missing: pl.Series) -> pl.Series:
+    return cells.set(missing, None).str.normalize("NFKC").str.to_lowercase()
 
 
 def _as_numbers(table: TextTable, label: str, column: pl.Series) -> list[_Labelled]:
@@ -198,7 +206,7 @@ def _as_numbers(table: TextTable, label: str, column: pl.Series) -> list[_Labell
 
 def _report_losses(table: TextTable, columns: list[_Labelled], n_wanted: int, n_used: int) -> None:
     absent = n_wanted - len(columns[0][1])
-    causes = [f"{absent:,} are not listed"] * bool(absent)
+    causes = [f"{absent:,} are not listed"] if absent else []
     causes += [f"{c.null_count():,} lack {label}" for label, c in columns if c.has_nulls()]
     if not n_used:
         raise InputError(

@@ -97,8 +97,10 @@ def quote_style(table: pl.DataFrame) -> Literal["necessary", "non_numeric"]:
 
 def as_text(ids: pl.Series) -> pl.Series:
     """Names as text. One blank among whole numbers makes floats of them, which is undone."""
-    if ids.dtype.is_float() and ((ids := ids.fill_nan(None)) == ids.floor()).all():
-        ids = ids.cast(pl.Int64)
+    if ids.dtype.is_float():
+        ids = ids.fill_nan(None)
+        whole = ids.cast(pl.Int64, strict=False)
+        ids = whole if whole.eq_missing(ids).all() else ids
     return ids.cast(pl.String)
 
 
@@ -118,7 +120,7 @@ def _pandas_columns(table: Any) -> Iterator[pl.Series]:
 
 
 def _from_pandas(name: object, column: Any) -> pl.Series:
-    """Polars' own conversion needs pyarrow for text, and refuses columns of mixed types."""
+    """`pl.from_pandas` needs pyarrow (185 MB) for text, and refuses columns of mixed types."""
     name, dtype = str(name), column.dtype
     if dtype.name == "category":
         levels = as_text(_from_pandas(name, dtype.categories))

@@ -12,26 +12,36 @@ import polars as pl
 
 from ldscope.errors import InputError, some
 from ldscope.formats.annot import Annotations, read_annot
-from ldscope.formats.chromosomes import find_chromosome
-from ldscope.formats.column_names import (
-    NO_ID,
-)
 from ldscope.formats.files import expand, for_chromosome
+from ldscope.formats.spellings import NO_ID, find_chromosome
 from ldscope.model.chromosome import Chromosome, Genome
 from ldscope.model.terms import MAF_CLASSES, in_maf_class
+from ldscope.thresholds import MOST_ABSENT
 
 log = logging.getLogger(__name__)
-MOST_ABSENT = 0.1  # of the panel's SNPs, before a file is taken to be for another panel
 _NAMED_FOR_PLACE = r"^[^:]+:(\d+):[^:]+:.+$"  # CHR:BP:REF:ALT, for a variant that had no ID
 
 
 class AnnotationSource(Protocol):
+    """Something that gives each of the reference panel's SNPs a value in some terms."""
+
     @property
     def paths(self) -> list[Path]:
         """The files that the values come from."""
 
     def evaluate(self, genome: Genome) -> Iterator[pl.DataFrame]:
         """For each chromosome, a Boolean or float64 column a term and a row a SNP."""
+
+
+@dataclass(frozen=True)
+class FromFiles:
+    """Something that is read from a file or, with `@` in the pattern, from one a chromosome."""
+
+    pattern: str
+
+    @property
+    def paths(self) -> list[Path]:
+        return list(expand(self.pattern).values())
 
 
 @dataclass(frozen=True)
@@ -67,18 +77,13 @@ class MafBins:
 
 
 @dataclass(frozen=True)
-class AnnotFile:
+class AnnotFile(FromFiles):
     """An LDSC or LDSPEC `.annot` file, or one a chromosome, joined to the panel by SNP ID.
 
     A SNP that the file lacks has the value 0, or 1 in a column that is all ones.
     """
 
-    pattern: str
     most_absent: float = MOST_ABSENT
-
-    @property
-    def paths(self) -> list[Path]:
-        return list(expand(self.pattern).values())
 
     def evaluate(self, genome: Genome) -> Iterator[pl.DataFrame]:
         read = lru_cache(maxsize=1)(read_annot)

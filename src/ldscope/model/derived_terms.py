@@ -8,24 +8,29 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ldscope.errors import InputError
+from ldscope.errors import InputError, nearest
 from ldscope.model.annotations import AnnotationSource, MafBins
 from ldscope.model.chromosome import Genome
-from ldscope.model.spelling import nearest
 from ldscope.model.terms import BASE, MAF_CLASSES, in_maf_class
 
 
 @dataclass(frozen=True)
-class Chosen:
-    """Some columns of a source, or all. A name replaces one column's, or goes before several."""
+class FromSource:
+    """Terms that are made from another source's columns."""
 
     source: AnnotationSource
-    name: str | None = None
-    columns: tuple[str, ...] = ()
 
     @property
     def paths(self) -> list[Path]:
         return self.source.paths
+
+
+@dataclass(frozen=True)
+class Chosen(FromSource):
+    """Some columns of a source, or all. A name replaces one column's, or goes before several."""
+
+    name: str | None = None
+    columns: tuple[str, ...] = ()
 
     def evaluate(self, genome: Genome) -> Iterator[pl.DataFrame]:
         for frame in self.source.evaluate(genome):
@@ -46,15 +51,10 @@ class Pick:
 
 
 @dataclass(frozen=True)
-class Picked:
+class Picked(FromSource):
     """Several terms from one reading of a source."""
 
-    source: AnnotationSource
     picks: tuple[Pick, ...]
-
-    @property
-    def paths(self) -> list[Path]:
-        return self.source.paths
 
     def evaluate(self, genome: Genome) -> Iterator[pl.DataFrame]:
         for frame in self.source.evaluate(genome):
@@ -67,15 +67,10 @@ class Picked:
 
 
 @dataclass(frozen=True)
-class Thresholded:
+class Thresholded(FromSource):
     """Whether each of a source's values is at least a limit."""
 
-    source: AnnotationSource
     at_least: float
-
-    @property
-    def paths(self) -> list[Path]:
-        return self.source.paths
 
     def evaluate(self, genome: Genome) -> Iterator[pl.DataFrame]:
         for frame in self.source.evaluate(genome):
@@ -83,18 +78,13 @@ class Thresholded:
 
 
 @dataclass(frozen=True)
-class NormalQuantiles:
+class NormalQuantiles(FromSource):
     """Phi^-1((rank - 1/2) / n) among the n SNPs of each MAF bin, over the whole panel.
 
     Ties take their mean rank. SNPs in no bin get 0, as do zeros with `skip_zeros`.
     """
 
-    source: AnnotationSource
     skip_zeros: bool = False
-
-    @property
-    def paths(self) -> list[Path]:
-        return self.source.paths
 
     def evaluate(self, genome: Genome) -> Iterator[pl.DataFrame]:
         bins = np.concatenate(MafBins().numbers(genome))
@@ -126,22 +116,19 @@ def _column(source: AnnotationSource, frame: pl.DataFrame, name: str) -> pl.Seri
 
 
 @dataclass(frozen=True)
-class MafSplit:
+class MafSplit(FromSource):
     """A source each of whose columns makes a term for each MAF class."""
 
-    whole: AnnotationSource
     classes: tuple[str, ...] = tuple(MAF_CLASSES)
-
-    @property
-    def paths(self) -> list[Path]:
-        return self.whole.paths
 
 
 def maf_masks(maf: NDArray[np.float64]) -> dict[str, pl.Series]:
+    """For each MAF class, which SNPs are in it."""
     return {name: pl.Series(in_maf_class(maf, name)) for name in MAF_CLASSES}
 
 
 def split_by_maf(column: pl.Series, masks: dict[str, pl.Series]) -> list[pl.Series]:
+    """An annotation as a column for each MAF class. `base` stays whole."""
     if column.name == BASE:
         return [column]
     return [

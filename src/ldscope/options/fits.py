@@ -1,4 +1,4 @@
-"""The options of the fits. Each stands once, in the widest class of fits that it suits."""
+"""The options of the fits and of `munge`. Each stands once, in the widest class that it suits."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from ldscope.errors import InputError
 from ldscope.options import check_choices, declared, option
+from ldscope.options.score import out_option
 
 if TYPE_CHECKING:
     from ldscope.cluster.client import Scheduler
@@ -30,8 +31,29 @@ _per_trait = partial(option, None, kind="numbers", in_python="A mapping may name
 _TERMS = "names or * patterns, with commas between"
 
 
+@dataclass(frozen=True, kw_only=True)
+class ReadingOptions:
+    """How a GWAS is read, by any fit and by `munge`."""
+
+    n: float | None = _reading(
+        None, "One sample size for every SNP. Among several traits, for those without.", float, "N"
+    )
+    columns: Mapping[str, str] | None = _reading(
+        None,
+        "The GWAS column to use for a field, such as A1=tested (the effect allele), A2, SNP, CHR, "
+        "BP, Z, BETA, OR, SE, P, LOG10P, N, FREQ or INFO. An empty name ignores the field.",
+        "columns",
+        "FIELD=NAME",
+        flag="--column",
+        many=True,
+    )
+    info_min: float = _reading(0.6, "The least imputation quality, where given.", float, "X")
+    maf_min: float = _reading(0.001, "The least MAF in the GWAS, where given.", float, "X")
+    n_min: float = _reading(0, "The least sample size.", float, "N")
+
+
 @dataclass(frozen=True)
-class FitOptions:
+class FitOptions(ReadingOptions):
     """What every fit takes."""
 
     sumstats: Gwas | Iterable[Gwas] | Mapping[str, Gwas] | None = _files(
@@ -70,21 +92,6 @@ class FitOptions:
         completes="frq",
     )
 
-    n: float | None = _reading(
-        None, "One sample size for every SNP. Among several traits, for those without.", float, "N"
-    )
-    columns: Mapping[str, str] | None = _reading(
-        None,
-        "The GWAS column to use for a field, such as A1=tested (the effect allele), A2, SNP, CHR, "
-        "BP, Z, BETA, OR, SE, P, LOG10P, N, FREQ or INFO. An empty name ignores the field.",
-        "columns",
-        "FIELD=NAME",
-        flag="--column",
-        many=True,
-    )
-    info_min: float = _reading(0.6, "The least imputation quality, where given.", float, "X")
-    maf_min: float = _reading(0.001, "The least MAF in the GWAS, where given.", float, "X")
-    n_min: float = _reading(0, "The least sample size.", float, "N")
     population_prevalence: PerTrait = _per_trait(
         f"A disease's prevalence, for the liability scale. {_PER_TRAIT}",
         metavar="K",
@@ -214,7 +221,9 @@ class RgOptions(LdscOptions):
         True, "Whether signs follow the alleles. If not, the files must be aligned already."
     )
     interactions: bool = option(False, "Also fit each pair's cross-trait interaction coefficient.")
-    unadjusted: bool = option(False, "Fit that with no guard against MAF, as the i-LDSC paper does.")
+    unadjusted: bool = option(
+        False, "Fit that with no guard against MAF, as the i-LDSC paper does."
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -288,3 +297,21 @@ class InteractionOptions(SpreadOptions):
         is_number = isinstance(self.alpha, int | float) and math.isfinite(self.alpha)
         if not (is_number or self.alpha in (None, "estimate")):
             raise InputError(f"--alpha must be a number or `estimate`, not {self.alpha!r}.")
+
+
+@dataclass(frozen=True)
+class MungeOptions(ReadingOptions):
+    """The arguments of `munge`."""
+
+    sumstats: PathLike | Frame = option(MISSING, "A GWAS file or data frame.", metavar="FILE")
+    out: PathLike | None = out_option(
+        "The file to write.", metavar="FILE.sumstats.gz", in_python="With None, a temporary one."
+    )
+    _: KW_ONLY
+    panel: PathLike | Frame | None = option(
+        None,
+        "Keep this reference panel's SNPs, with its IDs, alleles and order.",
+        metavar="FILE.bim|STORE",
+        in_python="A .pvar or a frame of SNPs will do.",
+    )
+    drop_ambiguous: bool = option(False, "Leave out A/T, C/G and indels, for ldsc's --rg.")

@@ -155,7 +155,9 @@ def _shortest_step(gram: NDArray, residual: NDArray) -> tuple[NDArray, NDArray[n
     return step, np.linalg.norm(vectors[:, ~seen], axis=1) > _INVOLVED
 
 
-def solve_moments(equations: NDArray[np.float64], like: Solution, norms: NDArray, last: float | None = None) -> Solution:
+def solve_moments(
+    equations: NDArray[np.float64], like: Solution, norms: NDArray, last: float | None = None
+) -> Solution:
     """Solve as many linear moment equations as there are unknowns, and again without each block.
 
     `equations` is (blocks, unknowns, unknowns + 1): each block's J, then m, of J x = m.

@@ -21,7 +21,7 @@ from ldscope.report.reading import Finding, findings
 from ldscope.report.style import UNDATED, styled
 from ldscope.report.tables import (
     MOST_CELLS,
-    Table,
+    PageTable,
     headlines,
     lead_name,
     make_table,
@@ -30,7 +30,7 @@ from ldscope.report.tables import (
 )
 from ldscope.report.templating import environment, source, title_of
 from ldscope.report.text import printable
-from ldscope.results.result import PAGE_MARK, FitResult
+from ldscope.results.result import PAGE_MARK, FitResult, notices_in
 
 logger = logging.getLogger(__name__)
 
@@ -42,6 +42,8 @@ _OVERVIEW = ("h2", "h2_se", "intercept", "intercept_se", "shrinkage", "shrinkage
 
 
 class Image(NamedTuple):
+    """A figure, as the page embeds it."""
+
     name: str
     title: str
     about: str
@@ -51,14 +53,14 @@ class Image(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Section:
+class ResultSection:
     """One result's part of the page. It has a share of what the whole page may hold."""
 
     name: str
     result: FitResult
     n_results: int
 
-    def _table(self, name: str) -> Table:
+    def _table(self, name: str) -> PageTable:
         return result_table(self.result, name, MOST_CELLS // self.n_results)
 
     def context(self) -> dict[str, object]:
@@ -81,10 +83,11 @@ class Section:
             "undrawn": len(names[most:]),
             "steps": remarks.steps(*traits.values()) if len(traits) == 1 else [],
             "losses": None if losses is None else make_table("SNPs by trait", losses),
-            "file_notes": remarks.file_notes(result),
+            "file_notes": remarks.others(result, "info"),
+            "notes": [str(said) for name, said in result.notices if name is None],
             "failures": remarks.grouped(result.failures.items()),
             "diagnoses": {remarks.title(c): r for c, r in remarks.diagnosed(result).items()},
-            "warnings": remarks.warnings(result),
+            "warnings": remarks.others(result, "warning"),
             "tables": [self._table(name) for name in shown_names(result) if name != lead],
             "methods": methods_paragraph(result),
         }
@@ -96,8 +99,8 @@ class Section:
         return {trait: self._reading(trait) for trait in traits}
 
     def _reading(self, trait: str) -> list[Finding]:
-        diagnoses = self.result.record["traits"][trait]["diagnoses"]
-        said = [Finding(remarks.title(d["code"]), d["message"]) for d in diagnoses]
+        notices = filter(remarks.is_grave, notices_in(self.result.record["traits"][trait]))
+        said = [Finding(remarks.title(notice.code), str(notice)) for notice in notices]
         own = findings(of_traits(self.result, [trait]))
         return own + [finding for finding in said if finding.text not in dict(own).values()]
 
@@ -107,7 +110,7 @@ def render_page(results: Mapping[str, FitResult], truth: pl.DataFrame | None = N
 
     `truth` sets the estimates for several simulated traits beside their true values.
     """
-    sections = [Section(name, r, len(results)).context() for name, r in results.items()]
+    sections = [ResultSection(name, r, len(results)).context() for name, r in results.items()]
     style, script = source("page.css"), source("page.js")
     policy = (
         f"default-src 'none'; img-src data:; style-src {_digest(style)}; "
@@ -132,7 +135,7 @@ def _digest(text: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
 
 
-def _overview(results: Mapping[str, FitResult]) -> tuple[Table, Image] | None:
+def _overview(results: Mapping[str, FitResult]) -> tuple[PageTable, Image] | None:
     """The totals of all results side by side."""
     parts = [
         summary.select(

@@ -6,7 +6,6 @@ from typing import Any
 import polars as pl
 
 from ldscope.analyses.interactions.tables import AVERAGE
-from ldscope.engine.diagnoses import LEVEL, NOISY_XI
 from ldscope.errors import counted
 from ldscope.model.terms import BASE
 from ldscope.report.parts import (
@@ -22,7 +21,9 @@ from ldscope.report.parts import (
 )
 from ldscope.report.remarks import diagnosed
 from ldscope.report.text import Z95, estimate, names, p_value, short, sides
-from ldscope.results.result import FitResult
+from ldscope.results.cells import by_p
+from ldscope.results.result import FitResult, notices_in
+from ldscope.thresholds import LEVEL, NOISY_XI
 
 _WEAK = {"weak_signal", "negative_h2"}
 
@@ -43,12 +44,12 @@ def _first(result: FitResult, rows: pl.DataFrame, p: str) -> tuple[dict[str, Any
     row = rows.row(0, named=True)
     where = f" in {short(row['trait'], 60)}" if is_batch(result) else ""
     lead = "The strongest evidence is for" if len(rows) > 1 else "That is"
-    return row, f"{lead} {short(row['term'], 60)}{where} ({p_value(row[p])})"
+    return row, f"{lead} {short(row['term'], 60)}{where} ({p_value(row, p)})"
 
 
 def _is_weak(result: FitResult, row: dict[str, Any]) -> bool:
-    found = result.record["traits"].get(row.get("trait"), {}).get("diagnoses", ())
-    return any(diagnosis["code"] in _WEAK for diagnosis in found)
+    found = notices_in(result.record["traits"].get(row.get("trait"), {}))
+    return any(said.code in _WEAK for said in found)
 
 
 def enrichment(result: FitResult) -> Iterator[str]:
@@ -142,16 +143,16 @@ def interactions(result: FitResult) -> Iterator[str]:
     row, shared = rows.row(0, named=True), "trait1" in rows
     hits = rows.filter("passes", pl.col("theta").is_not_null())["theta"]
     positive, negative = int((hits > 0).sum()), int((hits < 0).sum())
-    what = f"The {'cross-trait ' * shared}interaction coefficient, theta,"
-    what += " relative to heritability and" * is_pooled(result)
+    what = f"The {'cross-trait ' if shared else ''}interaction coefficient, theta,"
+    what += " relative to heritability and" if is_pooled(result) else ""
     over = "averaged over the windows" if row["window"] == AVERAGE else f"at window {row['window']}"
     if len(rows) > 1:
         among = counted(len(rows), "pair" if shared else "trait")
         yield f"{what} {over}, {sides(positive, negative, 0, among)}."
     elif row["theta"] is not None:
-        allowing = ", allowing for their number" * (row["window"] == AVERAGE)
+        allowing = ", allowing for their number" if row["window"] == AVERAGE else ""
         yield f"{what} {over}, is {estimate(row['theta'], row['theta_se'])}, with"
-        yield f"{p_value(row['theta_p'])}{allowing}."
+        yield f"{p_value(row, 'theta_p')}{allowing}."
     if row["test"] != "adjusted":
         yield f"This is the {row['test']} test, which additive effects that follow MAF or LD can"
         yield "pass too, so by itself it is no evidence of interactions."
@@ -174,7 +175,7 @@ def correlations(result: FitResult) -> Iterator[str]:
     if len(rows):
         row = rows.row(0, named=True)
         pair = f"{short(row['trait1'], 60)} and {short(row['trait2'], 60)}"
-        value = f"{estimate(row['rg'], row['rg_se'])}, with {p_value(row['rg_p'])}"
+        value = f"{estimate(row['rg'], row['rg_se'])}, with {p_value(row, 'rg_p')}"
         if len(table) == 1:
             yield f"The genetic correlation of {pair} is {value}."
         else:
@@ -186,7 +187,7 @@ def correlations(result: FitResult) -> Iterator[str]:
         else:
             yield "That does not show that the traits are unrelated: see the intervals' width."
     if blank := len(table) - len(rows):
-        yield f"rg has no test for {counted(blank, 'pair')}: see the diagnoses, and read the"
+        yield f"rg has no test for {counted(blank, 'pair')}: see the warnings, and read the"
         yield "genetic covariance."
     found = diagnosed(result)
     for code, doubt in (("weak_signal", "rests on a weak h2"), ("rg_out_of_range", "is beyond ±1")):
@@ -194,19 +195,19 @@ def correlations(result: FitResult) -> Iterator[str]:
             yield f"For {counted(int(count), 'pair')} it {doubt}, and is unstable."
     if len(table) == 1 and (row := table.row(0, named=True))["intercept_se"]:
         value, se = row["intercept"], row["intercept_se"]
-        clear = ", which suggests shared samples or stratification" * (abs(value) > Z95 * se)
-        yield f"The cross-trait intercept is {estimate(value, se)}{clear}."
+        cause = ", which suggests sample overlap or stratification" if abs(value) > Z95 * se else ""
+        yield f"The cross-trait intercept is {estimate(value, se)}{cause}."
 
 
 def cell_types(result: FitResult) -> Iterator[str]:
     if "celltypes" not in result.tables:
         return
-    rows = result.celltypes.drop_nulls("tau_p").sort("tau_p", maintain_order=True)
+    rows = by_p(result.celltypes.drop_nulls("tau_p"), "tau_p")
     if rows.is_empty():
-        yield "No annotation could be tested: see the diagnoses."
+        yield "No annotation could be tested: see the warnings."
         return
     hits = rows.filter(pl.col("fdr") < LEVEL)
-    within = " within their trait" * is_batch(result)
+    within = " within their trait" if is_batch(result) else ""
     yield f"Of {counted(len(rows), 'test')} that an annotation adds heritability to the baseline,"
     yield f"{len(hits) or 'none'} {'pass' if len(hits) > 1 else 'passes'} a false discovery rate"
     yield f"of 5%{within}."

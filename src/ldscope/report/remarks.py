@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 import polars as pl
 
+from ldscope.notices import Level, Notice
 from ldscope.results.result import FitResult
 
 Remarks = dict[str, list[str]]  # each message, and the traits of which it was said
 _MOST_REASONS = 7
+_MINOR = {"no_estimate", "no_error", "external_ld", "absent_chromosomes", "warning"}
 _TITLES = {
     "withheld": "Withheld estimates",
     "mixed_ancestry": "Mixed ancestry",
@@ -45,28 +47,25 @@ def grouped(said: Iterable[tuple[str, str]]) -> Remarks:
 
 
 def diagnosed(result: FitResult) -> dict[str, Remarks]:
-    """The diagnoses of traits and of pairs of traits, by code."""
-    record, by_code = result.record, defaultdict(list)
-    pairs = [(f"{p['trait1']} with {p['trait2']}", p) for p in record.get("pairs", ())]
-    for name, subject in (*record["traits"].items(), *pairs):
-        for diagnosis in subject.get("diagnoses", ()):
-            by_code[diagnosis["code"]].append((name, diagnosis["message"]))
+    """The warnings on traits and on pairs of traits that bear on their estimates, by code."""
+    by_code = defaultdict(list)
+    for name, said in result.notices:
+        if name is not None and is_grave(said):
+            by_code[said.code].append((name, str(said)))
     return {code: grouped(said) for code, said in by_code.items()}
 
 
-def warnings(result: FitResult) -> Remarks:
-    """Those that are no diagnosis, such as why a cell is blank."""
-    traits = result.record["traits"].items()
-    return grouped((name, note) for name, trait in traits for note in trait.get("warnings", ()))
+def is_grave(said: Notice) -> bool:
+    return said.level == "warning" and said.code not in _MINOR
 
 
-def file_notes(result: FitResult) -> Remarks:
-    """The other notes: how the files were read, and what the fit chose."""
-    said = []
-    for name, trait in result.record["traits"].items():
-        told = {*trait.get("warnings", ()), *(d["message"] for d in trait.get("diagnoses", ()))}
-        said += [(name, note) for note in trait["notes"] if note not in told]
-    return grouped(said)
+def others(result: FitResult, level: Level) -> Remarks:
+    """The traits' other notices: warnings such as why a cell is blank, or how files were read."""
+    return grouped(
+        (name, str(said))
+        for name, said in result.notices
+        if name is not None and said.level == level and not is_grave(said)
+    )
 
 
 def steps(trait: dict) -> list[Step]:

@@ -55,7 +55,12 @@ def log_traits(result: FitResult) -> None:
         for reason, counts in losses.items():
             where = "" if len(counts) == len(names) else f" ({some(counts, 3)})"
             logger.info("  %s left out: %s%s", span(counts.values()), reason, where)
-    found = remarks(result.notices, together)
+    log_remarks(result, together)
+
+
+def log_remarks(result: FitResult, together: bool = True) -> None:
+    """Log the notices of traits and pairs, with the warnings last."""
+    found, traits = remarks(result.notices, together), result.record["traits"]
     for remark in (r for r in found if r.first.level == "info"):
         of_all = remark.same and len(remark.subjects) == len(traits)
         logger.info("  %s", remark.first if of_all else remark.sentence(len(traits)))

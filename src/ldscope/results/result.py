@@ -15,8 +15,8 @@ import polars as pl
 import xxhash
 from numpy.typing import NDArray
 
+from ldscope.drafts import turn
 from ldscope.errors import InputError, some
-from ldscope.formats.drafts import turn
 from ldscope.formats.files import PathLike, user_path
 from ldscope.formats.outputs import UNFINISHED, OutputFolder, whole
 from ldscope.formats.tsv import MISSING, write_tsv
@@ -72,7 +72,9 @@ class FitResult:
                 f"in {some(others)}. Run the fit again. To keep an edit of your own, delete "
                 f'"{_DIGESTS}" from {RECORD}.'
             )
-        return FitResult(tables, values[DELETE_VALUES], record, trait_delete_values=values.get(TRAIT_VALUES))
+        return FitResult(
+            tables, values[DELETE_VALUES], record, trait_delete_values=values.get(TRAIT_VALUES)
+        )
 
     def jackknife(self, subject: Subject, *others: Subject) -> Jackknife:
         """What turns `replicates`, or any function of them, into a standard error.
@@ -142,7 +144,9 @@ class FitResult:
             if not (pair := self._record_of(subject)):
                 return pl.DataFrame()
             return self.delete_values.filter(trait1=pair["trait1"], trait2=pair["trait2"])
-        values = self.delete_values if self.trait_delete_values is None else self.trait_delete_values
+        values = (
+            self.delete_values if self.trait_delete_values is None else self.trait_delete_values
+        )
         return values.filter(trait=subject) if "trait" in values else pl.DataFrame()
 
     def by_trait(self) -> dict[str, "FitResult"]:
@@ -174,10 +178,10 @@ class FitResult:
 
     @property
     def notices(self) -> list[tuple[str | None, Notice]]:
-        """All that was said, with the trait or the pair of which it was said; None for the model."""
+        """All that was said, with the trait or pair of which it was said, or None for the model."""
         pairs = [(f"{p['trait1']} with {p['trait2']}", p) for p in self.record.get("pairs", ())]
         subjects = [(None, self.record), *self.record["traits"].items(), *pairs]
-        return [(name, said) for name, record in subjects for said in _notices_in(record)]
+        return [(name, said) for name, record in subjects for said in notices_in(record)]
 
     @property
     def notes(self) -> list[str]:
@@ -246,7 +250,7 @@ def as_json(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def _notices_in(record: Mapping[str, Any]) -> list[Notice]:
+def notices_in(record: Mapping[str, Any]) -> list[Notice]:
     """Those of the model, a trait or a pair. Format 1 held sentences, and some of them twice."""
     if "notices" in record:
         return [Notice(**said) for said in record["notices"]]

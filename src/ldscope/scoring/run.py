@@ -8,15 +8,13 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ldscope import progress
+from ldscope import drafts, progress
 from ldscope.cluster.dispatch import Dispatcher, WorkerTask
 from ldscope.cluster.worker import Worker
 from ldscope.errors import InputError, some
-from ldscope.formats import drafts
-from ldscope.formats.files import PathLike, expand, user_path
+from ldscope.formats.files import PathLike, Stamps, expand, user_path
 from ldscope.formats.genotypes import find_genotypes
 from ldscope.formats.polyfun import UK_BIOBANK_SAMPLES, find_ld_files
-from ldscope.formats.stamps import Stamps
 from ldscope.model.annotations import MafBins
 from ldscope.model.derived_terms import MafSplit, NormalQuantiles, Thresholded
 from ldscope.model.model import PRESETS, Model
@@ -35,7 +33,7 @@ from ldscope.scoring.shard import score_shard
 from ldscope.scoring.structure import window_after_covariates
 from ldscope.shared_settings import blas_threads
 from ldscope.store import writer
-from ldscope.store.reader import MANIFEST, Store
+from ldscope.store.reader import MANIFEST, ScoreStore
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -51,7 +49,7 @@ def score_panel(
     settings: ScoreSettings,
     threads: int,
     client: "Client | None" = None,
-) -> Store:
+) -> ScoreStore:
     """Compute the shards that `out` lacks, and finish the store. A Dask `client` spreads them."""
     if client is not None:  # its workers have other working folders
         pattern, out = user_path(pattern).absolute(), out.absolute()

@@ -1,6 +1,6 @@
 """Open a finished store and read it a shard at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,11 +8,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
+import xxhash
 from numpy.typing import NDArray
 
 from ldscope import progress
 from ldscope.errors import InputError, some
-from ldscope.formats.files import PathLike, digest, user_path
+from ldscope.formats.files import PathLike, digest, stamp, user_path
 from ldscope.model.pairset import PairSet
 from ldscope.store import checksums
 from ldscope.store.alphas import combined
@@ -30,7 +31,7 @@ _Scan = tuple[pl.LazyFrame, dict[str, int]]  # a table, and its columns' positio
 
 
 @dataclass(frozen=True)
-class Store:
+class ScoreStore:
     """A finished score store."""
 
     path: Path
@@ -39,12 +40,15 @@ class Store:
     # By shard folder: its files' `sizes`, and the `checksum` of its list of checksums.
     seals: dict[str, Any] = field(default_factory=dict, kw_only=True, repr=False, compare=False)
     _lists: dict[str, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
+    _verified: dict[Path, object] = field(
+        default_factory=dict, init=False, repr=False, compare=False
+    )
     _scans: dict[Path, _Scan] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     is_saved: ClassVar[bool] = True
 
     @classmethod
-    def open(cls, path: PathLike) -> "Store":
+    def open(cls, path: PathLike) -> "ScoreStore":
         """Open a store, refusing one that is unfinished. Whatever is read from it is verified."""
         path = user_path(path)
         if not is_store(path):
@@ -125,7 +129,7 @@ class Store:
         """Whether `scores` can also be asked for `LD_TOTAL`."""
         if not self.is_saved:
             return False
-        with self._scan(self.manifest.shards[0], SCORES, []) as (_, position):
+        with self._scan(self.manifest.shards[0], SCORES) as (_, position):
             return LD_TOTAL in position
 
     def snps(self, shard: Shard, columns: Sequence[str] | None = None) -> pl.DataFrame:
@@ -171,21 +175,24 @@ class Store:
         return [shard for shard in self.manifest.shards if shard.chromosome == chromosome]
 
     def _read(self, shard: Shard, name: str, columns: Sequence[str] | None) -> pl.DataFrame:
-        with self._scan(shard, name, columns) as (table, position):
+        with self._scan(shard, name) as (table, position):
             if columns is None:
                 return table.collect()
             # By `nth`, as Polars would take a name such as "^a.*$" for a pattern.
             return table.select(pl.nth([position[column] for column in columns])).collect()
 
     @contextmanager
-    def _scan(self, shard: Shard, name: str, columns: Sequence[str] | None) -> Iterator[_Scan]:
-        """A table whose footer and `columns` have been verified, before any is decoded.
+    def _scan(self, shard: Shard, name: str) -> Iterator[_Scan]:
+        """A table whose bytes have been verified, before any is decoded.
 
-        A fit comes back to the scores many times, so their scan is kept. The check never is.
+        A fit comes back to the scores many times, so their scan is kept, and they are verified
+        again only if their file has been written to.
         """
         file, files = self.path / shard.folder / name, self._checksums(shard)
-        if not (files and name in files and checksums.matches(file, files[name], columns)):
-            raise _damaged(file.parent)
+        if (current := stamp(file)) is None or self._verified.get(file) != current:
+            if not (files and name in files and checksums.matches(file, files[name])):
+                raise _damaged(file.parent)
+            self._verified[file] = current
         try:
             if (scan := self._scans.get(file)) is None:
                 table = pl.scan_parquet(file, glob=False, hive_partitioning=False)
@@ -246,3 +253,46 @@ def _damaged(first: Path, *others: Path) -> InputError:
         f"{parts} {'are' if others else 'is'} damaged or incomplete. Copy the store again, or "
         "repeat its `ldscope score` command, which computes only what is damaged or missing."
     )
+
+
+@dataclass(frozen=True)
+class HeldStore(ScoreStore):
+    """Scores that are read like a store but are not saved as one, with a shard a chromosome.
+
+    Each function takes a chromosome. Annotations and pairs are read again when asked for.
+    """
+
+    score_table: Callable[[str, Sequence[str]], pl.DataFrame]
+    panel: Callable[[str], pl.DataFrame]
+    pair_set: Callable[[str], PairSet]
+    sources: tuple[Path | ScoreStore, ...]
+    overlaps: Overlaps | None = None
+
+    is_saved = False
+
+    def scores(self, shard: Shard, columns: Sequence[str] | None = None) -> pl.DataFrame:
+        return self.score_table(shard.chromosome, columns or self.manifest.scored_columns)
+
+    def snps(self, shard: Shard, columns: Sequence[str] | None = None) -> pl.DataFrame:
+        table = self.panel(shard.chromosome)
+        return table if columns is None else pick(table, columns)
+
+    def pairs(self, shard: Shard) -> PairSet:
+        return self.pair_set(shard.chromosome)
+
+    def known_overlaps(self) -> Overlaps:
+        return super().known_overlaps() or self.overlaps or []
+
+    def verify(self) -> None:
+        for source in self.sources:
+            if isinstance(source, ScoreStore):
+                source.verify()
+
+    def digest(self) -> str:
+        parts = (digest(s) if isinstance(s, Path) else s.digest() for s in self.sources)
+        return "xxh3:" + xxhash.xxh3_128_hexdigest("".join(parts).encode())
+
+
+def pick(table: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
+    """Columns by their exact names, which `select` could take for patterns."""
+    return pl.DataFrame([table.get_column(name) for name in columns])

@@ -15,10 +15,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ldscope import progress
+from ldscope import drafts, progress
+from ldscope.drafts import DRAFT_PREFIX
 from ldscope.errors import InputError, some
-from ldscope.formats import drafts
-from ldscope.formats.drafts import DRAFT_PREFIX
 from ldscope.formats.outputs import whole
 from ldscope.model.pairset import PairSet
 from ldscope.store import checksums
@@ -33,7 +32,7 @@ from ldscope.store.reader import (
     SCORES,
     SNPS,
     SUMS,
-    Store,
+    ScoreStore,
     read_record,
 )
 
@@ -44,7 +43,7 @@ _OF_A_RELEASE = {_RELEASE, "shards"}  # what releases may plan differently for t
 
 @dataclass(frozen=True)
 class ShardContents:
-    """A shard's tables, as `Store` describes them, and its share of the totals."""
+    """A shard's tables, as `ScoreStore` describes them, and its share of the totals."""
 
     scores: pl.DataFrame
     snps: pl.DataFrame
@@ -87,7 +86,7 @@ def begin(path: Path, manifest: Manifest) -> None:
         named = {r["plan"] for r in map(read_sealed, path.glob(f"shard-*/{CHECKSUMS}")) if r}
         if named and json.loads(text)["checksum"] not in named:
             raise _made_another_way(path, "")
-        _write_file(file, text, overwrite=bool(named))
+        drafts.write_file(file, text, overwrite=bool(named))
     earlier = read_record(file)
     changed = _differences(manifest, earlier)
     if _RELEASE in changed and not set(changed) - _OF_A_RELEASE:
@@ -99,12 +98,12 @@ def begin(path: Path, manifest: Manifest) -> None:
         raise _made_another_way(path, f" (it differs in: {some(changed)})")
 
 
-def finished_by_another_release(path: Path, manifest: Manifest) -> Store | None:
+def finished_by_another_release(path: Path, manifest: Manifest) -> ScoreStore | None:
     """The whole store that another release made of the same inputs and options, if it is there."""
     with suppress(InputError):
         changed = _differences(manifest, read_record(path / MANIFEST))
         if _RELEASE in changed and not set(changed) - _OF_A_RELEASE:
-            (store := Store.open(path)).verify()
+            (store := ScoreStore.open(path)).verify()
             return store
     return None
 
@@ -175,7 +174,7 @@ def _with_ld_total(scores: pl.DataFrame) -> pl.DataFrame:
     return scores.hstack([pl.Series(LD_TOTAL, total)])
 
 
-def finish(path: Path, manifest: Manifest) -> Store:
+def finish(path: Path, manifest: Manifest) -> ScoreStore:
     """Add up the shards' totals and write the manifest, which makes the store usable."""
     plan, seals = _plan_checksum(path), {}
 
@@ -189,12 +188,12 @@ def finish(path: Path, manifest: Manifest) -> Store:
 
     sums = reduce(add, map(shard_sums, manifest.shards))
     text = sealed(manifest.to_json() | {"seals": seals, "sums": sums.to_json()})
-    _write_file(path / MANIFEST, text, overwrite=True)
+    drafts.write_file(path / MANIFEST, text)
     drafts.sweep(path)
-    return Store(path, manifest, sums, seals=seals)
+    return ScoreStore(path, manifest, sums, seals=seals)
 
 
-def save(scores: Store, path: Path) -> Store:
+def save(scores: ScoreStore, path: Path) -> ScoreStore:
     """Write scores that were read from other files as a store, whole or not at all."""
     inputs = {str(scores.path): scores.digest()}
     manifest = replace(scores.manifest, options={}, inputs=inputs, product_chunk=0)
@@ -208,7 +207,7 @@ def save(scores: Store, path: Path) -> Store:
             write_shard(draft, shard, ShardContents(*tables, sums))
         finish(draft, manifest)
     drafts.sync(path.parent)
-    return Store.open(path)
+    return ScoreStore.open(path)
 
 
 def _has_other_files(path: Path) -> bool:
@@ -222,15 +221,3 @@ def _made_another_way(path: Path, how: str) -> InputError:
     return InputError(
         f"{path} holds scores made another way{how}. Give --out a new folder, or delete this one."
     )
-
-
-def _write_file(file: Path, text: bytes, *, overwrite: bool) -> None:
-    with drafts.draft(file.parent) as scratch:
-        (draft := scratch / file.name).write_bytes(text)
-        drafts.sync(draft)
-        if not overwrite:
-            with suppress(OSError):  # another job was first, or the file system has no links
-                file.hardlink_to(draft)
-        if overwrite or not file.exists():
-            draft.replace(file)
-        drafts.sync(file.parent)

@@ -10,10 +10,11 @@ from ldscope.formats.layout import MISSING
 
 _COMPLEMENT = {"A": "T", "C": "G", "G": "C", "T": "A"}
 _BASES_BY_DIGIT = {"1": "A", "2": "C", "3": "G", "4": "T"}
+_BASES_BY_DIGIT |= {f"{digit}.0": base for digit, base in _BASES_BY_DIGIT.items()}  # from pandas
 _UNKNOWN = ["0", *(spelling for spelling in MISSING if spelling != "-")]  # - is a deletion
 
 
-class Fit(IntEnum):
+class AlleleFit(IntEnum):
     """What the effect allele is in the panel."""
 
     A1 = 0
@@ -28,19 +29,20 @@ def as_bases(rows: pl.DataFrame) -> pl.DataFrame:
     Alleles 1 and 2 alone stay as they are: PLINK also numbers a SNP's two alleles so.
     """
     names = [name for name in ("A1", "A2") if rows.schema.get(name) == pl.String]
-    if not any(rows[name].head(200).is_in(["3", "4"]).any() for name in names):
+    numbered = [name for name in names if rows[name].head(200).is_in(list(_BASES_BY_DIGIT)).any()]
+    if not any(rows[name].is_in(["3", "4", "3.0", "4.0"]).any() for name in numbered):
         return rows
     return rows.with_columns(pl.col(names).replace(_BASES_BY_DIGIT))
 
 
 def fit_alleles(pairs: pl.DataFrame) -> NDArray[np.int8]:
-    """The `Fit` of each row of `effect other A1 A2`.
+    """The `AlleleFit` of each row of `effect other A1 A2`.
 
     The panel's strand is tried first, and for single bases then the opposite one. A missing
     `other`, or one missing panel allele, fits anything.
     """
     effect, other, a1, a2 = (pairs[name] for name in ("effect", "other", "A1", "A2"))
-    fits = np.full(pairs.height, Fit.UNKNOWN, np.int8)
+    fits = np.full(pairs.height, AlleleFit.UNKNOWN, np.int8)
     if pairs.height in (effect.null_count(), min(a1.null_count(), a2.null_count())):
         return fits
     same = ((effect == a1) & (other == a2)).fill_null(False).to_numpy()
@@ -88,10 +90,12 @@ def _complement(allele: pl.Expr) -> pl.Expr:
 def _fit_loosely(pairs: pl.DataFrame) -> NDArray[np.int8]:
     effect, other, a1, a2 = map(pl.col, ("effect", "other", "A1", "A2"))
     opposite = _complement(effect), pl.when(other.is_not_null()).then(_complement(other))
-    cases = [(effect.is_null() | (a1.is_null() & a2.is_null()), Fit.UNKNOWN)]
+    cases = [(effect.is_null() | (a1.is_null() & a2.is_null()), AlleleFit.UNKNOWN)]
     for first, second in ((effect, other), opposite):
-        for one, two, fit in ((a1, a2, Fit.A1), (a2, a1, Fit.A2)):
+        for one, two, fit in ((a1, a2, AlleleFit.A1), (a2, a1, AlleleFit.A2)):
             agree = (first == one), (second == two)
             cases.append((pl.all_horizontal(agree).fill_null(pl.any_horizontal(agree)), fit))
-    fit_of_row = pl.coalesce(*(pl.when(case).then(int(fit)) for case, fit in cases), Fit.NEITHER)
+    fit_of_row = pl.coalesce(
+        *(pl.when(case).then(int(fit)) for case, fit in cases), AlleleFit.NEITHER
+    )
     return _cleaned(pairs).select(fit_of_row.cast(pl.Int8)).to_series().to_numpy()

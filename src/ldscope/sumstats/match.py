@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from ldscope.arrays import Floats
 from ldscope.errors import InputError, some
-from ldscope.sumstats.alleles import Fit, is_on_other_strand, is_strand_ambiguous
-from ldscope.sumstats.lookup import Candidates, Lookup, Search, joined
+from ldscope.sumstats.alleles import AlleleFit, is_on_other_strand, is_strand_ambiguous
+from ldscope.sumstats.lookup import CandidateLinks, Lookup, Search, joined
 from ldscope.sumstats.plausibility import SignDoubt, check_along_genome
 from ldscope.sumstats.reader import Reader, describe_losses
 from ldscope.sumstats.signs import (
@@ -69,12 +69,12 @@ def match_batches(
             own_kinds.append(by_own_alleles(table))
         if table["FREQ"].count():
             listed = np.full(panel.height, np.nan) if listed is None else listed
-            fitting = fits != Fit.NEITHER
+            fitting = fits != AlleleFit.NEITHER
             listed[snps[fitting]] = table["FREQ"].to_numpy()[rows[fitting]]
     found, kept = search.finish(reader.label)
     links = Links(found, joined(z)[kept], joined(n)[kept], search.n_rows)
-    tests = {_NO_FIT: found.fits != Fit.NEITHER}
-    unknown = found.snps[found.fits == Fit.UNKNOWN] if signs else None
+    tests = {_NO_FIT: found.fits != AlleleFit.NEITHER}
+    unknown = found.snps[found.fits == AlleleFit.UNKNOWN] if signs else None
     del found
     links.settle(tests, reader.label, ids, panel)
     sample = links.snps[:: len(links.rows) // _SAMPLE + 1]
@@ -139,7 +139,7 @@ def link(table: pl.DataFrame, reader: Reader, panel: Lookup, extent: pl.DataFram
     found = panel.candidates(table, reader.label, extent)
     z, n = (table[name].to_numpy()[found.rows] for name in ("Z", "N"))
     links = Links(found, z, n, table.height)
-    tests = {_NO_FIT: found.fits != Fit.NEITHER}
+    tests = {_NO_FIT: found.fits != AlleleFit.NEITHER}
     if reader.signed:
         sure = _settle_strands(table, reader, panel, links, found)
         tests["strand is ambiguous (A/T or C/G)"] = sure
@@ -148,7 +148,7 @@ def link(table: pl.DataFrame, reader: Reader, panel: Lookup, extent: pl.DataFram
 
 
 def _settle_strands(
-    table: pl.DataFrame, reader: Reader, panel: Lookup, links: "Links", found: Candidates
+    table: pl.DataFrame, reader: Reader, panel: Lookup, links: "Links", found: CandidateLinks
 ) -> NDArray[np.bool_]:
     """Which links have a known strand: all, if hardly any other SNP is on the opposite one.
 
@@ -156,7 +156,7 @@ def _settle_strands(
     """
     alleles = panel.alleles(table, links.rows, links.snps)
     ambiguous = is_strand_ambiguous(alleles)
-    plain = ~ambiguous & (found.fits <= Fit.A2)
+    plain = ~ambiguous & (found.fits <= AlleleFit.A2)
     if n_flipped := np.count_nonzero(is_on_other_strand(alleles) & plain):
         links.notes.append(f"{n_flipped:,} SNPs are on the other strand from the panel's.")
     listed = table["FREQ"].to_numpy()[links.rows]
@@ -177,10 +177,10 @@ def _settle_strands(
 class Links:
     """Pairs of a trait row and a panel SNP that may be the same variant."""
 
-    def __init__(self, found: Candidates, z: NDArray, n: NDArray, n_rows: int) -> None:
+    def __init__(self, found: CandidateLinks, z: NDArray, n: NDArray, n_rows: int) -> None:
         """`z` and `n` have a value a link, and `n_rows` is the number of the trait's rows."""
         self.rows, self.snps, self.notes = found.rows, found.snps, found.notes
-        self.z, self.n, self.turned = z, n, found.fits == Fit.A2
+        self.z, self.n, self.turned = z, n, found.fits == AlleleFit.A2
         self.n_rows_left = n_rows
         self.losses: dict[str, int] = {}
         self.count_lost(NOT_IN_PANEL)

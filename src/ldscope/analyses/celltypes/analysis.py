@@ -56,7 +56,9 @@ class CellTypes(Analysis):
                     "There is nothing to test. Give the annotations' scores as a second --scores or "
                     "as --ldcts, or name terms of the first with --terms."
                 )
-            apart = matching(terms, kept[1:], "--terms") | matching(options.control, kept, "--control")
+            apart = matching(terms, kept[1:], "--terms") | matching(
+                options.control, kept, "--control"
+            )
             kept, tested = [BASE, *(name for name in kept[1:] if name not in apart)], [scores.store]
         dtype = np.float64 if options.exact else np.float32
         self._candidates = TestedTerms(
@@ -86,7 +88,7 @@ class CellTypes(Analysis):
         self.failures |= self._candidates.failures
 
     def _candidates_at_once(self) -> int:
-        """A candidate has a column of scores and, if it is fitted in full, a matrix for each block."""
+        """A candidate has a column of scores and, if fitted in full, a matrix for each block."""
         column = (8 if self._exact else 4) * self.context.scores.manifest.n_scored
         sums = 8 * self.context.blocks.count * (len(self.context.design.columns) + 4) ** 2
         return min(max(_BATCH_BYTES // max(column, sums), 1), _MOST_CANDIDATES)
@@ -104,7 +106,9 @@ class _Tests:
         self._blocks = context.blocks.of(self.trait.used)
         self._shared: SharedRegression | None = None
         self.failures = Failures()
-        self.fits: dict[str, tuple[Floats, float, int]] = {}  # tau's replicates, its SE and the SNPs
+        self.fits: dict[
+            str, tuple[Floats, float, int]
+        ] = {}  # tau's replicates, its SE and the SNPs
         self._controls: list[tuple[str, str, float, float]] = []
         self._troubles: dict[str, list[str]] = defaultdict(list)
         self._h2_z: list[float] = []
@@ -112,7 +116,9 @@ class _Tests:
     def run(self, batch: Batch, exact: bool) -> None:
         try:
             if self._shared is None or self._shared.controls is not batch.controls:
-                self._shared = SharedRegression(self.trait, self._context, batch.controls, self._blocks)
+                self._shared = SharedRegression(
+                    self.trait, self._context, batch.controls, self._blocks
+                )
         except InputError as error:
             self.failures |= dict.fromkeys(batch.tested.names, str(error))
             return
@@ -134,7 +140,9 @@ class _Tests:
         if shared.trait.count < self.trait.count:
             self._troubles["missing_scores"].append(name)
         self.fits[name] = values[:, 0].copy(), errors[0], shared.trait.count
-        self._controls += zip([name] * len(controls), controls, values[0, 1:], errors[1:], strict=True)
+        self._controls += zip(
+            [name] * len(controls), controls, values[0, 1:], errors[1:], strict=True
+        )
 
     @np.errstate(divide="ignore", invalid="ignore")
     def tables(self) -> TraitTables:
@@ -151,7 +159,9 @@ class _Tests:
         taus = np.array([values[0] for values in replicates])
         logs = upper_log10_p(taus / errors)
         rates = benjamini_hochberg(logs)
-        out.tables["celltypes"] = pl.DataFrame({"trait": out.name, "term": list(self.fits), "n_snps": counts})
+        out.tables["celltypes"] = pl.DataFrame(
+            {"trait": out.name, "term": list(self.fits), "n_snps": counts}
+        )
         out.extend("celltypes", tau=taus, tau_se=errors, tau_p=p_of(logs), tau_log10p=logs)
         out.extend("celltypes", fdr=p_of(rates), fdr_log10p=rates)
         out.tables["celltypes"] = out.tables["celltypes"][np.argsort(-taus / errors, kind="stable")]

@@ -70,7 +70,12 @@ class SharedRegression:
     def _slopes(self, mean_x: Floats, sizes: Floats) -> Floats:
         """t, for candidates with these means of N l and these sizes."""
         means = self._mean_x + mean_x
-        slopes = np.divide(self.trait.mean_chi2 - self._intercept, means, out=np.zeros_like(means), where=means != 0)
+        slopes = np.divide(
+            self.trait.mean_chi2 - self._intercept,
+            means,
+            out=np.zeros_like(means),
+            where=means != 0,
+        )
         return slopes.clip(0, 1 / self._context.total_size(self._size + sizes))
 
     def _weights(self, candidates: NDArray, slopes: Floats, part: slice) -> Floats:

@@ -12,8 +12,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from ldscope.engine.traits import AlignedSumstats
 from ldscope.engine.scores import ScoreSet
+from ldscope.engine.traits import AlignedSumstats
 from ldscope.errors import InputError
 from ldscope.model.terms import BASE
 from ldscope.regression.sums import Rows

@@ -88,14 +88,28 @@ class AlphaProfile:
         return slopes, floor
 
     def _grams(
-        self, trait: AlignedSumstats, rows: slice | NDArray, slopes: Floats, floor: float, edges: NDArray
+        self,
+        trait: AlignedSumstats,
+        rows: slice | NDArray,
+        slopes: Floats,
+        floor: float,
+        edges: NDArray,
     ) -> Floats:
         scores, n, chi2 = self._scores[:, rows], trait.n[rows], trait.z[rows] ** 2
         mean = floor + n * np.maximum(slopes.astype(np.float32) @ scores, 0)
         kept = trait.used[rows] & (chi2 < np.maximum(outlier_limit(n), ALPHA_OUTLIER_RATIO * mean))
         weights = kept * self._precision[rows] / mean**2
         ones = np.broadcast_to(1.0, len(n))
-        sums = BlockSums(Rows(chi2.__getitem__, weights.__getitem__, n.__getitem__, ones, edges), range(len(scores)))
+        sums = BlockSums(
+            Rows(
+                chi2.__getitem__,
+                weights.__getitem__,
+                n.astype(np.float64, copy=False).__getitem__,
+                ones,
+                edges,
+            ),
+            range(len(scores)),
+        )
         sums.add(0, scores)
         return sums.grams
 
@@ -119,7 +133,9 @@ class AlphaProfile:
         plausible = self._grid[(np.abs(u[0]) <= Z95 * jackknife.se(u)) & (tau[0] > 0)]
         lower, upper = float(plausible.min(initial=alpha)), float(plausible.max(initial=alpha))
         if (lower, upper) == (low, high):
-            return AlphaEstimate(alpha, low, high, notice("alpha_weak", case="flat", low=low, high=high))
+            return AlphaEstimate(
+                alpha, low, high, notice("alpha_weak", case="flat", low=low, high=high)
+            )
         doubt = None
         if alpha in (low, high):
             case = "wider" if -1 < alpha < 1 else "limit"  # the limits of scoring

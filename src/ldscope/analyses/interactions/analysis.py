@@ -10,8 +10,18 @@ import polars as pl
 
 from ldscope.analyses.heritability import Tabulator
 from ldscope.analyses.interactions.alpha import AlphaEstimate, AlphaProfile
-from ldscope.analyses.interactions.model import InteractionModel, check_alpha, choose_model, scores_at
-from ldscope.analyses.interactions.regress import NamedGrams, WindowFits, WindowRegression, fit_theta
+from ldscope.analyses.interactions.model import (
+    InteractionModel,
+    check_alpha,
+    choose_model,
+    scores_at,
+)
+from ldscope.analyses.interactions.regress import (
+    NamedGrams,
+    WindowFits,
+    WindowRegression,
+    fit_theta,
+)
 from ldscope.analyses.interactions.tables import WindowRows, add_comparison, add_windows
 from ldscope.engine.context import FitContext
 from ldscope.engine.design import Kinds, choose_design, main_window
@@ -51,15 +61,23 @@ class InteractionTest(Analysis):
         self._tabulator, self._model = self._at(self._given)
         self.context = self._tabulator.context
         self.notices += self._model.notices
-        if manifest.interaction_strata and not self._unadjusted and self._alpha not in (None, manifest.alpha):
+        if (
+            manifest.interaction_strata
+            and not self._unadjusted
+            and self._alpha not in (None, manifest.alpha)
+        ):
             self.notices.append(notice("partners_left_out", alpha=manifest.alpha))
 
     def _at(self, alpha: float) -> tuple[Tabulator, InteractionModel]:
         """The design and the model at an alpha. They hold whole columns, so only one is kept."""
         view, options = scores_at(self._scores, alpha, self._unadjusted), self._options
         crowding = options.crowding if isinstance(options, JointOptions) else True
-        design = choose_design(view, self.kinds, options, base_only=self._unadjusted, crowding=crowding)
-        return Tabulator(FitContext(view, design, options)), choose_model(view, design, self._unadjusted)
+        design = choose_design(
+            view, self.kinds, options, base_only=self._unadjusted, crowding=crowding
+        )
+        return Tabulator(FitContext(view, design, options)), choose_model(
+            view, design, self._unadjusted
+        )
 
     def batch_size(self) -> int:
         model = self._model
@@ -74,23 +92,33 @@ class InteractionTest(Analysis):
                 if self._profile:
                     estimates[trait.name] = self._profile.estimate(trait, self.context.blocks)
                 moves = self._alpha == "estimate" and not estimates[trait.name].is_weak
-                by_alpha[estimates[trait.name].alpha if moves else self._given].append(Response.of(trait))
+                by_alpha[estimates[trait.name].alpha if moves else self._given].append(
+                    Response.of(trait)
+                )
         for alpha, responses in by_alpha.items():
-            tabulator, model = (self._tabulator, self._model) if alpha == self._given else self._at(alpha)
+            tabulator, model = (
+                (self._tabulator, self._model) if alpha == self._given else self._at(alpha)
+            )
             for out in self._fit(responses, tabulator, model):
                 found = estimates[out.name]
                 out.extend("summary", alpha=np.nan if found.is_weak else found.alpha)
-                out.extend("summary", alpha_low=found.lower, alpha_high=found.upper, alpha_fitted=alpha)
+                out.extend(
+                    "summary", alpha_low=found.lower, alpha_high=found.upper, alpha_fitted=alpha
+                )
                 if self._alpha == "estimate" and found.doubt:  # else its interval says enough
                     out.notices.append(found.doubt)
                 yield out
 
-    def _fit(self, responses: list[Response], tabulator: Tabulator, model: InteractionModel) -> list[TraitTables]:
+    def _fit(
+        self, responses: list[Response], tabulator: Tabulator, model: InteractionModel
+    ) -> list[TraitTables]:
         """The tables of the other terms are those of the main window's fit."""
         context, main = tabulator.context, model.windows.index(main_window(model.windows))
         found = fit_each(responses, [WindowRegression(context, model)], self.failures)
         fits = [fit for fit in found if isinstance(fit, WindowFits)]
-        joint = [replace(f, estimate=replace(f.estimate, solution=f.windows[main].rest)) for f in fits]
+        joint = [
+            replace(f, estimate=replace(f.estimate, solution=f.windows[main].rest)) for f in fits
+        ]
         outs = tabulator.tabulate(joint + fits if context.design.pair_terms else joint)
         for i, fit in enumerate(fits):
             add_windows(outs[i], fit, model, tabulator)
@@ -119,9 +147,13 @@ class CrossInteractions:
         self._context = FitContext(scores, design, replace(options, threads=1))
         self.model = replace(choose_model(scores, design, options.unadjusted), partners=[BASE])
         self._windows = WindowRegression(self._context, self.model)
-        self._stream = held(self._windows.stream, len(self._windows.names) * scores.manifest.n_scored)
+        self._stream = held(
+            self._windows.stream, len(self._windows.names) * scores.manifest.n_scored
+        )
 
-    def table(self, first: AlignedSumstats, second: AlignedSumstats, pair: "PairFit", scale: float) -> pl.DataFrame:
+    def table(
+        self, first: AlignedSumstats, second: AlignedSumstats, pair: "PairFit", scale: float
+    ) -> pl.DataFrame:
         """A pair's rows. Its weights follow its h2 and gencov, and `scale` is that of gencov."""
         context, model, windows = self._context, self.model, self._windows
         response = self._response(first, second, pair)
@@ -135,7 +167,10 @@ class CrossInteractions:
         for first_row, x in self._stream():
             sums.add(first_row, x)
         grams = NamedGrams.of_sums(sums, windows.names)
-        misfit, beside = windows.misfit(response, grams), columns + grams.beyond(columns, model.nuisance)
+        misfit, beside = (
+            windows.misfit(response, grams),
+            columns + grams.beyond(columns, model.nuisance),
+        )
         fits = [
             fit_theta(response, blocks.jackknife, misfit, [s], grams.beyond([], [s]), grams, beside)
             for s in model.all_columns
@@ -145,7 +180,9 @@ class CrossInteractions:
         lead = {"trait1": first.name, "trait2": second.name, "n_snps": response.count}
         return out.tables["interactions"].with_columns(**{n: pl.lit(v) for n, v in lead.items()})
 
-    def _response(self, first: AlignedSumstats, second: AlignedSumstats, pair: "PairFit") -> Response:
+    def _response(
+        self, first: AlignedSumstats, second: AlignedSumstats, pair: "PairFit"
+    ) -> Response:
         """Keeps the SNPs with |z1 z2| below --chisq-max, or else as each trait's own test does."""
         assert first.signs is not None and second.signs is not None
         used = (first.signs.kinds == second.signs.kinds) & first.signs.known

@@ -126,11 +126,13 @@ class WindowRegression(Estimator):
         bins = BinSums(self._binning, response.first, task.rows.offset)
 
         def finish() -> WindowFits:
-            grams = [NamedGrams.of_sums(s, names) for s, (_, names) in zip(sums, parts, strict=True)]
+            grams = [
+                NamedGrams.of_sums(s, names) for s, (_, names) in zip(sums, parts, strict=True)
+            ]
             plain = task.solve(grams[0].of([*columns, INTERCEPT, RESPONSE]))
             windows = self._fit_windows(plain, *grams)
             means = bins.means(_main_coefficients(windows, model))
-            return WindowFits(**vars(plain) | {"bins": means}, windows=windows)
+            return WindowFits(**vars(replace(plain, bins=means)), windows=windows)
 
         return Pending([*sums, bins], finish)
 
@@ -149,13 +151,17 @@ class WindowRegression(Estimator):
         length, traits = np.sqrt(grams.of([ALL_SNP_SCORE]).sum()), (response.first, response.second)
         return float(np.sqrt(np.prod([adjustment.misfit(trait, length) for trait in traits])))
 
-    def _fit_windows(self, plain: Fit, ordinary: NamedGrams, *others: NamedGrams) -> list[WindowFit]:
+    def _fit_windows(
+        self, plain: Fit, ordinary: NamedGrams, *others: NamedGrams
+    ) -> list[WindowFit]:
         """The sums are those of `start`."""
         design, model, common = self.context.design, self._model, ordinary
         if model.adjustment:  # `common` has the weights of the likelihood
             (common,), others = others, ()
         response, fixed = plain.response, plain.response.intercept
-        fit = partial(fit_theta, response, plain.estimate.blocks.jackknife, self.misfit(response, common))
+        fit = partial(
+            fit_theta, response, plain.estimate.blocks.jackknife, self.misfit(response, common)
+        )
         nuisance = common.beyond(design.columns, model.nuisance)
         single, windows = design.columns[: len(design.fitted_snp_terms)], []
         for i, window in enumerate(model.windows):

@@ -54,7 +54,9 @@ class WindowRows:
         """The sum over a window's scores of theta times their pairs."""
         self._theta = _theta(thetas, model, context)
         self._weights = window_weights([evidence for _, evidence in fits])
-        self._exists, self._has_error = np.broadcast_arrays(self._theta.exists, self._theta.has_error)
+        self._exists, self._has_error = np.broadcast_arrays(
+            self._theta.exists, self._theta.has_error
+        )
 
     def averaged(self, values: NDArray, allowance: NDArray | None) -> Quantity:
         """A quantity with a column a window, and now one for their average too."""
@@ -78,19 +80,31 @@ class WindowRows:
         }
         labels = [*model.labels, AVERAGE] if len(model.labels) > 1 else model.labels
         rows = list(range(len(labels)))
-        out.add("interactions", {"window": labels, "test": [model.test] * len(rows)}, quantities | more, rows)
-        logs, allowance = out.tables["interactions"]["theta_log10p"].to_numpy().copy(), np.asarray(coefficient.allowance)
+        out.add(
+            "interactions",
+            {"window": labels, "test": [model.test] * len(rows)},
+            quantities | more,
+            rows,
+        )
+        logs, allowance = (
+            out.tables["interactions"]["theta_log10p"].to_numpy().copy(),
+            np.asarray(coefficient.allowance),
+        )
         if labels[-1] == AVERAGE:
             tested = np.flatnonzero(self._exists & self._has_error)
             logs[-1] = any_window_log10_p(theta.values[:, tested], allowance[tested], out.jackknife)
-        out.extend("interactions", theta_p=p_of(logs), theta_log10p=logs, theta_allowance=allowance[rows])
+        out.extend(
+            "interactions", theta_p=p_of(logs), theta_log10p=logs, theta_allowance=allowance[rows]
+        )
         out.extend("interactions", weight=np.append(self._weights[0], np.nan)[rows])
         names = [f"int:{window}" for window in model.windows]
         out.say("empty_term", names, ~self._exists, case="window")
         out.say("one_block", names, ~self._has_error, case="model")
 
 
-def add_windows(out: TraitTables, fits: WindowFits, model: InteractionModel, tabulator: Tabulator) -> None:
+def add_windows(
+    out: TraitTables, fits: WindowFits, model: InteractionModel, tabulator: Tabulator
+) -> None:
     """One trait's table of interactions, with h2 beside each window's theta."""
     context, withheld = tabulator.context, tabulator.withheld(fits.trait)
     rows = WindowRows([(fit.theta, fit.evidence) for fit in fits.windows], model, context)
@@ -123,7 +137,11 @@ def add_windows(out: TraitTables, fits: WindowFits, model: InteractionModel, tab
 
 @np.errstate(divide="ignore", invalid="ignore")
 def add_comparison(
-    out: TraitTables, apart: TraitTables, fits: WindowFits, model: InteractionModel, context: FitContext
+    out: TraitTables,
+    apart: TraitTables,
+    fits: WindowFits,
+    model: InteractionModel,
+    context: FitContext,
 ) -> None:
     """Each kind of term without the other, and with it. `apart` has the fit without theta."""
     thetas = [fit.without_pairs for fit in fits.windows if fit.without_pairs]
@@ -144,7 +162,9 @@ def add_comparison(
 
 
 @np.errstate(divide="ignore", invalid="ignore")
-def _add_partners(out: TraitTables, fits: WindowFits, model: InteractionModel, context: FitContext) -> None:
+def _add_partners(
+    out: TraitTables, fits: WindowFits, model: InteractionModel, context: FitContext
+) -> None:
     thetas = [fit.theta.solution for fit in fits.windows]
     allowance = np.concatenate([np.linalg.norm(fit.theta.misfit, axis=0) for fit in fits.windows])
     theta = np.column_stack([solution.coefficients for solution in thetas])
@@ -183,4 +203,6 @@ def _theta(thetas: Sequence[Theta], model: InteractionModel, context: FitContext
 
 
 def _pairs(columns: Sequence[str], context: FitContext) -> NDArray[np.float64]:
-    return np.array([context.scores.interaction_total(name)[context.design.counted] for name in columns])
+    return np.array(
+        [context.scores.interaction_total(name)[context.design.counted] for name in columns]
+    )

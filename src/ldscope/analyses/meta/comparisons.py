@@ -9,18 +9,15 @@ import numpy as np
 import polars as pl
 
 from ldscope.analyses.meta.classes import distance_name, pair_classes
-from ldscope.analyses.meta.pooling import Floats, Pooled, informative, marks, pool
-from ldscope.analyses.meta.traits import Trait, estimates, lacking_xi
+from ldscope.analyses.meta.pooling import Pooled, informative, marks, p_columns, pool
+from ldscope.analyses.meta.traits import TraitResult, estimates, lacking_xi
+from ldscope.arrays import Floats
 from ldscope.model.terms import LDSPEC_MAF, PairTerm
-from ldscope.regression.tails import two_sided_p
+from ldscope.regression.tails import log10_p
+from ldscope.results.schema import TABLES
 
 ON_ENRICHMENT, ON_SCV = "xi_excess_on_enrichment", "h2_on_scv"
 _FEWEST_FEATURES = 3
-_SLOPES: dict[str, Any] = {
-    **dict.fromkeys(("line", "distance", "maf_class"), pl.String),
-    **dict.fromkeys(("ld_sign", "n_points"), pl.Int64),
-    **dict.fromkeys(("intercept", "slope", "slope_se", "slope_p"), pl.Float64),
-}
 
 
 def compared_terms(terms: Sequence[PairTerm]) -> Iterator[tuple[str, PairTerm, PairTerm]]:
@@ -41,7 +38,7 @@ def compared_terms(terms: Sequence[PairTerm]) -> Iterator[tuple[str, PairTerm, P
             yield "distance", nearer, farther
 
 
-def differences(traits: Sequence[Trait], terms: Sequence[PairTerm]) -> pl.DataFrame:
+def differences(traits: Sequence[TraitResult], terms: Sequence[PairTerm]) -> pl.DataFrame:
     """Jackknife term1 - term2 within each trait, where the two are dependent, and pool that."""
     tables = []
     for quantity in ("xi", "xi_excess"):
@@ -60,7 +57,7 @@ def differences(traits: Sequence[Trait], terms: Sequence[PairTerm]) -> pl.DataFr
         x[:, lacking_xi(traits, sides[0]) | lacking_xi(traits, sides[1])] = np.nan
         pooled = pool(x, se)
         columns = {"difference": pooled.estimate, "difference_se": pooled.se}
-        numbers = pl.DataFrame(columns | {"difference_p": pooled.p}, nan_to_null=True)
+        numbers = pl.DataFrame(columns | p_columns("difference", pooled.log10_p), nan_to_null=True)
         tables.append(table.hstack(numbers).with_columns(n_traits=pooled.n_traits))
     family = ("comparison", "quantity")
     return (
@@ -84,7 +81,7 @@ def enrichment_terms(terms: Sequence[PairTerm], snp_terms: Sequence[str]) -> dic
 
 
 def slopes(
-    traits: Sequence[Trait], terms: Sequence[PairTerm], partners: dict[str, str]
+    traits: Sequence[TraitResult], terms: Sequence[PairTerm], partners: dict[str, str]
 ) -> pl.DataFrame:
     """`partners` are the `enrichment_terms`."""
     strata = defaultdict(list)
@@ -98,12 +95,12 @@ def slopes(
     ]
     if fit := _on_scv(traits):
         rows.append({"line": ON_SCV} | fit)
-    table = pl.DataFrame(rows, _SLOPES).fill_nan(None)
+    table = pl.DataFrame(rows, TABLES["meta"]["slopes"].dtypes).fill_nan(None)
     return table.with_columns(marks("slope_p", family=("line", "distance")))
 
 
 def _on_enrichment(
-    traits: Sequence[Trait], pair_terms: list[str], snp_terms: list[str]
+    traits: Sequence[TraitResult], pair_terms: list[str], snp_terms: list[str]
 ) -> dict[str, Any]:
     """The least-squares line of pooled xi* on pooled enrichment, over features.
 
@@ -122,8 +119,16 @@ def _on_enrichment(
         moved = (_moved(p, t, trait.replicates(*a)) for p, a in zip(pooled, axes, strict=True))
         variance += trait.jackknife.se(_slope(*(points[:, seen] for points in moved))) ** 2
     slope, se = float(_slope(x, y)), float(np.sqrt(variance))
-    line = {"n_points": len(x), "intercept": y.mean() - slope * x.mean(), "slope": slope}
-    return line | {"slope_se": se, "slope_p": two_sided_p(slope / se) if se else None}
+    return _line(len(x), y.mean() - slope * x.mean(), slope, se)
+
+
+def _line(
+    points: int, intercept: float, slope: float, se: float, null: int = 0, df: int | None = None
+) -> dict[str, float]:
+    """A row of `slopes`, with the test that the slope is `null`."""
+    test = p_columns("slope", log10_p((slope - null) / se if se else np.nan, df))
+    line = {"n_points": points, "intercept": intercept, "slope": slope, "slope_se": se}
+    return line | {name: float(value) for name, value in test.items()}
 
 
 def _moved(pooled: Pooled, trait: int, replicates: Floats) -> Floats:
@@ -136,7 +141,7 @@ def _slope(x: Floats, y: Floats) -> Floats:
     return (centred * y).sum(axis=-1) / (centred**2).sum(axis=-1)
 
 
-def _on_scv(traits: Sequence[Trait]) -> dict[str, Any]:
+def _on_scv(traits: Sequence[TraitResult]) -> dict[str, Any]:
     """The least-squares line of h2 on SCV through the origin, over traits. P tests slope = 1."""
     h2, scv = (estimates(traits, "summary", name, ["total"]) for name in ("h2", "scv"))
     seen = informative(*h2) & informative(*scv)
@@ -145,5 +150,4 @@ def _on_scv(traits: Sequence[Trait]) -> dict[str, Any]:
         return {}
     slope = x @ y / (x @ x)
     se = np.sqrt(((y - slope * x) ** 2).sum() / (len(x) - 1) / (x @ x))
-    p = two_sided_p((slope - 1) / se, len(x) - 1) if se else None
-    return {"n_points": len(x), "intercept": 0.0, "slope": slope, "slope_se": se, "slope_p": p}
+    return _line(len(x), 0.0, float(slope), float(se), null=1, df=len(x) - 1)

@@ -87,7 +87,9 @@ class GeneticCorrelation(Heritability):
         fitted = {out.name: out for out in super().fit([t for t in traits if self._add(t)])}
         for name in {trait.name for trait in traits} - fitted.keys():
             self._held.pop(name, None)
-        due = [n for n in self._intercepts if set(n) <= self._held.keys() and set(n) & fitted.keys()]
+        due = [
+            n for n in self._intercepts if set(n) <= self._held.keys() and set(n) & fitted.keys()
+        ]
         in_threads(self._fit_pair, due, self.context.threads, len(due), "Correlating", "pairs")
         if self._against is not None:  # then only a few traits are held, however many there are
             self._held = {n: trait for n, trait in self._held.items() if n == self._against}
@@ -107,7 +109,9 @@ class GeneticCorrelation(Heritability):
             self._fitter.add(compact)
             self._held[trait.name] = compact
             sample, population = trait.input.sample_prevalence, trait.input.population_prevalence
-            self._scales[trait.name] = liability_factor(sample, population) if sample and population else 1
+            self._scales[trait.name] = (
+                liability_factor(sample, population) if sample and population else 1
+            )
         return trait.name in self._held
 
     def _fit_pair(self, names: Names) -> None:
@@ -145,14 +149,17 @@ class GeneticCorrelation(Heritability):
             for names, pair in pairs.items()
         ]
         return CorrelationResult(
-            result.tables | {name: schema.conform("rg", name, table) for name, table in made.items()},
+            result.tables
+            | {name: schema.conform("rg", name, table) for name, table in made.items()},
             tables.delete_values(pairs),
             record,
             trait_delete_values=result.delete_values,
             pairs=pairs,
         )
 
-    def _genomic_sem(self, pairs: tables.Pairs, names: list[str], said: list[Notice]) -> dict[str, pl.DataFrame]:
+    def _genomic_sem(
+        self, pairs: tables.Pairs, names: list[str], said: list[Notice]
+    ) -> dict[str, pl.DataFrame]:
         if self._sem_edges is None:
             said.append(notice("no_sem_matrices"))
             return {}
@@ -167,10 +174,12 @@ class GeneticCorrelation(Heritability):
 def _trait_named(given: str | os.PathLike | None, inputs: Sequence[TraitInput]) -> str | None:
     """The name of the trait that has this name, or else this file."""
     names = [trait.name for trait in inputs]
-    if given is None or (given := os.fspath(given)) in names:
-        return given
+    if given is None or os.fspath(given) in names:
+        return None if given is None else os.fspath(given)
     for trait in inputs:
-        if not isinstance(trait.source, pl.DataFrame) and os.path.normpath(trait.source) == os.path.normpath(given):
+        if not isinstance(trait.source, pl.DataFrame) and os.path.normpath(
+            trait.source
+        ) == os.path.normpath(given):
             return trait.name
     raise InputError(f"--against names {given}, but the traits are {some(names)}.")
 
@@ -185,7 +194,9 @@ def _cross_intercepts(
     names = [trait.name for trait in inputs]
     if len(names) < 2:
         raise InputError("A genetic correlation needs at least two traits. Give more files.")
-    given = per_trait(0 if options.no_intercept else options.intercept_gencov, names, "--intercept-gencov")
+    given = per_trait(
+        0 if options.no_intercept else options.intercept_gencov, names, "--intercept-gencov"
+    )
     pairs = [(against, n) for n in names if n != against] if against else combinations(names, 2)
     intercepts = {}
     for pair in pairs:

@@ -75,7 +75,11 @@ class PairFit:
     def _out_of_range(self) -> list[Notice]:
         if self.rg is None or (size := abs(self.rg)) <= 1:
             return []
-        case = "small_h2" if all(f.free_intercept for f in (self.h2_1, self.h2_2, self.gencov)) else "fixed"
+        case = (
+            "small_h2"
+            if all(f.free_intercept for f in (self.h2_1, self.h2_2, self.gencov))
+            else "fixed"
+        )
         if self.rg_se is not None and size - 1 < 2 * self.rg_se and size <= LARGEST_RG:
             case = "noise"
         return [notice("rg_out_of_range", case=case, rg=self.rg)]
@@ -97,7 +101,9 @@ class PairFitter:
         h2 = self.regression.fit(Response.of(trait, used), blocks, self.two_step)
         self.alone[trait.name] = int(np.count_nonzero(used)), h2
 
-    def pair(self, first: AlignedSumstats, second: AlignedSumstats, intercept: float | None) -> PairFit:
+    def pair(
+        self, first: AlignedSumstats, second: AlignedSumstats, intercept: float | None
+    ) -> PairFit:
         """`intercept` fixes the cross-trait intercept."""
         assert first.signs is not None and second.signs is not None
         first.signs.check_against(second.signs)
@@ -109,12 +115,16 @@ class PairFitter:
         listed, shared, signed, n_valid, count = (int(np.count_nonzero(mask)) for mask in masks)
         counts = {"n_listed": listed, "n_shared": shared, "n_mismatched": signed - n_valid}
         fits = self._h2(first, used, count, blocks), self._h2(second, used, count, blocks)
-        gencov = self.regression.fit(Response(first, second, used, intercept, fits), blocks, self.two_step)
+        gencov = self.regression.fit(
+            Response(first, second, used, intercept, fits), blocks, self.two_step
+        )
         inflation = first.lambda_gc(used), second.lambda_gc(used)
         counts |= {"n_valid": n_valid, "n_snps": count}
         return PairFit(first.name, second.name, counts, *fits, gencov, inflation)
 
-    def _select(self, first: AlignedSumstats, second: AlignedSumstats, used: Mask) -> tuple[Mask, Blocks]:
+    def _select(
+        self, first: AlignedSumstats, second: AlignedSumstats, used: Mask
+    ) -> tuple[Mask, Blocks]:
         """The SNPs and the blocks that a pair's three regressions share."""
         if (limit := self.context.options.chisq_max) is not None:
             used = used & (np.abs(first.z * second.z) < limit)
@@ -123,7 +133,9 @@ class PairFitter:
         first_step = self.regression.modest(response, self.two_step) if self.two_step else used
         return used, self.context.blocks.of(first_step)
 
-    def _h2(self, trait: AlignedSumstats, used: Mask, count: int, blocks: Blocks) -> ReweightedEstimate:
+    def _h2(
+        self, trait: AlignedSumstats, used: Mask, count: int, blocks: Blocks
+    ) -> ReweightedEstimate:
         own_count, own = self.alone[trait.name]
         if own_count == count and self.context.options.chisq_max is None and not self.two_step:
             return own  # the pair shares all of this trait's SNPs

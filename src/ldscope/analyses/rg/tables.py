@@ -81,7 +81,9 @@ def rg_matrix(pairs: Pairs, traits: Sequence[str]) -> pl.DataFrame:
     return _matrix(values, traits)
 
 
-def genomic_sem(pairs: Pairs, traits: Mapping[str, ReweightedEstimate], scales: Scales, m: float) -> dict[str, pl.DataFrame]:
+def genomic_sem(
+    pairs: Pairs, traits: Mapping[str, ReweightedEstimate], scales: Scales, m: float
+) -> dict[str, pl.DataFrame]:
     """S, V, I, N and m. V and N follow the lower triangle of S, column by column.
 
     S has each of the `traits`' own h2 on its diagonal, and V comes from the further blocks.

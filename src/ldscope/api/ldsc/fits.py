@@ -1,33 +1,31 @@
 """`h2`, `rg` and `celltypes` with ldsc's defaults: files as they come, and no filter of SNPs."""
 
-import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
 import ldscope
-from ldscope.api.fitting import FitArguments
-from ldscope.api.ldsc.estimates import Estimate
-from ldscope.api.ldsc.sources import Reference
-from ldscope.engine.ldsc import TWO_STEP_CUTOFF
-from ldscope.engine.scores import ScoreSet
+from ldscope.analyses.ldsc_output import LoggedEstimate as LoggedEstimate
+from ldscope.analyses.ldsc_output import liability_scales as liability_scales
+from ldscope.api.ldsc.sources import RegressionScores
 from ldscope.errors import InputError, some
 from ldscope.formats.ldcts import read_ldcts
 from ldscope.formats.pipes import keeping_copies
 from ldscope.formats.text import open_table
-from ldscope.sumstats.trait import Filters, read_trait, trait_names
+from ldscope.regression.tails import p_of, two_sided_p, upper_log10_p
+from ldscope.sumstats.names import trait_names
+from ldscope.thresholds import TWO_STEP_CUTOFF
 
 if TYPE_CHECKING:
     from ldscope.analyses.rg.pair import PairFit
-    from ldscope.analyses.rg.regress import Fit
+    from ldscope.engine.estimators.least_squares import ReweightedEstimate
 
 _UNSIGNED, _ALLELES = ("SNP", "Z", "N"), ("A1", "A2")
-_UNFILTERED = Filters(info_min=0, maf_min=0)
 
 
 @dataclass(frozen=True)
@@ -42,9 +40,9 @@ class Counts:
 
 
 @dataclass(frozen=True)
-class Heritability:
+class LoggedH2:
     counts: Counts
-    estimate: Estimate
+    estimate: LoggedEstimate
     two_step: float | None
 
 
@@ -55,9 +53,9 @@ class Correlation:
     n_rows: int  # of the second file
     n_listed: int
     n_valid: int
-    h2_1: Estimate
-    h2_2: Estimate
-    gencov: Estimate
+    h2_1: LoggedEstimate
+    h2_2: LoggedEstimate
+    gencov: LoggedEstimate
     rg: float | None
     se: float | None
     z: float | None
@@ -79,8 +77,9 @@ def _counts(record: dict[str, Any]) -> Counts:
     return Counts(read, scored, weighted, fitted, limit and float(limit))
 
 
-def _arguments(reference: Reference, blocks: int) -> FitArguments:
-    return {"scores": reference.store, "blocks": blocks, "mhc": "keep", "info_min": 0, "maf_min": 0}
+def _arguments(reference: RegressionScores, blocks: int) -> dict[str, Any]:
+    unfiltered = {"mhc": "keep", "info_min": 0, "maf_min": 0}
+    return unfiltered | {"scores": reference.store, "blocks": blocks, "own_blocks": True}
 
 
 def _unmunged(path: str, needed: Sequence[str]) -> str | None:
@@ -112,12 +111,12 @@ def _munged(paths: Sequence[str], needed: Sequence[str] = _UNSIGNED) -> Iterator
 
 def heritability(
     path: str,
-    reference: Reference,
+    reference: RegressionScores,
     blocks: int,
     intercept: float | None,
     two_step: float | None,
     chisq_max: float | None,
-) -> Heritability:
+) -> LoggedH2:
     if two_step is None and intercept is None and len(reference.names) == 1:
         two_step = TWO_STEP_CUTOFF  # however strong the signal
     with _munged([path]):
@@ -133,23 +132,23 @@ def heritability(
     if not names:
         raise InputError("Every score is 0 at the trait's SNPs. Check the score files.")
     summary = result.summary.row(0, named=True)
-    estimate = Estimate(
+    estimate = LoggedEstimate(
         names,
         reference.m[[reference.names.index(name) for name in names]],
         taus["value"].to_numpy().reshape(len(names), -1).T,
         summary["intercept"],
-        None if intercept is not None else summary["intercept_se"] or math.nan,
+        None if intercept is not None else summary["intercept_se"] or np.nan,
         summary["mean_chi2"],
         summary["lambda_gc"],
     )
     (record,) = result.record["traits"].values()
-    return Heritability(_counts(record), estimate, record["options"]["two_step"] or None)
+    return LoggedH2(_counts(record), estimate, record["options"]["two_step"] or None)
 
 
 @keeping_copies()
 def correlations(
     paths: Sequence[str],
-    reference: Reference,
+    reference: RegressionScores,
     *,
     blocks: int,
     intercept_h2: Sequence[float | None],
@@ -161,14 +160,14 @@ def correlations(
     """The first trait with each of the others. Signs follow the alleles, if all files have them."""
     first, *others = trait_names(paths)
     check_alleles = not (alleles_optional and any(_absent(path, ["A1"]) for path in paths))
-    needed = _UNSIGNED + _ALLELES * check_alleles
+    needed = _UNSIGNED + _ALLELES if check_alleles else _UNSIGNED
     with _munged(paths, needed):
         result = ldscope.rg(
             paths,
             against=first,
-            intercept_h2=intercept_h2,
+            intercept=intercept_h2,
             intercept_gencov=intercept_gencov,
-            two_step=two_step,
+            two_step=two_step or 0,
             chisq_max=chisq_max,
             check_alleles=check_alleles,
             **_arguments(reference, blocks),
@@ -185,25 +184,21 @@ def correlations(
         if name in result.failures
     }
     failures = [f"{name}: {causes.get(name) or why}" for name, why in result.failures.items()]
-    counts = _counts(result.record["traits"][first])
-    scored = counts.weighted
-    if reference.store.manifest.n_scored < reference.n_scored:
-        ids = read_trait(paths[0], filters=_UNFILTERED).table["SNP"]
-        scored += ScoreSet(reference.store).count_unshared(ids)
-    return Correlations(replace(counts, scored=scored), pairs, failures)
+    return Correlations(_counts(result.record["traits"][first]), pairs, failures)
 
 
-def _correlation(pair: "PairFit", n_rows: int, reference: Reference) -> Correlation:
-    def estimate(fit: "Fit", lambda_gc: float | None = None) -> Estimate:
+def _correlation(pair: "PairFit", n_rows: int, reference: RegressionScores) -> Correlation:
+    def estimate(fit: "ReweightedEstimate", lambda_gc: float | None = None) -> LoggedEstimate:
         own = fit.taus, fit.intercept, fit.intercept_se, fit.mean_product
-        return Estimate(reference.names, reference.m, *own, lambda_gc)
+        return LoggedEstimate(reference.names, reference.m, *own, lambda_gc)
 
     return Correlation(
-        *(n_rows, pair.n_listed, pair.n_valid),
-        estimate(pair.h2_1, pair.h2_1.lambda_gc),
-        estimate(pair.h2_2, pair.h2_2.lambda_gc),
+        *(n_rows, pair.counts["n_listed"], pair.counts["n_valid"]),
+        estimate(pair.h2_1, pair.lambda_gc[0]),
+        estimate(pair.h2_2, pair.lambda_gc[1]),
         estimate(pair.gencov),
-        *(pair.rg, pair.rg_se, pair.rg_z, pair.rg_p),
+        *(pair.rg, pair.rg_se, pair.rg_z),
+        None if pair.rg_z is None else two_sided_p(pair.rg_z),
     )
 
 
@@ -214,7 +209,7 @@ def cell_type_prefixes(ldcts: str) -> list[str]:
 
 def cell_types(
     path: str,
-    reference: Reference,
+    reference: RegressionScores,
     ldcts: str,
     *,
     common: bool,
@@ -241,8 +236,9 @@ def cell_types(
     schema = {"Name": pl.String} | dict.fromkeys(("Coefficient", "Coefficient_std_error"), float)
     table = pl.DataFrame(rows, schema, orient="row")
     z = (table["Coefficient"] / table["Coefficient_std_error"]).to_numpy()
-    p = np.array([math.erfc(value / math.sqrt(2)) / 2 for value in z])
-    table = table.with_columns(Coefficient_P_value=p)[np.argsort(-z, kind="stable")]
+    table = table.with_columns(Coefficient_P_value=p_of(upper_log10_p(z)))[
+        np.argsort(-z, kind="stable")
+    ]
     failures = [f"{name}: {why}" for name, why in result.failures.items()]
     (record,) = result.record["traits"].values()
     return _counts(record), table, failures

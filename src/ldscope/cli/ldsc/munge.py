@@ -6,7 +6,7 @@ from math import inf
 from typing import TYPE_CHECKING
 
 from ldscope.cli.ldsc.log import Log, exclusive, logged, numbers
-from ldscope.cli.program import run_ldsc_script
+from ldscope.cli.main import run_ldsc_script
 from ldscope.errors import InputError
 
 if TYPE_CHECKING:
@@ -71,9 +71,9 @@ def _run() -> None:
     parser = _parser()
     args = parser.parse_args()
     with logged(parser, args, "Conversion") as log:
+        from ldscope.api.arguments import refuse_inputs
         from ldscope.api.ldsc.files import write_files
         from ldscope.api.ldsc.munge import Limits, munge_as_ldsc
-        from ldscope.api.outputs import refuse_inputs
 
         exclusive(args, "no_alleles", "merge_alleles")
         exclusive(args, "daner", "daner_n")

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ldscope.api.ldsc.estimates import Estimate
+from ldscope.api.ldsc.fits import LoggedEstimate
 from ldscope.cli.ldsc.layout import Cell, aligned, short
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ def heading(title: str) -> str:
     return f"\n{title}\n{'-' * len(title)}"
 
 
-def heritability(fit: Estimate, liability: float | None, overlapping: bool = False) -> str:
+def heritability(fit: LoggedEstimate, liability: float | None, overlapping: bool = False) -> str:
     """`liability` is the factor to that scale, if prevalences were given."""
     lines = _totals(fit, "h2", liability, overlapping)
     if len(fit.names) > 1 and not overlapping:
@@ -29,7 +29,7 @@ def heritability(fit: Estimate, liability: float | None, overlapping: bool = Fal
     return "\n".join([*lines, _intercept(fit), *_ratio(fit)])
 
 
-def covariance(fit: Estimate, liability: float | None) -> str:
+def covariance(fit: LoggedEstimate, liability: float | None) -> str:
     lines = _totals(fit, "gencov", liability, overlapping=False)
     return "\n".join([*lines, f"Mean z1*z2: {short(fit.mean)}", _intercept(fit)])
 
@@ -62,7 +62,9 @@ def correlation_table(
 
 
 @np.errstate(all="ignore")
-def _totals(fit: Estimate, what: str, liability: float | None, overlapping: bool) -> list[str]:
+def _totals(
+    fit: LoggedEstimate, what: str, liability: float | None, overlapping: bool
+) -> list[str]:
     label = f"{'Observed' if liability is None else 'Liability'} scale {what}"
     parts = fit.taus * fit.m * (liability or 1)
     totals = parts.sum(axis=1)
@@ -81,13 +83,13 @@ def _totals(fit: Estimate, what: str, liability: float | None, overlapping: bool
     return lines
 
 
-def _intercept(fit: Estimate) -> str:
+def _intercept(fit: LoggedEstimate) -> str:
     if fit.intercept_se is None:
         return f"Intercept: constrained to {round(fit.intercept, 4):g}"
     return f"Intercept: {short(fit.intercept)} ({short(fit.intercept_se)})"
 
 
-def _ratio(fit: Estimate) -> list[str]:
+def _ratio(fit: LoggedEstimate) -> list[str]:
     if fit.intercept_se is None:
         return []
     if fit.mean <= 1:

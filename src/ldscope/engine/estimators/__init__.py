@@ -31,7 +31,9 @@ ESTIMATORS = {  # each is imported when it is used, as some load Numba
 }
 INTERCEPT = "the intercept"
 
-Shards = Iterable[tuple[int, NDArray]]  # each one's first row, and its regressors as (columns, rows)
+Shards = Iterable[
+    tuple[int, NDArray]
+]  # each one's first row, and its regressors as (columns, rows)
 
 
 @dataclass(frozen=True)

@@ -85,7 +85,9 @@ class LeastSquares(Estimator):
         sums = BinSums(self.binning, trait)
         sums.add(0, regression.ld[None])
         name = "ldsc two-step" if cutoff else "ldsc reweighted"
-        return Fit(response, found, name, notices, sums.means(found.solution.coefficients[0]), cutoff)
+        return Fit(
+            response, found, name, notices, sums.means(found.solution.coefficients[0]), cutoff
+        )
 
 
 @dataclass(frozen=True)
@@ -132,7 +134,9 @@ class WeightedFit:
         notices = near_singular(grams.sum(axis=0)[free, free], [*columns, INTERCEPT])
         by_rules = "ldspec" if context.by_ldspec else "ldsc one-step"
         found = Estimate(solution, self.blocks, context.sizes, response.intercept is None)
-        return Fit(response, found, "chi2" if context.design.is_pair_analysis else by_rules, notices)
+        return Fit(
+            response, found, "chi2" if context.design.is_pair_analysis else by_rules, notices
+        )
 
 
 def ldsc_rows(
@@ -205,7 +209,9 @@ class Reweighted:
                 solutions = self._iterate(response, start, blocks)
         sizes, is_free = self._context.sizes, response.intercept is None
         further = solutions[-1].coefficients[:, :-1] @ sizes
-        return ReweightedEstimate(solutions[0], blocks, sizes, is_free, *means[::2].tolist(), further)
+        return ReweightedEstimate(
+            solutions[0], blocks, sizes, is_free, float(means[0]), float(means[2]), further
+        )
 
     def modest(self, response: Response, cutoff: float) -> Mask:
         """The SNPs of the first step."""
@@ -230,11 +236,15 @@ class Reweighted:
         firsts = self._iterate(replace(response, used=modest), start, blocks, mean_n)
         intercept = float(firsts[0].coefficients[0, -1])
         gram = self._grams(response, start, blocks.edges[[0, -1]])
-        seconds = self._iterate(replace(response, intercept=intercept), start, blocks, at_start=gram)
+        seconds = self._iterate(
+            replace(response, intercept=intercept), start, blocks, at_start=gram
+        )
         solutions = []
         for first, second in zip(firsts, seconds, strict=True):
             intercepts = first.coefficients[:, 1]
-            taus = second.coefficients[:, 0] - gram[0, 0, 1] / gram[0, 0, 0] * (intercepts - intercept)
+            taus = second.coefficients[:, 0] - gram[0, 0, 1] / gram[0, 0, 0] * (
+                intercepts - intercept
+            )
             solutions.append(replace(first, coefficients=np.column_stack([taus, intercepts])))
         return solutions
 
@@ -249,7 +259,11 @@ class Reweighted:
         """The third fit: over `blocks`, and then over the further ones if those differ."""
         sizes, fixed = self._context.sizes, response.intercept
         for _ in range(_REWEIGHTINGS):
-            grams = self._grams(response, model, blocks.edges[[0, -1]]) if at_start is None else at_start
+            grams = (
+                self._grams(response, model, blocks.edges[[0, -1]])
+                if at_start is None
+                else at_start
+            )
             *taus, intercept = estimate(grams, fixed)
             total = taus[0] * self._m if len(taus) == 1 else float(np.dot(taus, sizes))
             model = Expected.of(response, self._m, total, intercept)._replace(mean_n=mean_n)

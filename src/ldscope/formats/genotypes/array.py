@@ -8,11 +8,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ldscope.errors import InputError, some
-from ldscope.formats.chromosomes import chromosome_names
-from ldscope.formats.column_names import BP_NAMES, CHR_NAMES, SNP_NAMES
 from ldscope.formats.frames import Frame, as_text, find_name, id_table, to_polars
 from ldscope.formats.genotypes import named
 from ldscope.formats.samples import FAMILY_NAMES, PERSON_NAMES
+from ldscope.formats.spellings import BP_NAMES, CHR_NAMES, SNP_NAMES, chromosome_names
 
 _NAMES = {
     "CHR": CHR_NAMES,
@@ -24,7 +23,7 @@ _ALLELE_PAIRS = (("A1", "A2"), ("ALT", "REF"), ("ALLELE_1", "ALLELE_2"))  # as i
 
 
 class Genotypes:
-    """A people x SNPs array with its SNP table, to give to `score` or `simulate` as the panel.
+    """An individuals x SNPs array with its SNP table, as the panel of `score` or `simulate`.
 
     Args:
         calls: Copies of the counted allele: 0, 1 or 2, or dosages between. NaN and masked cells are
@@ -35,7 +34,7 @@ class Genotypes:
         samples: IDs for `keep` and `covariates`, or a table with IID and perhaps FID. By default,
             the row numbers from 0.
         missing: The code for a missing call, such as -1 or -9.
-        snp_axis: 0 for an array of SNPs x people. A square array must say 0 or 1.
+        snp_axis: 0 for an array of SNPs x individuals. A square array must say 0 or 1.
     """
 
     def __init__(
@@ -57,7 +56,7 @@ class Genotypes:
 
     @property
     def shape(self) -> tuple[int, int]:
-        """People and SNPs."""
+        """Individuals and SNPs."""
         return len(self.samples), len(self.snps)
 
     def __repr__(self) -> str:

@@ -6,15 +6,14 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from ldscope.arrays import Floats, Mask
 from ldscope.errors import InputError, some
 from ldscope.formats.covariates import Covariates, read_covariates
+from ldscope.thresholds import COLLINEAR_COVARIATE, CONSTANT_COVARIATE
 
 log = logging.getLogger(__name__)
 
-_COLLINEAR = 1e-5  # of a column's SD: what is left of a sum of columns that have six digits
-_CONSTANT = 1e-12  # of a column's size
 _FEWEST_SPARE = 3  # individuals beyond the covariates
 
 
@@ -22,8 +21,8 @@ _FEWEST_SPARE = 3  # individuals beyond the covariates
 class CovariateBasis:
     """The covariates as uncorrelated columns, and the individuals who have them all."""
 
-    used: NDArray[np.bool_]  # of the panel's individuals
-    basis: NDArray[np.float64]  # (individuals in use, k): mean 0, variance 1 and uncorrelated
+    used: Mask  # of the panel's individuals
+    basis: Floats  # (individuals in use, k): mean 0, variance 1 and uncorrelated
 
 
 class CovariateFile:
@@ -33,7 +32,7 @@ class CovariateFile:
         self._path = path
         self._latest: tuple[pl.DataFrame, CovariateBasis] | None = None
 
-    def for_people(self, samples: pl.DataFrame, wanted: NDArray[np.bool_]) -> CovariateBasis:
+    def for_people(self, samples: pl.DataFrame, wanted: Mask) -> CovariateBasis:
         people = samples.select("FID", "IID", wanted=wanted)
         if self._latest is None or not self._latest[0].equals(people):
             covariates = read_covariates(self._path, samples, wanted)
@@ -41,13 +40,13 @@ class CovariateFile:
         return self._latest[1]
 
 
-def uncorrelated(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], list[int]]:
+def uncorrelated(values: Floats) -> tuple[Floats, list[int]]:
     """Gram-Schmidt after the constant: the new columns, and the old ones that they stand for."""
     n_people, kept = len(values), list[int]()
     rows = np.empty((values.shape[1], n_people))
     for index, column in enumerate(values.T):
         left, earlier = column - column.mean(), rows[: len(kept)]
-        least = max(_COLLINEAR * left.std(), _CONSTANT * np.abs(column).max())
+        least = max(COLLINEAR_COVARIATE * left.std(), CONSTANT_COVARIATE * np.abs(column).max())
         for _ in range(2):  # the second pass removes the first's rounding
             left -= left.mean() + earlier @ left / n_people @ earlier
         if (sd := left.std()) > least:
@@ -56,7 +55,7 @@ def uncorrelated(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], list
     return rows[: len(kept)].T.copy(), kept
 
 
-def _basis(covariates: Covariates) -> NDArray[np.float64]:
+def _basis(covariates: Covariates) -> Floats:
     (basis, kept), names, path = uncorrelated(covariates.values), covariates.names, covariates.path
     if len(basis) < len(kept) + _FEWEST_SPARE:
         raise InputError(

@@ -15,6 +15,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ldscope.arrays import Floats, Mask
+
 PAPER_SIZE = 10_000
 LENGTH_BP = 100_000
 RATE = 1e-8  # of mutation and of recombination, per base and generation
@@ -62,7 +64,7 @@ class EvolvedRegion:
     """A population's polymorphic SNPs, in order of position."""
 
     bp: NDArray[np.int64]  # from 1
-    effects: NDArray[np.float64]  # per derived allele
+    effects: Floats  # per derived allele
     haplotypes: NDArray[np.uint8]  # (SNPs, 2 x samples), 1 if derived; a sample's two are adjacent
 
     @property
@@ -70,15 +72,15 @@ class EvolvedRegion:
         return self.haplotypes[:, ::2] + self.haplotypes[:, 1::2]
 
     @property
-    def frequency(self) -> NDArray[np.float64]:
+    def frequency(self) -> Floats:
         return self.haplotypes.mean(axis=1)
 
     @property
-    def maf(self) -> NDArray[np.float64]:
+    def maf(self) -> Floats:
         copies, total = self.haplotypes.sum(axis=1), self.haplotypes.shape[1]
         return np.minimum(copies, total - copies) / total
 
-    def where(self, kept: NDArray[np.bool_]) -> "EvolvedRegion":
+    def where(self, kept: Mask) -> "EvolvedRegion":
         return EvolvedRegion(self.bp[kept], self.effects[kept], self.haplotypes[kept])
 
 
@@ -93,7 +95,7 @@ def evolved_population(scenario: Scenario, seed: np.random.SeedSequence) -> Any:
     per_haplotype = scenario.rate * LENGTH_BP
     optimum = fp.Optimum(optimum=0.0, VS=scenario.width**2, when=0)
     parameters = fp.ModelParams(
-        nregions=[fp.EvolvedRegion(0, LENGTH_BP, 1)],
+        nregions=[fp.Region(0, LENGTH_BP, 1)],
         sregions=[fp.ConstantS(0, LENGTH_BP, 1, sign * scenario.effect, h=1) for sign in (-1, 1)],
         recregions=[fp.PoissonInterval(0, LENGTH_BP, per_haplotype, discrete=True)],
         rates=(per_haplotype / 3, 2 * per_haplotype / 3, None),

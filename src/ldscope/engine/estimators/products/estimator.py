@@ -48,7 +48,9 @@ class Products(Estimator):
         if reason := validity.why_not_trait(response.first, context):
             return reason
         try:
-            task = WeightedFit.of(without_large_loci(response.first, context.scores), context, np.inf)
+            task = WeightedFit.of(
+                without_large_loci(response.first, context.scores), context, np.inf
+            )
         except InputError:
             return validity.no_products("large_loci")
         trait = task.response.first

@@ -33,7 +33,7 @@ from ldscope.engine.estimators.products.kernels import (
 )
 from ldscope.engine.scores import ScoreSet
 from ldscope.engine.traits import AlignedSumstats
-from ldscope.model.products import snp_weights
+from ldscope.model.pairset import snp_weights
 from ldscope.store.products import ShardProducts, read_products
 
 _CELLS_AT_ONCE = 1 << 19  # SNPs x pair terms, to stay in cache
@@ -80,9 +80,13 @@ class ProductPass:
         self._shards = (shard for shard in scores.manifest.shards if shard.n_scored)
         self._traits: list[_Included] = []
         self._edges = np.empty(0, np.int64)
-        self.stored_pairs = np.zeros(len(self._terms))  # as `ProductMoments.pairs`, with no SNP absent
+        self.stored_pairs = np.zeros(
+            len(self._terms)
+        )  # as `ProductMoments.pairs`, with no SNP absent
 
-    def include(self, trait: AlignedSumstats, usable: NDArray[np.bool_], edges: NDArray) -> ProductMoments:
+    def include(
+        self, trait: AlignedSumstats, usable: NDArray[np.bool_], edges: NDArray
+    ) -> ProductMoments:
         """The trait's moments, which are whole after the pass. All traits have the same `edges`."""
         moments = ProductMoments.zeros(len(edges) - 1, len(self._terms), len(self._columns))
         n = float(trait.n.sum(where=usable)) / max(int(np.count_nonzero(usable)), 1)
@@ -203,7 +207,9 @@ class _ChunkRun:
         whole = _Rest(rest, np.where(shares > 0, shares, 1), tied, uncut)
         return whole, sums[..., COUNT].sum(axis=0)
 
-    def moments(self, z: NDArray, usable: NDArray[np.bool_], n: float, rest: _Rest) -> ProductMoments:
+    def moments(
+        self, z: NDArray, usable: NDArray[np.bool_], n: float, rest: _Rest
+    ) -> ProductMoments:
         """A trait's sums for the blocks from `first_block` on."""
         w = self._w * usable
         sums, tied = self._sums(w, z)

@@ -1,6 +1,6 @@
 """Where products of z-scores can be trusted. Each check gives the reason why not, or None."""
 
-from typing import NamedTuple
+from typing import NamedTuple, SupportsFloat
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from ldscope.engine.scores import ScoreSet
 from ldscope.engine.traits import AlignedSumstats
 from ldscope.notices import Notice, notice
 from ldscope.options.fits import PairOptions
-from ldscope.store.held import HeldStore
+from ldscope.store.reader import HeldStore
 
 _MOST_SAMPLED = 100_000
 
@@ -23,7 +23,7 @@ class Tallies(NamedTuple):
     the one before it those in perfect LD.
     """
 
-    count: Floats
+    pairs: Floats
     squares: Floats  # v
     expected: Floats  # |r| v
     found: Floats  # s z_i z_j
@@ -36,7 +36,7 @@ class Tallies(NamedTuple):
         return cls(*np.moveaxis(sums, -1, 0))
 
 
-def no_products(case: str, expected: bool = False, **values: float) -> Notice:
+def no_products(case: str, expected: bool = False, **values: SupportsFloat) -> Notice:
     """The reason for falling back. One that is `expected` with such a panel is no warning."""
     return notice("no_products", "info" if expected else None, case=case, **values)
 
@@ -108,7 +108,7 @@ def _shortage(trait: AlignedSumstats, case: str, share: float) -> Notice:
 
 def why_unconfirmed(sums: Floats, context: FitContext) -> Notice | None:
     """N alone does not show that LD is in-sample: that takes perfect pairs, or the user's word."""
-    perfect = Tallies.of(sums).count[:, -2].sum()
+    perfect = Tallies.of(sums).pairs[:, -2].sum()
     if context.options.ld or _was_asked_for(context) or perfect >= limits.FEWEST_CHECKED_PAIRS:
         return None
     return no_products("unconfirmed", expected=True)
@@ -117,7 +117,7 @@ def why_unconfirmed(sums: Floats, context: FitContext) -> Notice | None:
 def why_peaks_lack(sums: Floats) -> Notice | None:
     """Whether absent SNPs are in LD with large z-scores, as if the file was filtered by P value."""
     total = Tallies.of(sums.sum(axis=0))
-    (count, gaps), (squares, beside) = total.count[[0, -1]], total.squares[[0, -1]]
+    (count, gaps), (squares, beside) = total.pairs[[0, -1]], total.squares[[0, -1]]
     if count < limits.FEWEST_CHECKED_PAIRS:
         return None
     usual = (limits.GAP_RATIO * gaps / count + limits.MOST_BESIDE_GAPS) * squares
@@ -134,9 +134,9 @@ def why_signs_disagree(sums: Floats) -> Notice | None:
     allowed = limits.MOST_SHORTFALL * total.squares
     allowed += np.maximum(total.loose_squares - total.loose, 0)
     allowed += np.minimum(limits.SIGN_CHECK_Z * error, total.loose_squares)
-    checked = total.count >= limits.FEWEST_CHECKED_PAIRS
+    checked = total.pairs >= limits.FEWEST_CHECKED_PAIRS
     failed = checked & (total.expected - total.found > allowed)
-    failed[-1] |= checked[-1] and total.apart[-1] > limits.MOST_APART * total.count[-1]
+    failed[-1] |= checked[-1] and total.apart[-1] > limits.MOST_APART * total.pairs[-1]
     if not failed[:-1].any():
         return no_products("other_sample") if failed[-1] else None
     agreement = total.found[failed].sum() / total.expected[failed].sum()
