@@ -16,6 +16,15 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# Each core has a worker of its own, whose time idle BLAS threads would spin away.
+os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", VECLIB_MAXIMUM_THREADS="1")
+
+
+def pytest_xdist_auto_num_workers(config):
+    """Files that are named run at once, with no workers to start. Folders take every core."""
+    named_files = all(argument.partition("::")[0].endswith(".py") for argument in config.args)
+    return 0 if named_files else None
+
 
 @pytest.fixture(scope="session")
 def shared():
