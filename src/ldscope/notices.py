@@ -154,8 +154,10 @@ _OF_READING = {
 
 _OF_FITS = {
     "few_snps": _warning(
-        "Only {used:,} SNPs were used, and an estimate from under {FEW_SNPS:,} is imprecise. {case}",
-        file="The scores have {scored:,}: give the whole GWAS, and see the counts of SNPs left out.",
+        "Only {used:,} SNPs were used, and an estimate from under {FEW_SNPS:,} is imprecise. "
+        "{case}",
+        file="The scores have {scored:,}: give the whole GWAS, and see the counts of SNPs left "
+        "out.",
         scores="Unless a small region is what you want, use genome-wide scores.",
         pair="Give whole GWAS files and genome-wide scores.",
     ),
@@ -185,8 +187,8 @@ _OF_FITS = {
         "larger GWAS, or fewer terms.",
         pair="h2 of {traits} is under {WEAK_Z} standard errors above 0 on the shared SNPs, so rg "
         "is unstable. Test the genetic covariance instead, or use a larger GWAS.",
-        celltypes="h2 over its standard error is at most {z:.1f} in these fits. Under {WEAK_Z}, the "
-        "tests have little power, and the terms' order may be mostly noise. Use a larger GWAS.",
+        celltypes="h2 over its standard error is at most {z:.1f} in these fits. Under {WEAK_Z}, "
+        "the tests have little power, and the terms' order may be mostly noise. Use a larger GWAS.",
     ),
     "two_step_cutoff": _info(
         "The signal is so strong that ldsc's two-step cutoff of {TWO_STEP_CUTOFF} would raise the "
@@ -229,8 +231,8 @@ _OF_FITS = {
         variance=_NO_VARIANCE,
     ),
     "no_common_snps": _warning(
-        "The reference panel has no SNP known to have MAF above 5%, so h2 is blank. Read h2_all, or "
-        "for enrichment over all SNPs run `ldscope h2 --all-snps`."
+        "The reference panel has no SNP known to have MAF above 5%, so h2 is blank. Read h2_all, "
+        "or for enrichment over all SNPs run `ldscope h2 --all-snps`."
     ),
     "absent_chromosomes": _warning(
         "The regression has no SNP on chromosome {terms}. The totals still sum over the whole "
@@ -247,21 +249,21 @@ _OF_SNP_PAIRS = {
     ),
     "withheld": _warning(
         "Withheld: {case}",
-        mixed=f"the pair terms; {_TOTALS}. The panel's mixed ancestry biases them, even if the GWAS "
-        "adjusts for it. Score with the GWAS's principal components as --covariates.",
+        mixed=f"the pair terms; {_TOTALS}. The panel's mixed ancestry biases them, even if the "
+        "GWAS adjusts for it. Score with the GWAS's principal components as --covariates.",
         terms=f"the low-frequency pair terms. {_SMALL_PANEL} h2 and SCV may be a tenth too low.",
         totals=f"{_TOTALS}. {_SMALL_PANEL} For h2 alone, run `ldscope h2`.",
         both=f"the low-frequency pair terms; {_TOTALS}. {_SMALL_PANEL} For h2 alone, run "
         "`ldscope h2`.",
     ),
     "negative_scv": _warning(
-        "scv is negative, so do not rely on shrinkage and xi. The signal is too weak for these SNPs "
-        "and terms, or the panel's LD does not fit the GWAS."
+        "scv is negative, so do not rely on shrinkage and xi. The signal is too weak for these "
+        "SNPs and terms, or the panel's LD does not fit the GWAS."
     ),
     "noisy_xi": _warning(
-        "xi is too noisy to read for {count} of {total} pair terms ({terms}): it is beyond -1 to 1, "
-        "or its standard error is above {NOISY_XI}. xi_p still tests the covariance. Pool traits "
-        "with `ldscope meta`, or fit fewer pair terms."
+        "xi is too noisy to read for {count} of {total} pair terms ({terms}): it is beyond -1 to "
+        "1, or its standard error is above {NOISY_XI}. xi_p still tests the covariance. Pool "
+        "traits with `ldscope meta`, or fit fewer pair terms."
     ),
     "terms_without_products": _info(
         "Too few usable pairs for products, so fitted by chi2: {terms}."
@@ -273,8 +275,8 @@ _OF_SNP_PAIRS = {
         joined="joined scores lack the expected products. Score all terms into one store",
         not_stored="the store lacks the expected products. Score again to have them",
         external="LD is external, and its errors would bias products",
-        small_panel="the panel has fewer individuals than the GWAS, and errors in its LD would bias "
-        "products. If its LD is exactly the GWAS's, give --estimator products",
+        small_panel="the panel has fewer individuals than the GWAS, and errors in its LD would "
+        "bias products. If its LD is exactly the GWAS's, give --estimator products",
         unconfirmed="too few SNPs are in perfect LD to confirm that the panel is the GWAS's own "
         "sample. If it is, give --ld in-sample",
         no_signs="the statistics have no signs that alleles tie to the panel's",
@@ -284,8 +286,8 @@ _OF_SNP_PAIRS = {
         few_pairs=f"only {{share:.0%}} of nearby pairs have two usable SNPs. {_SCORED}",
         far_pairs="too few of any term's pairs are near, with both SNPs scored",
         large_loci="too little is left without the large-effect loci",
-        peaks_removed="the absent SNPs lie beside large z-scores, as if the peaks had been removed. "
-        "Give the unfiltered statistics",
+        peaks_removed="the absent SNPs lie beside large z-scores, as if the peaks had been "
+        "removed. Give the unfiltered statistics",
         other_sample="SNPs in perfect LD in the panel have z-scores that disagree, so some signs "
         "are wrong, or the panel does not have the GWAS's own individuals and genotypes",
         signs_lost=f"{_DISAGREE}. Z may have lost its sign, or the effect allele may be wrongly "
@@ -309,8 +311,8 @@ _OF_INTERACTIONS = {
         "low-frequency SNPs.",
     ),
     "alpha_edge": _warning(
-        "The estimate of alpha, {alpha:g}, is at the edge of the scored range, {low:g} to {high:g}. "
-        "The best value may lie beyond it{case}.",
+        "The estimate of alpha, {alpha:g}, is at the edge of the scored range, {low:g} to "
+        "{high:g}. The best value may lie beyond it{case}.",
         wider=". Score a wider range to see",
         limit=", but no other can be scored",
     ),

@@ -1,7 +1,7 @@
 """The weights of each program's regression.
 
-**LDSC** (Bulik-Sullivan et al. 2015). With l the sum of a SNP's scores, L = max(l, 1), w its LD score
-over regression SNPs and M the sum of the terms' sizes, z1 z2 weighs
+**LDSC** (Bulik-Sullivan et al. 2015). With l the sum of a SNP's scores, L = max(l, 1), w its LD
+score over regression SNPs and M the sum of the terms' sizes, z1 z2 weighs
 
     W = 1 / [(|A1 A2| + C^2) max(w, 1)]
     A_t = a_t + clip(h2_t, 0, 1) N_t L / M,    C = a + clip(gencov, -1, 1) sqrt(N1 N2) L / M

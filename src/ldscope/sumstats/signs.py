@@ -1,8 +1,8 @@
 """Where a trait's z-scores have a known sign, and for which allele.
 
 Z is signed for the reference panel's A1 or, where the scores have no alleles, for the allele that
-is A or T. An unambiguous SNP has one such allele on either strand, so traits agree on it without one
-of them standing as the reference.
+is A or T. An unambiguous SNP has one such allele on either strand, so traits agree on it without
+one of them standing as the reference.
 """
 
 from dataclasses import dataclass

@@ -53,8 +53,8 @@ class CellTypes(Analysis):
         if not self._specs:
             if not terms:
                 raise InputError(
-                    "There is nothing to test. Give the annotations' scores as a second --scores or "
-                    "as --ldcts, or name terms of the first with --terms."
+                    "There is nothing to test. Give the annotations' scores as a second --scores "
+                    "or as --ldcts, or name terms of the first with --terms."
                 )
             apart = matching(terms, kept[1:], "--terms") | matching(
                 options.control, kept, "--control"

@@ -127,7 +127,8 @@ def why_peaks_lack(sums: Floats) -> Notice | None:
 def why_signs_disagree(sums: Floats) -> Notice | None:
     """Whether z-scores agree less than the panel's LD says, by more than any signal explains.
 
-    Noise gives E[s z_i z_j] = |r| E[v], and signal moves that by about (1 - r^2) (E[v] - 1) at most.
+    Noise gives E[s z_i z_j] = |r| E[v], and signal moves that by about (1 - r^2) (E[v] - 1) at
+    most.
     """
     by_block, total = Tallies.of(sums[:, :-1]), Tallies.of(sums[:, :-1].sum(axis=0))
     error = np.sqrt(len(sums)) * (by_block.expected - by_block.found).std(axis=0)
