@@ -40,7 +40,7 @@ class Notice:
             if "case" in values:
                 values["case"] = _Lists().format(wording.cases[values["case"]], **values)
             return _Lists().format(wording.sentence, **values)
-        except KeyError:  # from a later release
+        except (KeyError, TypeError, ValueError):  # from a later release, or with a blank figure
             return f"{self.code}: {dict(self.values)}"
 
 
@@ -89,9 +89,9 @@ _DISAGREE = (
 )
 _SCORED = (
     "Of the scored SNPs, {absent:.0%} are absent or filtered out, {unsigned:.0%} have no sure "
+    "sign (A/T and C/G SNPs need a frequency), and {uneven:.0%} have an N over {SAME_N:.1%} "
+    "from the median"
 )
-_SCORED += "sign (A/T and C/G SNPs need a frequency), and {uneven:.0%} have an N over {SAME_N:.1%} "
-_SCORED += "from the median"
 
 _OF_MODELS = {
     "scores": _warning("{text}"),

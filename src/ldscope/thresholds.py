@@ -24,6 +24,7 @@ BLOCKS = 200  # ldsc's number
 BLOCK_BP = 500_000  # shorter blocks are linked by LD, which makes errors too small
 FEWEST_BLOCKS = 20  # with fewer, the errors themselves are too noisy
 FEWEST_SHARED_BLOCKS = 30  # a trait that fills fewer has its SNPs cut into blocks of its own
+LEAST_FILLED = 0.9  # of the shared blocks, which serves where those are hardly more than that
 MOST_SEM_BLOCKS, MOST_SEM_TRAITS = 1_000, 60  # GenomicSEM's V needs a block for each entry of S
 
 # Warnings
@@ -38,12 +39,16 @@ NOISY_XI = 0.5  # at this standard error, a 95% interval is as wide as a correla
 LARGEST_RG = 1.2  # ldsc's log withholds an rg beyond this
 MOST_MISMATCHED = 0.05  # of two traits' SNPs; more than differences in indels and triallelic sites
 FAR_MAF, MOST_FAR = 0.15, 0.05  # one ancestry's MAFs differ this much at far fewer SNPs
+FEWEST_FREQUENCIES = 100  # with fewer, that share is too noisy
 
 # Estimates that are withheld
 
 CLEAR_Z = 1.645  # a one-sided test, at 5%, that xi's denominator is above 0
 FEWEST_PEOPLE = 3_000  # in an external panel: they carry 30 copies of a low-frequency allele
 MOST_NOISE = 0.025  # of the scores' variance, at which h2 and SCV are up to about a tenth too low
+LEAST_OUTSIDE = 0.1  # of a term's size: with fewer SNPs outside it, LDSPEC gives no enrichment
+FEWEST_FEATURES = 3  # for a pooled slope, as any line fits two points
+MAX_RG2 = 0.1  # by default, traits with a larger rg² are not pooled as independent
 
 # Where the products estimator is valid; the reasons are from the simulations in docs/validation.md
 
@@ -99,4 +104,5 @@ MOST_LISTED_GENES = 5000  # a longer table with numbers is taken for values, and
 MOST_FOREIGN_ANCESTRAL = 0.2  # that fit neither allele: on another build, half do
 FEWEST_JUDGED_ANCESTRAL = 50  # ancestral alleles: with fewer, that share is too noisy
 SAME_PANEL_RATIO = 0.8  # all-SNP scores of the same SNPs have means at least this close
+SAME_SIZE = 0.01  # of M, by which an annotation's sum may differ, as a .frq is rounded
 M_ROUNDING = 2e-3  # of a published M: a .frq has 4 digits, so a few SNPs cross 5%

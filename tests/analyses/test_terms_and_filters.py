@@ -4,7 +4,7 @@ import pytest
 from dense_model import DenseModel
 
 import ldscope
-from ldscope.engine.mhc import looks_human
+from ldscope.engine.traits import looks_human
 
 
 def row(table, term):

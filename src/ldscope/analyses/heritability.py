@@ -15,7 +15,6 @@ from ldscope.engine.curve import xi_curve
 from ldscope.engine.design import Kinds, choose_design
 from ldscope.engine.estimators import INTERCEPT, Fit, estimator_named, fit_each
 from ldscope.engine.inputs import TraitInput
-from ldscope.engine.liability import liability_factor
 from ldscope.engine.maf_classes import maf_classes
 from ldscope.engine.proximity_cells import expected_overlap
 from ldscope.engine.quantities import Effects, Quantity
@@ -143,9 +142,7 @@ class Tabulator:
         if context.design.pair_terms:
             self._add_pair_terms(out, effects, scale, withheld)
         bins = fit.bins
-        if (
-            bins and withheld.totals
-        ):  # the fitted values would give away the slope and the intercept
+        if bins and withheld.totals:  # fitted values would give away the slope and the intercept
             bins = bins | {"fitted": [None] * len(bins["count"])}
         if withheld.totals and np.isfinite(h2 := effects.h2(ALL)[0, 0]):
             out.facts["h2_for_scaling"] = float(h2)  # `meta` divides the other pair terms by it
@@ -202,11 +199,8 @@ class Tabulator:
 
     def record(self) -> dict[str, Any]:
         """Each reported term's description and size, for result.json. Pairs are ordered."""
-        design, manifest, sums = (
-            self.context.design,
-            self.context.scores.manifest,
-            self.context.scores.sums,
-        )
+        design, scores = self.context.design, self.context.scores
+        manifest, sums = scores.manifest, scores.sums
         backgrounds = {c: group.size for group in self._maf_classes for c in group.terms}
         snp_terms = [
             asdict(manifest.snp_terms[c])
@@ -246,11 +240,10 @@ def _add_summary(out: TraitTables, fit: Fit, effects: Effects, withheld: Withhel
     totals["intercept"] = replace(intercept, has_error=intercept.has_error & is_free)
     ratio = (intercept.values - 1) / (trait.mean_chi2 - 1)
     totals["ratio"] = Quantity(ratio, is_free and trait.mean_chi2 > 1, intercept.has_error)
-    sample, population = trait.input.sample_prevalence, trait.input.population_prevalence
-    if sample and population:
-        scaled = totals["h2"].values * liability_factor(sample, population)
-        totals["h2_liability"] = replace(totals["h2"], values=scaled)
+    if scale := trait.input.liability_scale:
+        totals["h2_liability"] = replace(totals["h2"], values=totals["h2"].values * scale)
     out.add("summary", {"n_snps": [trait.count]}, withheld.of_totals(totals), [0])
+    sample, population = trait.input.sample_prevalence, trait.input.population_prevalence
     if sample and population:
         out.extend("summary", sample_prevalence=sample, population_prevalence=population)
     out.extend("summary", mean_chi2=trait.mean_chi2, lambda_gc=trait.lambda_gc())

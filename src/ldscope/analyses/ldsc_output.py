@@ -6,12 +6,11 @@ import numpy as np
 import polars as pl
 
 from ldscope.arrays import Floats
-from ldscope.engine.liability import liability_factor
+from ldscope.engine.inputs import liability_factor
 from ldscope.errors import InputError, some
 from ldscope.regression.jackknife import Jackknife
 from ldscope.regression.tails import log10_p, p_of
-
-_SAME_SIZE = 0.01  # SNPs of MAF near 5% can fall on either side, as a .frq is rounded
+from ldscope.thresholds import SAME_SIZE
 
 
 @dataclass(frozen=True)
@@ -66,7 +65,7 @@ class LoggedEstimate:
 
     def _check_sizes(self, overlap: Floats) -> None:
         scale = np.maximum(np.abs(self.m), overlap.diagonal()[1:])
-        if (differs := np.abs(overlap[0, 1:] - self.m) > _SAME_SIZE * scale + 1).any():
+        if (differs := np.abs(overlap[0, 1:] - self.m) > SAME_SIZE * scale + 1).any():
             raise InputError(
                 f"The annotations do not sum to M ({some(np.array(self.names)[differs])}), so "
                 "shares and enrichments would be wrong. Use the .annot and .frq files of the SNPs "

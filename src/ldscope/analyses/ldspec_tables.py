@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ldscope.regression.tails import two_sided_p
 from ldscope.results.result import FitResult
+from ldscope.thresholds import LEAST_OUTSIDE
 
 # The program's name for a quantity: ours, and the one that its P value tests against 0.
 _TAU = {
@@ -27,7 +28,6 @@ _OMEGA = {
     "ecov": ("cov_excess", "cov_excess"),
     "ecor": ("xi_excess", "cov_excess"),
 }
-_LEAST_OUTSIDE = 0.1  # of a term's size; with fewer SNPs outside it, there is no enrichment
 _LONGEST_STEM = 200  # bytes
 
 
@@ -74,7 +74,7 @@ def _tau_table(result: FitResult, trait: str) -> pl.DataFrame:
     columns = _estimates(result, trait, "snp_terms", terms, _TAU)
     for name, cells in columns.items():
         if "_enrich" in name:
-            cells[background - size < _LEAST_OUTSIDE * size] = np.nan
+            cells[background - size < LEAST_OUTSIDE * size] = np.nan
         elif name in ("h2_p", "scv_p"):
             cells[~binary] = 1  # as the program has it, beside a blank estimate
     lead = {

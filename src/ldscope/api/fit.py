@@ -112,9 +112,7 @@ def _run(
         from ldscope.api.spread import fit_on_cluster
 
         with connect(scheduler) as client:
-            open_scores(
-                options.scores, options.weights, options.frq
-            )  # fetches and checks just once
+            open_scores(options.scores, options.weights, options.frq)  # to fetch just once
             work = partial(_fit, partial(analysis, **more), replace(settings, scheduler=None))
             result = fit_on_cluster(client, work, inputs, specs)
     else:

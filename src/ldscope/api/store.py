@@ -6,8 +6,8 @@ from pathlib import Path
 from ldscope.api.arguments import listed, refuse_other_files
 from ldscope.api.opened_store import Store, StoreSummary, new_folder
 from ldscope.api.verb import verb
-from ldscope.engine.mhc import mhc_exclusion
 from ldscope.engine.scores import ScoreSet
+from ldscope.engine.traits import mhc_exclusion
 from ldscope.errors import InputError
 from ldscope.formats.files import PathLike, user_path
 from ldscope.store.export import TABLE_HEADER, export_ldsc, export_ldspec, export_table

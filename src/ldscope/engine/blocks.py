@@ -11,6 +11,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from ldscope import thresholds as limits
 from ldscope.arrays import Mask
 from ldscope.engine.scores import ScoreSet
 from ldscope.regression.jackknife import (
@@ -21,7 +22,6 @@ from ldscope.regression.jackknife import (
     run_edges,
     spread_edges,
 )
-from ldscope.thresholds import BLOCK_BP, BLOCKS, FEWEST_BLOCKS, FEWEST_SHARED_BLOCKS
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class BlockRule:
     @cached_property
     def count(self) -> int:
         """The number of blocks, or at most this for LDSPEC's own."""
-        return self._asked or (BLOCKS if self.are_own else _count_for(self._scores.span))
+        return self._asked or (limits.BLOCKS if self.are_own else _count_for(self._scores.span))
 
     @cached_property
     def shared_edges(self) -> NDArray[np.int64]:
@@ -76,7 +76,8 @@ class BlockRule:
         if self.are_own:
             return self._ldspec(used) if as_ldspec else Blocks.own(used, self.count)
         sizes = kept_per_block(self.shared_edges, used)
-        if np.count_nonzero(sizes) >= min(FEWEST_SHARED_BLOCKS, 0.9 * len(sizes)):
+        enough = min(limits.FEWEST_SHARED_BLOCKS, limits.LEAST_FILLED * len(sizes))
+        if np.count_nonzero(sizes) >= enough:
             return Blocks(self.shared_edges, Jackknife(sizes, weighted=False), shared=True)
         return Blocks.own(used, self._asked or _count_for(self._scores.span_of(used)))
 
@@ -90,4 +91,5 @@ class BlockRule:
 
 def _count_for(span: int) -> int:
     """ldsc's number of blocks, or fewer if those would be shorter than LD. 0 is an unknown span."""
-    return min(BLOCKS, max(FEWEST_BLOCKS, span // BLOCK_BP)) if span else BLOCKS
+    count = max(limits.FEWEST_BLOCKS, span // limits.BLOCK_BP)
+    return min(limits.BLOCKS, count) if span else limits.BLOCKS

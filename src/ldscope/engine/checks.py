@@ -12,8 +12,6 @@ from ldscope.engine.scores import ScoreSet
 from ldscope.notices import Notice, notice
 from ldscope.store.manifest import advice
 
-_FEWEST_FREQUENCIES = 100
-
 
 def of_scores(scores: ScoreSet) -> list[Notice]:
     """What holds for every trait that is fitted to these scores."""
@@ -70,9 +68,5 @@ def frequency_misfit(gwas: NDArray[np.floating], panel: NDArray[np.floating]) ->
     """Compare the same SNPs' frequencies, of either allele; NaN where one is not known."""
     gaps = np.abs(np.abs(gwas - 0.5) - np.abs(panel - 0.5))
     gaps = gaps[~np.isnan(gaps)]
-    if (
-        len(gaps) < _FEWEST_FREQUENCIES
-        or (share := np.mean(gaps > limits.FAR_MAF)) <= limits.MOST_FAR
-    ):
-        return []
-    return [notice("frequency_misfit", share=share)]
+    share = np.mean(gaps > limits.FAR_MAF) if len(gaps) >= limits.FEWEST_FREQUENCIES else 0
+    return [notice("frequency_misfit", share=share)] if share > limits.MOST_FAR else []

@@ -7,19 +7,21 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
+from statistics import NormalDist
 from typing import Any
 
 import polars as pl
 
-from ldscope.engine.liability import check_prevalence
 from ldscope.errors import InputError, some
 from ldscope.formats.cells import convert
 from ldscope.formats.files import PathLike, user_path
 from ldscope.formats.frames import Frame, to_polars
 from ldscope.formats.layout import name_key
 from ldscope.formats.text import Column, open_table
+from ldscope.notices import Notice, notice
 from ldscope.options import flag_of
 from ldscope.options.fits import FitOptions, LdscOptions, PerTrait
+from ldscope.sumstats.reader import Reader
 from ldscope.sumstats.sizes import SizeOptions
 from ldscope.sumstats.sources import Source
 
@@ -44,8 +46,8 @@ class TraitInput:
     two_step: float | None = None
 
     def __post_init__(self) -> None:
-        check_prevalence("sample", self.sample_prevalence)
-        check_prevalence("population", self.population_prevalence)
+        _check_prevalence("sample", self.sample_prevalence)
+        _check_prevalence("population", self.population_prevalence)
         if self.intercept is not None and not 0 <= self.intercept < math.inf:
             raise InputError(f"--intercept must be at least 0, not {self.intercept:g}.")
         if self.two_step and self.intercept is not None:
@@ -56,6 +58,62 @@ class TraitInput:
         """How to choose N. An effective N goes with a sample prevalence of 0.5."""
         is_liability = bool(self.population_prevalence) and self.sample_prevalence in (None, 0.5)
         return SizeOptions(self.n, self.n_replaces, is_liability)
+
+    @property
+    def liability_scale(self) -> float | None:
+        """The factor from the observed scale, if the trait has both prevalences."""
+        sample, population = self.sample_prevalence, self.population_prevalence
+        return liability_factor(sample, population) if sample and population else None
+
+
+def liability_factor(sample: float, population: float) -> float:
+    """The factor from the observed scale to the liability scale (Lee et al. 2011).
+
+    It is K^2 (1 - K)^2 / [P (1 - P) phi(t)^2], for prevalences P and K and the threshold t.
+
+    >>> round(liability_factor(0.5, 0.01), 6)
+    0.551907
+    """
+    for name, value in (("sample", sample), ("population", population)):
+        _check_prevalence(name, value)
+    normal = NormalDist()
+    density = normal.pdf(normal.inv_cdf(population))
+    return (population * (1 - population) / density) ** 2 / (sample * (1 - sample))
+
+
+def _check_prevalence(name: str, value: float | None) -> None:
+    if value is not None and not 0 < value < 1:
+        raise InputError(
+            f"A {name} prevalence must lie between 0 and 1, not {value:g}. Give 5% as 0.05."
+        )
+
+
+def settle_prevalence(
+    sample: float | None, population: float | None, reader: Reader
+) -> tuple[float | None, list[Notice]]:
+    """The sample prevalence that goes with a trait's N, and what to say of it.
+
+    Without a population prevalence there is none. `reader` has read the whole file.
+    """
+    if population is None:
+        if sample is not None:
+            raise InputError("A sample prevalence needs --population-prevalence too.")
+        return None, []
+    if reader.effective_n:
+        if sample not in (None, 0.5):
+            raise InputError(
+                "N is an effective sample size, which goes with a sample prevalence of 0.5, not "
+                f"{sample:g}. Leave out --sample-prevalence, or give the total N with --n."
+            )
+        return 0.5, [notice("sample_prevalence", case="effective", prevalence=0.5)]
+    if sample is not None:
+        return sample, []
+    if (case_share := reader.cases.case_share) is None:
+        raise InputError(
+            "The file has no counts of cases and controls that add up to its N. Give the share of "
+            "cases with --sample-prevalence, or --column N_EFF=N if N is an effective sample size."
+        )
+    return case_share, [notice("sample_prevalence", case="counts", prevalence=case_share)]
 
 
 def trait_inputs(options: FitOptions, named: Mapping[str, Source]) -> list[TraitInput]:

@@ -9,35 +9,34 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from ldscope.arrays import Floats, Mask
 from ldscope.engine.design import Design
 from ldscope.engine.maf_classes import MafClass
 from ldscope.engine.scores import ScoreSet
 from ldscope.regression.solve import Solution
 from ldscope.store.manifest import ALL, COMMON
 
-Mask = NDArray[np.bool_]
-
 
 @dataclass(frozen=True)
 class Quantity:
     """A column of estimates, with what its P value tests."""
 
-    values: NDArray[np.float64]
+    values: Floats
     exists: Mask | bool = True  # the terms for which it has a meaning
     has_error: Mask | bool = True  # those for which the jackknife can judge it
-    contrast: NDArray[np.float64] | None = None  # 0 under the null; None for no P value
+    contrast: Floats | None = None  # 0 under the null; None for no P value
     degrees: int | None = None  # of the contrast's t distribution; None for the normal
     shown: Mask | bool = True  # False for a ratio that is left blank, though its contrast is tested
-    allowance: NDArray[np.float64] | None = None  # error that the jackknife cannot see, by term
+    allowance: Floats | None = None  # error that the jackknife cannot see, by term
 
 
-def _known(values: NDArray[np.float64]) -> Mask:
+def _known(values: Floats) -> Mask:
     """False where a sum needs a total that the scores came without. Their notes say which."""
     return ~np.isnan(values[0])
 
 
 def _if_known(
-    values: NDArray[np.float64], exists: Mask | bool = True, has_error: Mask | bool = True
+    values: Floats, exists: Mask | bool = True, has_error: Mask | bool = True
 ) -> Quantity:
     return Quantity(values, exists & _known(values), has_error)
 
@@ -60,7 +59,7 @@ def _with_contrast(name: str, ratio: Quantity) -> dict[str, Quantity]:
 class Coefficients:
     """Tau or omega for all of a store's terms of that kind, and 0 where a term was not fitted."""
 
-    values: NDArray[np.float64]
+    values: Floats
     fitted: Mask
     unseen: Mask  # has members, but none in LD with this trait's SNPs
     fragile: Mask
@@ -76,7 +75,7 @@ class Coefficients:
         fitted[terms] = ~unseen[terms]
         return cls(values, fitted, unseen, fragile)
 
-    def times(self, totals: NDArray[np.float64]) -> NDArray[np.float64]:
+    def times(self, totals: Floats) -> Floats:
         """The product with a row of totals for each term. Those of an unfitted term may be NaN."""
         return self.values[:, self.fitted] @ totals[self.fitted]
 
@@ -100,11 +99,11 @@ class Effects:
         self._customary = design.counted
         self._knows_common = not scores.lacks_frequencies
 
-    def scv(self, snps: int) -> NDArray[np.float64]:
+    def scv(self, snps: int) -> Floats:
         """The sum of causal effect variances in each term, over `ALL` or `COMMON` SNPs."""
         return self.tau.times(self._sums.overlap[snps])
 
-    def h2(self, snps: int) -> NDArray[np.float64]:
+    def h2(self, snps: int) -> Floats:
         """SCV plus the sum of r_ij Cov(b_i, b_j) over the pairs inside each term."""
         if not self._with_pairs:
             return self.scv(snps)
@@ -188,12 +187,12 @@ class Effects:
         }
 
     @property
-    def m(self) -> NDArray[np.float64]:
+    def m(self) -> Floats:
         """LDSC's M: each term's sum of a_c w over the SNPs that `h2` counts."""
         return self._sums.overlap[self._customary, 0]
 
     @property
-    def share_of_snps(self) -> NDArray[np.float64]:
+    def share_of_snps(self) -> Floats:
         sizes = self._sums.sizes[self._customary]
         return sizes / sizes[0]
 

@@ -14,10 +14,9 @@ from ldscope import __version__, progress
 from ldscope.engine import checks
 from ldscope.engine.context import FitContext
 from ldscope.engine.inputs import TraitInput
-from ldscope.engine.mhc import REGION, mhc_exclusion
 from ldscope.engine.scores import ScoreSet
 from ldscope.engine.tables import TraitTables
-from ldscope.engine.traits import AlignedSumstats, align
+from ldscope.engine.traits import MHC, AlignedSumstats, align, mhc_exclusion
 from ldscope.errors import Failures
 from ldscope.formats.files import digest, expand
 from ldscope.formats.frames import frame_digest
@@ -86,7 +85,7 @@ def run(analysis: Analysis, inputs: Sequence[TraitInput]) -> FitResult:
     def read(given: TraitInput) -> AlignedSumstats | None:
         with failures.of(given.name):
             whole = align(given, scores, analysis.panel, filters, analysis.needs_signs)
-            trait = whole.without(mhc, f"in the MHC ({REGION})")
+            trait = whole.without(mhc, f"in the MHC ({MHC})")
             trait.counts["n_mhc"] = whole.count - trait.count
             return trait
         return None

@@ -20,6 +20,8 @@ from ldscope.regression.jackknife import Jackknife
 from ldscope.regression.tails import log10_p, p_of
 from ldscope.thresholds import FEW_BLOCKS
 
+_OWN_OPTIONS = "n", "columns", "intercept", "two_step", "sample_prevalence", "population_prevalence"
+
 
 @dataclass
 class TraitTables:
@@ -42,14 +44,6 @@ class TraitTables:
             notices.append(notice("own_blocks"))
         if blocks.n_filled < FEW_BLOCKS:
             notices.append(notice("few_blocks", blocks=blocks.n_filled))
-        own = (
-            "n",
-            "columns",
-            "intercept",
-            "two_step",
-            "sample_prevalence",
-            "population_prevalence",
-        )
         facts = trait.counts | {
             "n_snps": trait.count,
             "chisq_max": trait.chisq_max,
@@ -57,7 +51,7 @@ class TraitTables:
             "mean_n": trait.mean(trait.n),
             "mean_chi2": trait.mean_chi2,
             "ld": context.ld_kind(trait),
-            "options": {name: getattr(given, name) for name in own},
+            "options": {name: getattr(given, name) for name in _OWN_OPTIONS},
         }
         return cls(trait.name, blocks.jackknife, notices=notices, facts=facts | blocks.record())
 

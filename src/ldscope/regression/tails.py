@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from ldscope.arrays import Floats
 
 _ERFC_REACH = 37  # beyond this many standard errors, erfc underflows
+FAR_TAIL = 1e-300  # a smaller P is known by its logarithm alone
 
 
 def log10_p(statistic: ArrayLike, degrees: int | None = None) -> Floats:
@@ -22,14 +23,25 @@ def log10_p(statistic: ArrayLike, degrees: int | None = None) -> Floats:
     size = np.abs(np.asarray(statistic, np.float64))
     with np.errstate(divide="ignore"):
         if degrees is not None and not np.isnan(size).all():
-            from scipy.special import stdtr
-
-            return np.log10(2 * stdtr(degrees, -size))
+            return _log_t_tails(size, degrees) / math.log(10)
         if (size > _ERFC_REACH).any():
             from scipy.special import log_ndtr
 
             return (log_ndtr(-size) + math.log(2)) / math.log(10)
         return np.log10(np.vectorize(math.erfc, [np.float64])(size / math.sqrt(2)))
+
+
+def _log_t_tails(size: Floats, degrees: int) -> Floats:
+    """P is I_x(a, 1/2), for a = degrees / 2 and x = degrees / (degrees + t^2).
+
+    Where that underflows, its logarithm comes from the hypergeometric form (DLMF 8.17.8).
+    """
+    from scipy.special import betaln, hyp2f1, stdtr
+
+    p, a, x = 2 * stdtr(degrees, -size), degrees / 2, degrees / (degrees + size**2)
+    x = np.where(p < FAR_TAIL, x, 0)
+    far = a * np.log(x) + np.log(np.sqrt(1 - x) * hyp2f1(a + 0.5, 1, a + 1, x) / a) - betaln(a, 0.5)
+    return np.where(p < FAR_TAIL, far, np.log(p))
 
 
 def upper_log10_p(statistic: ArrayLike) -> Floats:

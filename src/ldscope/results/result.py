@@ -82,17 +82,24 @@ class FitResult:
         Name each trait, or pair of traits, that enters the function. Those of a contrast must share
         their blocks.
         """
-        records = [self._record_of(each) for each in (subject, *others)]
-        for each, record in zip((subject, *others), records, strict=True):
-            if others and record.get("blocks") != "shared":
+        found = [self._jackknife_of(each) for each in (subject, *others)]
+        for each, jackknife in zip((subject, *others), found, strict=True):
+            shares = self._record_of(each).get("blocks") == "shared"
+            if others and not (shares and len(jackknife.sizes) == len(found[0].sizes)):
                 raise InputError(
                     f"{each} has jackknife blocks of its own, so a contrast with it has no valid "
-                    "error. Fit genome-wide statistics, without own_blocks."
+                    "error. Fit genome-wide statistics together, without own_blocks."
                 )
-        if "block_sizes" in (record := records[0]):
+        return found[0]
+
+    def _jackknife_of(self, subject: Subject) -> Jackknife:
+        if "block_sizes" in (record := self._record_of(subject)):
             return Jackknife(np.array(record["block_sizes"]), record.get("jackknife") == "weighted")
         if not len(rows := self._rows_of(subject)):
-            raise InputError(f"This result has no jackknife blocks for {subject!r}.")
+            raise InputError(
+                f"This result has no jackknife blocks for {subject!r}. Its traits are "
+                f"{some(self.record['traits'])}. If it is from an earlier release, fit again."
+            )
         return Jackknife(np.ones(rows["block"].n_unique() - 1, np.int64), weighted=False)
 
     def replicates(
@@ -102,17 +109,25 @@ class FitResult:
 
         `terms` are by default the trait's rows of the table. In the table `rg` they are the traits
         that it is paired with, unless a pair is given for `trait`. A blank is NaN.
+        Errors pooled by `meta` are not the jackknife's, so it has replicates in `traits` alone.
         """
         if table == "rg" or not isinstance(trait, str):
             return self._pair_replicates(trait, quantity, terms)
-        rows = self._rows_of(trait)
+        n_blocks, rows = len(self.jackknife(trait).sizes), self._rows_of(trait)
         rows = rows.filter(table=table, quantity=quantity) if len(rows) else rows
+        own = self.tables.get(table, pl.DataFrame())
+        own = own.filter(trait=trait) if "trait" in own else pl.DataFrame()
+        if not len(rows) and (quantity not in own or own[quantity].count()):
+            kept = sorted(set(self._rows_of(trait).get_column("table", default=[])))
+            raise InputError(
+                f"This result keeps no delete values of {quantity} in {table}. Those of {trait} "
+                f"are of the estimates in: {some(kept) or 'no table'}."
+            )
         if terms is None:
-            own = self.tables[table].filter(trait=trait)
             key = next((name for name in ("term", "window") if name in own), None)
             terms = [str(label) for label in own[key]] if key else ["total"]
         places = {term: i for i, term in enumerate(dict.fromkeys(terms))}
-        values = np.full((1 + len(self.jackknife(trait).sizes), len(places)), np.nan)
+        values = np.full((1 + n_blocks, len(places)), np.nan)
         if len(rows) and len(rows := rows.filter(pl.col("term").is_in(list(places)))):
             columns = rows["term"].replace_strict(places).to_numpy()
             values[rows["block"].to_numpy(), columns] = rows["value"].to_numpy()
@@ -318,7 +333,9 @@ def _typed(cells: pl.Series, kind: str) -> pl.Series:
 def check_place(out: Path, analysis: str, tables: Iterable[str], page: bool) -> None:
     """Refuse, before the work, a folder that `FitResult.write` would refuse."""
     _refuse_other_analysis(out, analysis)
-    _FOLDER.earlier_files(out, [DELETE_VALUES, *(f"{t}.tsv" for t in tables), *[PAGE] * page])
+    _FOLDER.earlier_files(
+        out, [DELETE_VALUES, *(f"{t}.tsv" for t in tables), *([PAGE] if page else [])]
+    )
 
 
 def _refuse_other_analysis(out: Path, analysis: str) -> None:

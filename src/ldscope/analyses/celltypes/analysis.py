@@ -106,9 +106,7 @@ class _Tests:
         self._blocks = context.blocks.of(self.trait.used)
         self._shared: SharedRegression | None = None
         self.failures = Failures()
-        self.fits: dict[
-            str, tuple[Floats, float, int]
-        ] = {}  # tau's replicates, its SE and the SNPs
+        self.fits: dict[str, tuple[Floats, float, int]] = {}  # tau's replicates, SE and SNPs
         self._controls: list[tuple[str, str, float, float]] = []
         self._troubles: dict[str, list[str]] = defaultdict(list)
         self._h2_z: list[float] = []

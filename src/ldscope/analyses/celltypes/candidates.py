@@ -45,7 +45,7 @@ class TermScores:
 
 @dataclass(frozen=True)
 class Batch:
-    """TestedTerms with the same controls and SNPs. Batches that share `controls` share a fit."""
+    """Tested terms with the same controls and SNPs. Batches that share `controls` share a fit."""
 
     tested: TermScores
     controls: TermScores  # its `absent` is that of the whole fit

@@ -20,10 +20,9 @@ from numpy.typing import NDArray
 
 from ldscope.regression.jackknife import Jackknife
 from ldscope.regression.solve import DEPENDENT
-from ldscope.regression.tails import log10_p
+from ldscope.regression.tails import FAR_TAIL, log10_p
 
 _DRAWS = 4096
-_SMALLEST_P = 1e-300
 
 
 @dataclass(frozen=True)
@@ -75,7 +74,7 @@ def any_window_log10_p(replicates: NDArray, allowance: NDArray, jackknife: Jackk
     z = replicates[:, se > 0] / se[se > 0]
     largest = float(np.abs(replicates[0] / np.hypot(se, allowance))[se > 0].max())
     log = float(log10_p(largest))
-    if (p := 10**log) < _SMALLEST_P:
+    if (p := 10**log) < FAR_TAIL:
         return log + float(np.log10(z.shape[1]))
     correlations = np.array([jackknife.se(z + z[:, [k]]) ** 2 / 2 - 1 for k in range(z.shape[1])])
     noise = np.random.default_rng(0).multivariate_normal(

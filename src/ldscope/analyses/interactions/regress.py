@@ -93,7 +93,7 @@ class WindowRegression(Estimator):
         self.names = self._stored + model.nuisance
 
     @cached_property
-    def _binning(self) -> Binning:
+    def binning(self) -> Binning:
         return Binning(self.context.scores, self._stored)
 
     def stream(self) -> Shards:
@@ -123,7 +123,7 @@ class WindowRegression(Estimator):
             BlockSums(rows.with_fixed(response.intercept), list(map(self.names.index, names)))
             for rows, names in parts
         ]
-        bins = BinSums(self._binning, response.first, task.rows.offset)
+        bins = BinSums(self.binning, response.first, task.rows.offset)
 
         def finish() -> WindowFits:
             grams = [
@@ -224,6 +224,5 @@ def _held(
     slopes = np.array([grams.solve(design, name).coefficients for name in columns])
     taken = np.einsum("rs,src->rc", theta.solution.coefficients, slopes)
     moved = -theta.misfit @ slopes[:, 0]
-    return replace(alone, coefficients=alone.coefficients - taken), replace(
-        alone, coefficients=moved
-    )
+    rest = replace(alone, coefficients=alone.coefficients - taken)
+    return rest, replace(alone, coefficients=moved)

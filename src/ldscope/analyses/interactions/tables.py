@@ -80,16 +80,10 @@ class WindowRows:
         }
         labels = [*model.labels, AVERAGE] if len(model.labels) > 1 else model.labels
         rows = list(range(len(labels)))
-        out.add(
-            "interactions",
-            {"window": labels, "test": [model.test] * len(rows)},
-            quantities | more,
-            rows,
-        )
-        logs, allowance = (
-            out.tables["interactions"]["theta_log10p"].to_numpy().copy(),
-            np.asarray(coefficient.allowance),
-        )
+        lead = {"window": labels, "test": [model.test] * len(rows)}
+        out.add("interactions", lead, quantities | more, rows)
+        logs = out.tables["interactions"]["theta_log10p"].to_numpy().copy()
+        allowance = np.asarray(coefficient.allowance)
         if labels[-1] == AVERAGE:
             tested = np.flatnonzero(self._exists & self._has_error)
             logs[-1] = any_window_log10_p(theta.values[:, tested], allowance[tested], out.jackknife)

@@ -29,9 +29,8 @@ from ldscope.notices import Notice, notice
 from ldscope.results.remarks import log_remarks
 from ldscope.results.result import FORMAT, FORMAT_VERSION, FitResult, as_json, notices_in
 from ldscope.results.schema import TABLES, conform
-from ldscope.thresholds import CLEAR_Z, WEAK_Z
+from ldscope.thresholds import CLEAR_Z, MAX_RG2, WEAK_Z
 
-MAX_RG2 = 0.1
 _QUANTITIES = {
     name: pooled
     for name, table in TABLES["meta"].items()
@@ -104,21 +103,25 @@ def meta_analyse(
         "scores": first.record["scores"],
         "terms": first.record["terms"],
         "notices": list(map(asdict, notes)),
-        "traits": {
-            t.name: {"inputs": t.record["inputs"], "ld": t.record["ld"], "notices": _withholding(t)}
-            for t in everyone
-        },
+        "traits": {trait.name: _trait_record(trait, first) for trait in everyone},
         "failures": {},
     }
     tables = {name: conform("meta", name, table) for name, table in tables.items()}
-    result = FitResult(tables, first.delete_values.clear(), record)
+    values = pl.concat(trait.fit.delete_values.filter(table="summary") for trait in everyone)
+    values = values.filter(pl.col("quantity").is_in(tables["traits"].columns))
+    result = FitResult(tables, values.with_columns(table=pl.lit("traits")), record)
     log_remarks(result)
     return result
 
 
-def _withholding(trait: TraitResult) -> list[dict]:
-    """The trait's notices that explain blanks in the pooled tables."""
-    return [asdict(said) for said in notices_in(trait.record) if said.code == "withheld"]
+def _trait_record(trait: TraitResult, first: FitResult) -> dict:
+    """A trait's inputs and blocks, and the notices that explain blanks in the pooled tables."""
+    kept = ("inputs", "ld", "blocks", "jackknife", "block_sizes")
+    record = {key: trait.record[key] for key in kept if key in trait.record}
+    if trait.fit.record["scores"]["digest"] != first.record["scores"]["digest"]:
+        record["blocks"] = "own"  # they were cut on other SNPs
+    withheld = [asdict(said) for said in notices_in(trait.record) if said.code == "withheld"]
+    return record | {"notices": withheld}
 
 
 def _left_out(traits: list[TraitResult], rg: pl.DataFrame | None, max_rg2: float) -> dict[str, str]:

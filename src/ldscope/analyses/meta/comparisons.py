@@ -15,9 +15,9 @@ from ldscope.arrays import Floats
 from ldscope.model.terms import LDSPEC_MAF, PairTerm
 from ldscope.regression.tails import log10_p
 from ldscope.results.schema import TABLES
+from ldscope.thresholds import FEWEST_FEATURES
 
 ON_ENRICHMENT, ON_SCV = "xi_excess_on_enrichment", "h2_on_scv"
-_FEWEST_FEATURES = 3
 
 
 def compared_terms(terms: Sequence[PairTerm]) -> Iterator[tuple[str, PairTerm, PairTerm]]:
@@ -112,7 +112,7 @@ def _on_enrichment(
     pooled = [pool(*estimates(traits, *axis)) for axis in axes]
     seen = (pooled[0].n_traits > 0) & (pooled[1].n_traits > 0) & ~lacking_xi(traits, pair_terms)
     x, y = (axis.estimate[seen] for axis in pooled)
-    if seen.sum() < _FEWEST_FEATURES or np.ptp(x) == 0:
+    if seen.sum() < FEWEST_FEATURES or np.ptp(x) == 0:
         return {}
     variance = np.zeros(())
     for t, trait in enumerate(traits):

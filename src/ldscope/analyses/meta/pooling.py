@@ -7,11 +7,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ldscope.arrays import Floats, Mask
-from ldscope.regression.tails import log10_p, p_of
+from ldscope.regression.tails import FAR_TAIL, log10_p, p_of
 from ldscope.thresholds import LEVEL
 
 _ROUNDING = 1e-12  # an error this small, relative to its estimate, is that of a constant
-_FAR_TAIL = 1e-300
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ class Pooled:
 
         a, x = (self.n_traits - 1) / 2, self.q / 2
         p = gammaincc(a, x)
-        log_p, far = np.log(p.clip(_FAR_TAIL)), p < _FAR_TAIL
+        log_p, far = np.log(p.clip(FAR_TAIL)), p < FAR_TAIL
         a, x = a[far], x[far]
         log_p[far] = a * np.log(x) - x + np.log(hyperu(1, 1 + a, x)) - gammaln(a)
         return log_p / np.log(10)

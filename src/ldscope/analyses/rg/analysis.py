@@ -16,7 +16,6 @@ from ldscope.analyses.rg import tables
 from ldscope.analyses.rg.pair import PairFit, PairFitter
 from ldscope.engine.estimators.least_squares import Reweighted
 from ldscope.engine.inputs import TraitInput, per_trait
-from ldscope.engine.liability import liability_factor
 from ldscope.engine.run import in_threads, log_notices
 from ldscope.engine.scores import ScoreSet
 from ldscope.engine.tables import TraitTables
@@ -68,8 +67,10 @@ class GeneticCorrelation(Heritability):
             self._sem_edges = equal_edges(scores.manifest.n_scored, count)
         regression = Reweighted(self.context, self._sem_edges)
         self._fitter = PairFitter(self.context, regression, options.two_step)
-        self._cross = CrossInteractions(options, scores) if options.interactions else None
-        self.notices += self._cross.model.notices if self._cross else []
+        self._cross = None
+        if options.interactions:
+            self._cross = CrossInteractions(options, self.context.scores)  # with the sizes of --m
+            self.notices += self._cross.model.notices
         self._held: dict[str, AlignedSumstats] = {}
         self._scales: dict[str, float] = {}
         self._pairs: dict[Names, PairFit] = {}
@@ -84,9 +85,8 @@ class GeneticCorrelation(Heritability):
         return min(super().batch_size(), self.readers)
 
     def fit(self, traits: list[AlignedSumstats]) -> list[TraitTables]:
-        fitted = {out.name: out for out in super().fit([t for t in traits if self._add(t)])}
-        for name in {trait.name for trait in traits} - fitted.keys():
-            self._held.pop(name, None)
+        alone = {out.name: out for out in super().fit(traits)}
+        fitted = {t.name: alone[t.name] for t in traits if t.name in alone and self._add(t)}
         due = [
             n for n in self._intercepts if set(n) <= self._held.keys() and set(n) & fitted.keys()
         ]
@@ -108,10 +108,7 @@ class GeneticCorrelation(Heritability):
             compact = replace(trait, n=trait.n.astype(np.float32))
             self._fitter.add(compact)
             self._held[trait.name] = compact
-            sample, population = trait.input.sample_prevalence, trait.input.population_prevalence
-            self._scales[trait.name] = (
-                liability_factor(sample, population) if sample and population else 1
-            )
+            self._scales[trait.name] = trait.input.liability_scale or 1
         return trait.name in self._held
 
     def _fit_pair(self, names: Names) -> None:
@@ -177,9 +174,8 @@ def _trait_named(given: str | os.PathLike | None, inputs: Sequence[TraitInput]) 
     if given is None or os.fspath(given) in names:
         return None if given is None else os.fspath(given)
     for trait in inputs:
-        if not isinstance(trait.source, pl.DataFrame) and os.path.normpath(
-            trait.source
-        ) == os.path.normpath(given):
+        path = trait.source
+        if not isinstance(path, pl.DataFrame) and os.path.realpath(path) == os.path.realpath(given):
             return trait.name
     raise InputError(f"--against names {given}, but the traits are {some(names)}.")
 

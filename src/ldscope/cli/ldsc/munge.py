@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from ldscope.cli.ldsc.log import Log, exclusive, logged, numbers
 from ldscope.cli.main import run_ldsc_script
 from ldscope.errors import InputError
+from ldscope.thresholds import WEAK_MEAN_CHI2
 
 if TYPE_CHECKING:
     from ldscope.api.ldsc.columns import Naming
@@ -173,7 +174,7 @@ def _log_signal(done: "Munging", log: Log) -> None:
 
     chi2 = done.table["Z"].drop_nulls().to_numpy() ** 2
     log(f"\nMetadata:\nMean chi^2 = {round(chi2.mean(), 3)}")
-    if chi2.mean() < 1.02:
+    if chi2.mean() < WEAK_MEAN_CHI2:
         log("WARNING: mean chi^2 may be too small.")
     log(f"Lambda GC = {round(np.median(chi2) / 0.4549, 3)}")
     log(f"Max chi^2 = {round(chi2.max(), 3)}")

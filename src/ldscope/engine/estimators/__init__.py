@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from ldscope import progress
 from ldscope.arrays import Floats
 from ldscope.engine.blocks import Blocks
-from ldscope.engine.chi2_bins import Bins
+from ldscope.engine.chi2_bins import Binning, Bins
 from ldscope.engine.context import FitContext
 from ldscope.engine.design import collinear
 from ldscope.engine.traits import AlignedSumstats, Response
@@ -31,9 +31,7 @@ ESTIMATORS = {  # each is imported when it is used, as some load Numba
 }
 INTERCEPT = "the intercept"
 
-Shards = Iterable[
-    tuple[int, NDArray]
-]  # each one's first row, and its regressors as (columns, rows)
+Shards = Iterable[tuple[int, NDArray]]  # each one's first row, and its (columns, rows)
 
 
 @dataclass(frozen=True)
@@ -119,6 +117,10 @@ class Estimator:
 
     def __init__(self, context: FitContext) -> None:
         self.context = context
+
+    @cached_property
+    def binning(self) -> Binning:
+        return Binning(self.context.scores, self.context.design.columns)
 
     def start(self, response: Response) -> Pending | Fit | Notice:
         raise NotImplementedError

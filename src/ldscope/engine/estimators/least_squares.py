@@ -8,7 +8,6 @@ updated (`LeastSquares`). One score, or two traits, have their weights updated t
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +15,7 @@ from numpy.typing import NDArray
 from ldscope.arrays import Floats, Mask
 from ldscope.engine.blocks import Blocks
 from ldscope.engine.checks import near_singular
-from ldscope.engine.chi2_bins import Binning, BinSums
+from ldscope.engine.chi2_bins import BinSums
 from ldscope.engine.context import FitContext
 from ldscope.engine.estimators import (
     INTERCEPT,
@@ -45,10 +44,6 @@ _MOST_HELD_BYTES = 1 << 30
 
 class LeastSquares(Estimator):
     """A trait's chi-square on the design, by the rules of LDSC or of LDSPEC."""
-
-    @cached_property
-    def binning(self) -> Binning:
-        return Binning(self.context.scores, self.context.design.columns)
 
     def start(self, response: Response) -> Pending | Fit:
         context, trait = self.context, response.first
@@ -239,12 +234,10 @@ class Reweighted:
         seconds = self._iterate(
             replace(response, intercept=intercept), start, blocks, at_start=gram
         )
-        solutions = []
+        solutions, coupling = [], gram[0, 0, 1] / gram[0, 0, 0]
         for first, second in zip(firsts, seconds, strict=True):
             intercepts = first.coefficients[:, 1]
-            taus = second.coefficients[:, 0] - gram[0, 0, 1] / gram[0, 0, 0] * (
-                intercepts - intercept
-            )
+            taus = second.coefficients[:, 0] - coupling * (intercepts - intercept)
             solutions.append(replace(first, coefficients=np.column_stack([taus, intercepts])))
         return solutions
 
@@ -257,13 +250,9 @@ class Reweighted:
         at_start: Floats | None = None,
     ) -> list[Solution]:
         """The third fit: over `blocks`, and then over the further ones if those differ."""
-        sizes, fixed = self._context.sizes, response.intercept
+        sizes, fixed, whole = self._context.sizes, response.intercept, blocks.edges[[0, -1]]
         for _ in range(_REWEIGHTINGS):
-            grams = (
-                self._grams(response, model, blocks.edges[[0, -1]])
-                if at_start is None
-                else at_start
-            )
+            grams = self._grams(response, model, whole) if at_start is None else at_start
             *taus, intercept = estimate(grams, fixed)
             total = taus[0] * self._m if len(taus) == 1 else float(np.dot(taus, sizes))
             model = Expected.of(response, self._m, total, intercept)._replace(mean_n=mean_n)

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from ldscope.arrays import Floats
-from ldscope.engine.chi2_bins import Binning, BinSums
+from ldscope.engine.chi2_bins import BinSums
 from ldscope.engine.estimators import Estimator, Fit, Pending
 from ldscope.engine.estimators.least_squares import WeightedFit
 from ldscope.engine.estimators.products import validity
@@ -39,10 +39,6 @@ class Products(Estimator):
     def _pass(self) -> ProductPass:
         return ProductPass(self.context.scores, self.context.design)
 
-    @cached_property
-    def _binning(self) -> Binning:
-        return Binning(self.context.scores, self.context.design.columns)
-
     def start(self, response: Response) -> Pending | Notice:
         context = self.context
         if reason := validity.why_not_trait(response.first, context):
@@ -59,7 +55,7 @@ class Products(Estimator):
             return reason
         if not task.blocks.shared:
             return validity.no_products("own_blocks")
-        squares, bins = task.sums(), BinSums(self._binning, trait, task.rows.offset)
+        squares, bins = task.sums(), BinSums(self.binning, trait, task.rows.offset)
         moments = self._pass.include(trait, usable, task.blocks.edges)
 
         def finish() -> Fit | Notice:

@@ -80,9 +80,7 @@ class ProductPass:
         self._shards = (shard for shard in scores.manifest.shards if shard.n_scored)
         self._traits: list[_Included] = []
         self._edges = np.empty(0, np.int64)
-        self.stored_pairs = np.zeros(
-            len(self._terms)
-        )  # as `ProductMoments.pairs`, with no SNP absent
+        self.stored_pairs = np.zeros(len(self._terms))  # `ProductMoments.pairs`, were no SNP absent
 
     def include(
         self, trait: AlignedSumstats, usable: NDArray[np.bool_], edges: NDArray
