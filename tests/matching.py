@@ -1,20 +1,29 @@
-"""A whole trait against a frame of SNPs, by the two routes that fits take."""
+"""A whole trait, read and then matched to a frame of SNPs as a fit does."""
 
-from types import SimpleNamespace
+from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
 from ldscope.sumstats.lookup import Lookup
-from ldscope.sumstats.match import link, match_batches
+from ldscope.sumstats.match import match_batches
+from ldscope.sumstats.reader import Filters, Reader
+from ldscope.sumstats.sizes import SizeOptions
+
+
+def read_trait(source, *, n=None, columns=None, filters=None):
+    """A reader that has reached its end, with its rows as `table`."""
+    reader = Reader(source, SizeOptions(n), columns or {}, filters or Filters())
+    reader.table = pl.concat(list(reader))
+    return reader
 
 
 def match(trait, snps, signed=False):
-    panel = Lookup(snps)
+    """With `signed`, Z is NaN wherever its sign is not known."""
+    matched = match_batches([trait.table], Lookup(snps), trait, signs=signed)
     if not signed:
-        return match_batches([trait.table], panel, trait.source, trait.losses)
-    links = link(trait, panel, "resolve")
-    z, n = links.by_snp(panel)
-    return SimpleNamespace(z=z, n=n, losses=trait.losses | links.losses, notes=links.notes)
+        return matched
+    return replace(matched, z=np.where(matched.signs.known, matched.z, np.nan))
 
 
 def with_raising_alleles(trait):

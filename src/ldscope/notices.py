@@ -26,6 +26,8 @@ class Notice:
     @property
     def kind(self) -> tuple[str, str | None, str | None]:
         """What notices have in common that differ in their figures alone."""
+        if self.code in _OF_COLUMNS:  # which have names, and no figures
+            return self.code, self.values.get("case"), repr(self.values)
         return self.code, self.values.get("case"), self.values.get("text")
 
     def __str__(self) -> str:
@@ -138,8 +140,54 @@ _OF_MODELS = {
     ),
 }
 
+_OF_COLUMNS = {
+    "file_format": _info(
+        "Format: {format}, with {case}.",
+        ids="SNP IDs in column {column}",
+        positions="positions and no SNP IDs",
+    ),
+    "separator": _info("Separator: {separator}{case}.", point="", comma=", with decimal commas"),
+    "effect_allele": _info(
+        "Effect allele: {case}.",
+        column="column {column}",
+        variant="the last allele in column {column}",
+        no_allele="the file does not say which it is, so Z has no sign",
+        no_effect="the file gives no signed effect for it, so Z has no sign",
+    ),
+    "sample_size": _info(
+        "Sample size: {case}.",
+        column="column {columns[0]}",
+        counts="the total of cases and controls, columns {columns[0]} + {columns[1]}",
+        effective="the effective sample size, column {columns[0]}",
+        half="the effective sample size, twice column {columns[0]}",
+        given="{n:,.10g} for every SNP, as given",
+        header="{controls:,.10g}, from the header",
+        header_counts="{cases:,.10g} cases + {controls:,.10g} controls, from the header",
+    ),
+    "effective_n_unused": _info("For the effective sample size, give --column {field}={column}."),
+    "given_n_unused": _info("--n is not used, as this file has its own sample size."),
+    "z_source": _info(
+        "Z-score: {formulas}{case}.",
+        only="",
+        first=", whichever a row has first",
+        finest=", whichever is rounded less in each row",
+    ),
+    "odds_ratio_se": _info("P shows that {column} is on the scale of the odds ratio."),
+}
+
 _OF_READING = {
-    "reading": _info("{text}"),
+    "one_signed": _info("All effects have one sign, so A1 is taken to give the direction."),
+    "other_build": _info(
+        "Positions differ from the reference panel's at {share:.0%} of shared IDs, as on another "
+        "genome build, so rows were matched by ID alone."
+    ),
+    "matched_by_position": _info("{count:,} rows were matched by position."),
+    "other_strand": _info("{count:,} SNPs are on the other strand from the reference panel's."),
+    "strand_by_frequency": _info("Allele frequency gave the strand of {count:,} A/T and C/G SNPs."),
+    "other_common_allele": _info(
+        "The common allele is not the reference panel's at {share:.0%} of SNPs. Check that the "
+        "frequency and the effect are for the allele that was taken as the effect allele."
+    ),
     "sample_prevalence": _info(
         "The sample prevalence is {prevalence:.4g}, {case}.",
         effective="as N is an effective sample size",
@@ -173,7 +221,13 @@ _OF_FITS = {
         "The SNPs fill under {FEWEST_SHARED_BLOCKS} of the shared jackknife blocks, so they have "
         "blocks of their own. Contrasts with other traits have no standard error."
     ),
-    "mixed_ancestry": _warning("{text}"),
+    "mixed_ancestry": _warning(
+        "The reference panel has mixed ancestry: one axis explains {share:.1%} of the variance of "
+        "distant SNPs. That passes for LD, so h2 can be biased and pair terms are wrong. {case}, "
+        "or --keep one ancestry.",
+        unadjusted="Score it with --covariates and the GWAS's principal components",
+        adjusted="It remains after the covariates: add more principal components to --covariates",
+    ),
     "negative_h2": _warning(
         "h2 is negative ({h2:.3g}), so do not rely on ratios to it, such as enrichment. {case}",
         clear=f"It is more than 2 standard errors below 0. {_CHECK_INPUTS}",
@@ -367,6 +421,7 @@ _OF_POOLING = {
 
 _WORDINGS = (
     _OF_MODELS
+    | _OF_COLUMNS
     | _OF_READING
     | _OF_FITS
     | _OF_SNP_PAIRS

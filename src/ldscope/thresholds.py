@@ -69,6 +69,36 @@ MOST_BESIDE_GAPS = 0.005  # of all z², beyond that ratio
 MISFIT = 0.003  # of the additive signal, from effects that follow LD: it joins theta's error
 PANEL_MISFIT = 2  # more of it, over the number of individuals in the reference panel
 
+# GWAS files that were filtered, rounded or merged
+
+FEWEST_ROWS = 100  # fewer say nothing of a distribution
+MANY_ROWS = 10_000  # more than a few blocks of LD hold
+MOST_LOST = 0.01  # of the signal, to rounding: far below the standard error of h2
+LEAST_GAP = 0.02  # of |Z| around 0: a filter at P < 0.98 or laxer does no harm
+CENTRAL_Z, MOST_PEAKED = 0.35, 1.2  # P(|z| < c) / P(c < |z| < 2c) is 1.13 for a variance of 1
+MOST_CONFLICTS, FEWEST_CONFLICTS = 0.03, 20  # of the variants; real files have under 0.01
+MOST_MULTIALLELIC = 0.2  # of the IDs: above the share of such sites in sequencing studies
+USUAL_CUTOFF = 79  # filters at chi-square 80 and above are standard practice, and are accepted
+EDGE_Z, MANY_LOCI = 0.25, 30  # one large locus can make an edge this wide in |Z|, but not so many
+
+# Z and N from a GWAS's columns
+
+EXACT_Z = 1e-3  # a smaller rounding error changes no estimate, so no finer route is tried
+COARSEST_Z = 0.07  # of Z's root mean square: such an error adds 0.5% to chi-square
+FEWEST_COMPARED = 20  # rows or SNPs: fewer cannot show a wrong column, strand or genome build
+MOST_DISAGREEING = 0.25  # of the rows: two tests differ at rare SNPs, and a wrong column at most
+SAME_TOTAL = 0.01  # of N: counts of cases and controls that come this close add up to it
+
+# Effect alleles, strands and genome builds of a GWAS
+
+MOST_LOPSIDED = 0.7  # the raising allele is about as often one of the two as the other
+MIRRORED_FREQUENCY = 0.1  # from 1 - p: one ancestry's samples differ by less
+CLEAR_MAF, NEAR_FREQUENCY = 0.4, 0.2  # beyond these, sampling or ancestry can fake a strand flip
+MOST_CONTRARY = 0.1  # of the SNPs of known strand, at which frequency may tell the wrong one
+MOST_FLIPPED = 0.01  # of the SNPs: with no more on the other strand, the file is on the panel's
+LEAST_BUILD_OVERLAP = 0.1  # of the sparser set of SNPs: on another build, few positions coincide
+MOST_REPEATS = 50  # rows with one ID: more make it a placeholder, and the join square
+
 # Population structure and admixture in a reference panel
 
 MOST_STRUCTURE = 0.004  # fits are right for two demes with Fst 0.001, and wrong at 0.01

@@ -1,11 +1,10 @@
 import polars as pl
 import pytest
-from matching import match
+from matching import match, read_trait
 
 import ldscope
 from ldscope.errors import InputError
 from ldscope.formats.plink_text import read_variants
-from ldscope.sumstats.trait import read_trait
 
 
 def check(case, out, truth):
@@ -52,7 +51,7 @@ def test_the_command_names_rows_and_settles_repeats(run, tmp_path):
         ("rs3", "T", "G", 4, 90),
         ("rs2", "A", "G", 2, 90),
     ]
-    assert "The effect allele is tested." in log
+    assert "Effect allele: column tested." in log
     assert "2 left out: duplicates that contradict each other" in log
     assert "is an input" in run("munge", gwas, "--out", gwas, *options, status=1).stderr
     assert sorted(tmp_path.iterdir()) == [gwas, out]

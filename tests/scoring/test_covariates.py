@@ -125,7 +125,7 @@ def demes(tmp_path_factory):
 
 
 def codes(result):
-    return [d["code"] for trait in result.record["traits"].values() for d in trait["diagnoses"]]
+    return [said.code for trait, said in result.notices if trait is not None]
 
 
 def test_unlinked_snps_add_nothing_after_covariates(demes, tmp_path, caplog):

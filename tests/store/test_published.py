@@ -14,6 +14,7 @@ import ldscope
 from ldscope import InputError
 from ldscope.store import writer
 from ldscope.store.reader import ScoreStore
+from ldscope.store.sources import open_scores
 
 TERMS = ["base", "genic", "promoter", "score"]
 
@@ -402,3 +403,23 @@ def test_a_scored_store_comes_back_from_ldspecs_files(panel, trait, companions, 
     )
     fits = (ldscope.pairs(trait, scores=scores) for scores in (store, again))
     same(*fits, ("summary", "snp_terms", "pair_terms"), drop=("ld", "term"))
+
+
+@pytest.mark.parametrize(("m", "is_sound"), [(80, True), (90, True), (100, True), (105, False)])
+def test_snps_with_a_maf_of_exactly_5_percent_may_count_as_common(tmp_path, m, is_sound):
+    """ldsc's scorer counts those whose frequency is 0.95, as 1 - 0.95 rounds to above 0.05."""
+    snps = pl.DataFrame({"CHR": 1, "SNP": [f"rs{i}" for i in range(120)], "BP": range(1, 121)})
+    tables = {
+        "l2.ldscore": snps.with_columns(baseL2=2.0),
+        "annot": snps.with_columns(CM=0, base=1),
+        "frq": snps.with_columns(MAF=np.repeat([0.3, 0.05, 0.01], [80, 20, 20])),
+    }
+    for suffix, table in tables.items():
+        table.write_csv(tmp_path / f"ld.{suffix}", separator="\t")
+    (tmp_path / "ld.l2.M").write_text("120\n")
+    (tmp_path / "ld.l2.M_5_50").write_text(f"{m}\n")
+    if is_sound:
+        assert open_scores(tmp_path / "ld").sums.sizes[:, 0].tolist() == [120, m]
+    else:
+        with pytest.raises(InputError, match="base sums to 80"):
+            open_scores(tmp_path / "ld")

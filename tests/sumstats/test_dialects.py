@@ -5,12 +5,12 @@ import zipfile
 import numpy as np
 import polars as pl
 import pytest
-from matching import match
+from matching import match, read_trait
 from scipy.special import log_ndtr
 
 import ldscope
 from ldscope.errors import InputError
-from ldscope.sumstats.trait import Filters, read_trait
+from ldscope.sumstats.reader import Filters
 
 COUNT = 200
 RNG = np.random.default_rng(1)

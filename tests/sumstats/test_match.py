@@ -3,12 +3,11 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from matching import match
+from matching import match, read_trait
 
 from ldscope.errors import InputError
 from ldscope.formats.snp_table import read_snp_list
 from ldscope.sumstats.keys import KeyIndex
-from ldscope.sumstats.trait import read_trait
 
 NAN = np.nan
 OPPOSITE = str.maketrans("ACGT", "TGCA")
@@ -138,7 +137,7 @@ def test_another_build_is_told():
     moved = placed(BP=pl.col("BP") + 1000)
     matched = match(gwas(moved), placed())
     assert matched.z.tolist() == list(range(1, 101))
-    assert "another genome build" in matched.notes[0]
+    assert "another genome build" in str(matched.notices[-1])
     with pytest.raises(InputError, match="another genome build"):
         match(gwas(placed(BP=pl.col("BP") + 7).drop("SNP")), placed())
 

@@ -3,12 +3,11 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from matching import match
+from matching import match, read_trait
 
 from ldscope.errors import InputError
 from ldscope.sumstats.lookup import Lookup
 from ldscope.sumstats.match import match_batches
-from ldscope.sumstats.trait import read_trait
 
 PANEL = pl.DataFrame({"SNP": [f"rs{i}" for i in range(60)], "BP": np.arange(60) * 100 + 1})
 PANEL = PANEL.with_columns(CHR=pl.lit("1"), A1=pl.lit("A"), A2=pl.lit("G"))
@@ -18,7 +17,7 @@ def in_pieces(table, size):
     """Against a panel that is also read in pieces."""
     trait = read_trait(table, n=100)
     panel = Lookup(lambda _: PANEL.iter_slices(7))
-    return match_batches(trait.table.iter_slices(size), panel, trait.source, {})
+    return match_batches(trait.table.iter_slices(size), panel, trait)
 
 
 @settings(max_examples=25, deadline=None)
@@ -43,7 +42,7 @@ def test_batches_equal_the_whole(drawn, size):
     table = pl.DataFrame(rows, ["SNP", "CHR", "BP", "A1", "A2", "Z"], orient="row")
     whole, found = match(read_trait(table, n=100), PANEL), in_pieces(table, size)
     np.testing.assert_array_equal(found.z, whole.z)
-    assert (found.losses, found.notes) == (whole.losses, whole.notes)
+    assert (found.losses, found.notices) == (whole.losses, whole.notices)
     assert np.isfinite(found.z).sum() + sum(found.losses.values()) == len(rows)
 
 
@@ -55,6 +54,6 @@ def test_an_id_in_a_later_batch_comes_before_a_position():
 
 def test_another_build_is_told_from_batches_too_small_to_show_it():
     moved = PANEL.with_columns(pl.col("BP") + 7, Z=1.0)
-    assert "another genome build" in in_pieces(moved, 5).notes[0]
+    assert "another genome build" in str(in_pieces(moved, 5).notices[-1])
     with pytest.raises(InputError, match="another genome build"):
         in_pieces(moved.drop("SNP"), 5)

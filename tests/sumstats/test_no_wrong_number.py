@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
+from matching import read_trait
 from scipy.special import ndtr
 from scipy.stats import norm
 
@@ -10,7 +11,6 @@ import ldscope
 from ldscope.errors import InputError
 from ldscope.formats.text import open_table
 from ldscope.sumstats.dialects import KNOWN_NAMES
-from ldscope.sumstats.trait import read_trait
 
 COUNT, N, M = 40_000, 100_000, 1_000_000
 c = pl.col
@@ -274,7 +274,7 @@ def test_a_gwas_vcf_gives_its_counts(tmp_path, header, keys, values, n, share):
     (path := tmp_path / "gwas.vcf").write_text(header + "\n" + lines.replace(" ", "\t") + "\n")
     trait = read_trait(path)
     assert trait.table.select("SNP", "A1", "Z", "N").rows() == [("rs1", "A", 2, n)]
-    assert trait.case_share == share
+    assert trait.cases.case_share == share
 
 
 @pytest.mark.parametrize(
@@ -344,3 +344,23 @@ def test_all_top_hits_with_a_tenth_of_the_rest_are_refused(truth, scores):
     rows = gwas(truth.with_columns(c.Z * 1.2).filter((c.Z.abs() > 5.45) | (c.BP % 11 == 0)), "Z")
     with pytest.raises(InputError, match="thinned by P"):
         h2(rows, scores)
+
+
+def test_p_values_of_one_count_only_at_the_panels_snps(truth, scores):
+    clean = gwas(truth, "P", "BETA")
+    failed = clean.head(COUNT // 4).with_columns(P=1.0)
+    rare = failed.with_columns(SNP=c.SNP.str.replace("rs", "rare"))
+    assert h2(pl.concat([clean, rare]), scores) == pytest.approx(h2(clean, scores))
+    with pytest.raises(InputError, match="exactly 0"):
+        h2(pl.concat([failed, clean.slice(COUNT // 4)]), scores)
+
+
+def test_multi_allelic_ids_without_alleles_are_left_out(truth, scores):
+    rows, twice = truth.select("SNP", "BP", "Z", "N"), c.BP % 13 == 0
+    others = rows.filter(twice).with_columns(c.Z + 1)
+    sites = pl.concat([rows, others]).sort("BP")
+    assert h2(sites, scores) == pytest.approx(h2(rows.filter(~twice), scores))
+    two_traits = pl.concat([rows, rows.with_columns(c.Z + 1)]).sort("BP")
+    for several in (pl.concat([rows, others]), two_traits):
+        with pytest.raises(InputError, match="several results"):
+            h2(several, scores)

@@ -1,8 +1,9 @@
 import polars as pl
 import pytest
+from matching import read_trait
 
 from ldscope.errors import InputError
-from ldscope.sumstats.trait import read_trait, trait_names
+from ldscope.sumstats.names import trait_names
 
 
 @pytest.fixture
@@ -39,8 +40,8 @@ def test_fastgwa(read):
     )
     assert core(trait) == [("a", "C", "T", -2, 99)]
     assert trait.losses == {"no usable Z": 3}
-    assert "fastGWA" in trait.notes[0]
-    assert "Z is from BETA / SE." in trait.notes
+    assert "fastGWA" in str(trait.notices[0])
+    assert {"Z-score: BETA / SE.", "Sample size: column N."} <= set(map(str, trait.notices))
 
 
 def test_a_given_n_replaces_the_column(read):
@@ -100,4 +101,4 @@ def test_mixed_decimal_marks_leave_a_grouped_size_ambiguous(read, n):
     ],
 )
 def test_share_of_cases_is_known_where_n_is_their_total_with_controls(read, names, cells, share):
-    assert read(f"SNP A1 A2 Z {names}\na A G 1.5 {cells}\n").case_share == share
+    assert read(f"SNP A1 A2 Z {names}\na A G 1.5 {cells}\n").cases.case_share == share

@@ -76,7 +76,8 @@ def munge(options: MungeOptions) -> Munged:
     """Write `SNP A1 A2 Z N` of any GWAS. Fits read the GWAS itself, so this is optional."""
     source, out, panel = gwas_source(options.sumstats, "`sumstats`"), options.out, options.panel
     filters = Filters(options.info_min, options.maf_min, options.n_min)
-    reader = Reader(source, SizeOptions(options.n), options.columns or {}, filters, need_signs=True)
+    sizes, columns = SizeOptions(options.n), options.columns or {}
+    reader = Reader(source, sizes, columns, filters, need_signs=True, for_panel=panel is not None)
     path = temporary_path(f"{trait_names([source])[0]}.sumstats") if out is None else Path(out)
     path = user_path(path)
     refuse_inputs(path, [options.sumstats, panel])
@@ -90,7 +91,7 @@ def munge(options: MungeOptions) -> Munged:
         written.n_snps,
         written.chi2_sum / written.n_snps,
         dict(reader.losses + written.losses),
-        reader.notes + written.notes,
+        list(map(str, reader.notices + written.notices)),
     )
     for line in str(result).splitlines():
         logger.info("%s", line)

@@ -10,14 +10,12 @@ from ldscope import thresholds as limits
 from ldscope.arrays import Floats
 from ldscope.engine.scores import ScoreSet
 from ldscope.notices import Notice, notice
-from ldscope.store.manifest import advice
+from ldscope.store.manifest import mixed_ancestry
 
 
 def of_scores(scores: ScoreSet) -> list[Notice]:
     """What holds for every trait that is fitted to these scores."""
-    found = []
-    if text := advice(scores.manifest.structure, scores.manifest.n_covariates):
-        found.append(notice("mixed_ancestry", text=text))
+    found = mixed_ancestry(scores.manifest.structure, scores.manifest.n_covariates)
     if 0 < scores.span < limits.SHORT_GENOME_BP:
         found.append(notice("short_genome", megabases=scores.span / 1e6))
     return found

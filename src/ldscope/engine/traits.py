@@ -166,7 +166,9 @@ def align(
     """Read a trait and match it to the scores, whose SNPs `panel` indexes."""
     blank_ids: list[pl.Series] = []  # ldsc counts these when it merges two traits
     on_blank = blank_ids.append if signs else None
-    reader = Reader(given.source, given.sizes, given.columns, filters, on_blank=on_blank)
+    reader = Reader(
+        given.source, given.sizes, given.columns, filters, on_blank=on_blank, for_panel=True
+    )
     sizes, unshared = [], []
 
     def batches() -> Iterator[pl.DataFrame]:
@@ -186,7 +188,6 @@ def align(
     prevalence, of_prevalence = settle_prevalence(
         given.sample_prevalence, given.population_prevalence, reader
     )
-    said = [notice("reading", text=text) for text in (*reader.notes, *matched.notes)]
     return AlignedSumstats(
         replace(given, sample_prevalence=prevalence),
         z,
@@ -201,7 +202,7 @@ def align(
             "n_matched": n_matched,
         },
         losses=dict(matched.losses),
-        notices=[*said, *of_prevalence, *frequency_misfit(*matched.frequencies)],
+        notices=[*matched.notices, *of_prevalence, *frequency_misfit(*matched.frequencies)],
     )
 
 

@@ -25,7 +25,7 @@ from ldscope.scoring.inputs.covariates import uncorrelated
 from ldscope.scoring.inputs.genotypes import GenotypeInput
 from ldscope.scoring.panel import Panel
 from ldscope.scoring.settings import CONVENTIONS
-from ldscope.store.manifest import advice
+from ldscope.store.manifest import mixed_ancestry
 
 log = logging.getLogger(__name__)
 
@@ -57,8 +57,8 @@ def measure_structure(panel: Panel) -> float | None:
     start = np.random.default_rng(0).standard_normal((one.shape[1], _COMPONENTS))
     r2 = min(_explained(one, other, start), _explained(other, one, start))
     share = round(max(sample.excess(r2), 0.0), 4)  # so that every machine records the same
-    if message := advice(share, panel.origins[0].input.n_covariates):
-        log.warning(message)
+    for warning in mixed_ancestry(share, panel.origins[0].input.n_covariates):
+        log.warning("%s", warning)
     return share
 
 

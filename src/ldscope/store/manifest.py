@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ldscope.model.terms import PairTerm, SnpTerm
+from ldscope.notices import Notice, notice
 from ldscope.store.alphas import AlphaGrid, at_alpha
 from ldscope.thresholds import MOST_STRUCTURE
 
@@ -221,15 +222,7 @@ def is_mixed(structure: float | None) -> bool:
     return structure is not None and structure > MOST_STRUCTURE
 
 
-def advice(structure: float | None, n_covariates: int) -> str:
-    """What to do about a mixed reference panel. It is empty for any other."""
-    if not is_mixed(structure):
-        return ""
-    after, remedy = "", "Score it with --covariates and the GWAS's principal components"
-    if n_covariates:
-        after, remedy = " after the covariates", "Add more principal components to --covariates"
-    return (
-        f"The panel has mixed ancestry: one axis explains {structure:.1%} of the variance of "
-        f"distant SNPs{after}. That passes for LD, so h2 can be biased and pair terms are wrong. "
-        f"{remedy}, or --keep one ancestry."
-    )
+def mixed_ancestry(structure: float | None, n_covariates: int) -> list[Notice]:
+    """The warning about a reference panel of mixed ancestry. Any other panel has none."""
+    case = "adjusted" if n_covariates else "unadjusted"
+    return [notice("mixed_ancestry", case=case, share=structure)] if is_mixed(structure) else []

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from ldscope.errors import InputError, remedy, some
 from ldscope.formats.layout import name_key
 from ldscope.formats.text import find_column
+from ldscope.notices import Notice, notice
 from ldscope.sumstats.dialects import (
     ALLELE_PAIRS,
     COUNTED_GROUP,
@@ -15,7 +16,7 @@ from ldscope.sumstats.dialects import (
     Dialect,
     recognise,
 )
-from ldscope.sumstats.routes import SIGN_FIELDS, routes_among
+from ldscope.sumstats.routes import EFFECT_FIELDS, SIGN_FIELDS, routes_among
 from ldscope.sumstats.sizes import SIZE_FIELDS, Counts, SizeOptions, Sizes
 
 MAX_COLUMNS = 5_000
@@ -33,7 +34,7 @@ class Plan:
     """Each field's column name."""
     sizes: Sizes
     signed: bool
-    notes: list[str]
+    notices: list[Notice]
     dialect: Dialect
 
 
@@ -92,13 +93,15 @@ def plan_reading(
         )
     for name in set(SIZE_FIELDS) - set(sizes.fields):
         fields.pop(name, None)
-    ids = f"IDs from {written['SNP']}" if "SNP" in fields else "positions and no IDs"
-    effect = written.get("A1") or f"the last allele of {written.get('VARIANT')}"
-    notes = [
-        f"Read as {dialect.name}, with {ids}.",
-        f"Z has no sign, as the file {doubt[0]}." if doubt else f"The effect allele is {effect}.",
+    ids, allele = written.get("SNP"), written.get("A1") or written.get("VARIANT")
+    signs = "column" if "A1" in fields else "variant"
+    if doubt:
+        signs = "no_effect" if allele else "no_allele"
+    notices = [
+        notice("file_format", case="ids" if ids else "positions", format=dialect.name, column=ids),
+        notice("effect_allele", case=signs, column=allele),
     ]
-    return Plan(fields, written, sizes, not doubt, notes, dialect)
+    return Plan(fields, written, sizes, not doubt, notices, dialect)
 
 
 def _of_one_trait(header: Sequence[str], given: Mapping[str, str], source: object) -> list[str]:
@@ -157,12 +160,7 @@ def _override(
         fields.pop("VARIANT", None)
     named = [field for field, name in given.items() if name]
     if chosen := [route for route in routes_among(fields) if set(route.fields) & set(named)]:
-        wanted = {name for route in chosen for name in route.fields} | {
-            "BETA",
-            "OR",
-            "SIGN",
-            "SCORE",
-        }
+        wanted = {name for route in chosen for name in route.fields} | set(EFFECT_FIELDS)
         for route in routes_among(fields):  # a route that the user did not name must not win
             if route == chosen[0]:
                 break

@@ -9,8 +9,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-Indices = NDArray[np.intp]
-MAX_REPEATS = 50
+from ldscope.arrays import Indices
+from ldscope.thresholds import MOST_REPEATS
+
 _LOW_HALF = np.uint64(2**32 - 1)
 _AT_ONCE = 1 << 16  # values, so that the working arrays stay in cache
 
@@ -37,8 +38,7 @@ class KeyIndex:
     def find(self, values: pl.Series) -> tuple[Indices, Indices]:
         """Every pair of a place in `values` and a row with that value, in the order of `values`.
 
-        Null matches nothing, and nor does a value in over `MAX_REPEATS` rows: that is a
-        placeholder, and would make the join square.
+        Null matches nothing, and nor does a value in over `MOST_REPEATS` rows.
         """
         hashes = values.hash().to_numpy()
         if self._is_same_column(hashes):
@@ -75,8 +75,8 @@ def _sorted(hashes: NDArray[np.uint64], nulls: NDArray[np.bool_]) -> tuple[NDArr
     packed.sort()
     halves = np.right_shift(packed, 32, out=np.empty(len(packed), np.uint32), casting="unsafe")
     rows = packed.astype(np.uint32)
-    crowded = halves[MAX_REPEATS:] == halves[:-MAX_REPEATS]
+    crowded = halves[MOST_REPEATS:] == halves[:-MOST_REPEATS]
     if not crowded.any():
         return halves, rows
-    kept = ~np.isin(halves, np.unique(halves[MAX_REPEATS:][crowded]))
+    kept = ~np.isin(halves, np.unique(halves[MOST_REPEATS:][crowded]))
     return halves[kept], rows[kept]

@@ -1,7 +1,6 @@
 """Which panel SNPs a GWAS row may be: by ID, or else by position, on one genome build."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -9,30 +8,21 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from ldscope import thresholds as limits
+from ldscope.arrays import Indices
 from ldscope.errors import InputError
 from ldscope.formats.spellings import chromosome_aliases, chromosome_names
 from ldscope.sumstats.alleles import AlleleFit, as_bases, fit_alleles, may_be_own_complement
-from ldscope.sumstats.keys import Indices, KeyIndex
+from ldscope.sumstats.keys import KeyIndex
 
 _RSID = r"(?i)(?:\b|_)rs\d+"
 _PLACE_IN_ID = r"^(?<CHR>[0-9A-Za-z.]+)[:_-](?<BP>\d+)(?:$|[:_-])"
 _TYPES = {"SNP": pl.String, "A1": pl.String, "A2": pl.String, "CHR": pl.String, "BP": pl.Int64}
-_MIN_SNPS, _SAMPLE = 20, 2_000
-_MIN_OVERLAP = 0.1
+_SAMPLE = 2_000
 _HALF = np.uint64(32)
 
 Pieces = Callable[[Sequence[str]], Iterable[pl.DataFrame]]
 """Reads the named columns of a panel, a stretch of SNPs at a time."""
-
-
-@dataclass(frozen=True)
-class CandidateLinks:
-    """Pairs of a GWAS row and a panel SNP, with the `AlleleFit` of their alleles."""
-
-    rows: Indices
-    snps: Indices
-    fits: NDArray[np.int8]
-    notes: list[str]
 
 
 class Lookup:
@@ -85,21 +75,6 @@ class Lookup:
             yield as_bases(
                 piece.with_columns(blanks).select(pl.col(n).cast(types[n]) for n in names)
             )
-
-    def candidates(
-        self, table: pl.DataFrame, source: str, extent: pl.DataFrame | None = None
-    ) -> CandidateLinks:
-        """Link the rows of `table`. If it is what `near` left of a file, give that `extent`."""
-        search = Search(self, extent)
-        search.add(table)
-        return search.finish(source)[0]
-
-    def near(self, table: pl.DataFrame) -> pl.DataFrame:
-        """The rows that share an ID or a position with a SNP of the panel."""
-        kept = np.zeros(table.height, bool)
-        kept[self.by_id(table["SNP"])[0]] = True
-        kept[self.by_place(table)[0]] = True
-        return table.filter(pl.Series(kept))
 
     def extent(self, table: pl.DataFrame) -> pl.DataFrame:
         """`CHR first last count` of the rows that have a position."""
@@ -164,7 +139,7 @@ class Lookup:
     def by_id(self, ids: pl.Series) -> tuple[Indices, Indices]:
         """By the ID as written, or else by any rsID in it, as in `rs1,rs2` or `rs1:A:G`."""
         rows, snps = self.ids.find(ids)
-        rest = _others(rows, len(ids))
+        rest = other_rows(rows, len(ids))
         rest = rest[~ids.gather(rest).str.contains(r"^rs\d+$|^[^sS]*$").fill_null(True).to_numpy()]
         if not len(rest):
             return rows, snps
@@ -198,82 +173,12 @@ class Lookup:
         share = (bp.max() - bp.min() + 1) / (pl.max("last") - pl.min("first") + 1)
         sparser = pl.min_horizontal(pl.len(), pl.max("count") * share)
         expected = float(inside.group_by("CHR").agg(sparser=sparser)["sparser"].sum())
-        if expected >= _MIN_SNPS and n_fit < _MIN_OVERLAP * expected:
+        if expected >= limits.FEWEST_COMPARED and n_fit < limits.LEAST_BUILD_OVERLAP * expected:
             raise InputError(
                 f"{source} seems to be on another genome build than the panel: only {n_fit:,} rows "
                 f"fit, where about {expected:,.0f} could. Add rsIDs that the panel has, lift the "
                 "positions over, or use a panel of the file's build."
             )
-
-
-class Search:
-    """Links a GWAS's rows a batch at a time. What depends on all of them waits for `finish`."""
-
-    def __init__(self, panel: Lookup, extent: pl.DataFrame | None = None) -> None:
-        self.n_rows = 0
-        self._panel, self._extent = panel, extent
-        self._links: tuple[list[NDArray], ...] = ([], [], [], [])  # rows, SNPs, fits, by position
-        self._agreement: list[NDArray[np.bool_]] = []
-        self._extents: list[pl.DataFrame] = []
-        self._n_named = 0  # links by ID that fit
-
-    def add(self, table: pl.DataFrame) -> tuple[Indices, Indices, NDArray[np.int8]]:
-        """The batch's links: by ID, and then by position for the rows that have no fit."""
-        panel = self._panel
-        rows, snps = panel.by_id(table["SNP"])
-        fits = panel.fits(table, rows, snps)
-        self._agreement.append(panel.agreement(table, rows, snps))
-        fitting, n_by_id = rows[fits != AlleleFit.NEITHER], len(rows)
-        self._n_named += len(fitting)
-        if self._extent is None and self._doubts_build(self._n_named):
-            self._extents.append(panel.extent(table))
-        rest = _others(fitting, table.height)
-        at, more = panel.by_place(table.select("SNP", "CHR", "BP")[rest])
-        if len(at):
-            rows, snps = np.r_[rows, rest[at]], np.r_[snps, more]
-            fits = np.r_[fits, panel.fits(table, rest[at], more)]
-        placed = np.zeros(len(rows), bool)
-        placed[n_by_id:] = True
-        links: list[NDArray] = [rows + self.n_rows, snps, fits, placed]
-        for parts, part in zip(self._links, links, strict=True):
-            parts.append(part)
-        self.n_rows += table.height
-        return rows, snps, fits
-
-    def finish(self, source: str) -> tuple[CandidateLinks, NDArray[np.bool_] | slice]:
-        """The links that stand, and which of all those from `add` they are."""
-        rows, snps, fits, placed = map(joined, self._links)
-        named, notes = np.concatenate(self._agreement), []
-        kept: NDArray[np.bool_] | slice = slice(None)
-        if len(named) >= _MIN_SNPS and named.mean() < 0.5:
-            kept = ~placed
-            notes.append(
-                f"Positions differ from the panel's at {1 - named.mean():.0%} of shared IDs, as on "
-                "another genome build, so rows were matched by ID alone."
-            )
-        elif placed.any():  # a position counts only at a SNP that IDs left without a fit
-            fitting, free = fits != AlleleFit.NEITHER, np.ones(self._panel.height, bool)
-            free[snps[fitting & ~placed]] = False
-            kept = ~placed | free[snps]
-            if count := np.count_nonzero(placed & kept & fitting):
-                notes.append(f"{count:,} rows were matched by position.")
-        found = CandidateLinks(rows[kept], snps[kept], fits[kept], notes)
-        if self._doubts_build(n_fit := int(np.count_nonzero(found.fits != AlleleFit.NEITHER))):
-            extent = pl.concat(self._extents) if self._extent is None else self._extent
-            self._panel.check_build(extent, n_fit, source)
-        return found, kept
-
-    def _doubts_build(self, n_fit: int) -> bool:
-        """Whether neither IDs nor the number of fits have yet settled the genome build."""
-        few_named = sum(map(len, self._agreement)) < _MIN_SNPS
-        return self._panel.has_places and few_named and n_fit < _MIN_OVERLAP * self._panel.height
-
-
-def joined(parts: list[NDArray]) -> NDArray:
-    """The parts as one array. The list is emptied, to free them."""
-    whole = np.concatenate(parts) if len(parts) > 1 else parts[0]
-    parts.clear()
-    return whole
 
 
 def _has_alleles(frame: pl.DataFrame) -> bool:
@@ -288,7 +193,8 @@ def _keys(places: pl.DataFrame) -> pl.Series:
     ).to_series()
 
 
-def _others(rows: Indices, height: int) -> Indices:
+def other_rows(rows: Indices, height: int) -> Indices:
+    """The rows below `height` that are not among `rows`."""
     left = np.ones(height, bool)
     left[rows] = False
     return np.flatnonzero(left)

@@ -7,10 +7,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ldscope.arrays import Floats
+from ldscope import thresholds as limits
+from ldscope.arrays import Floats, Indices, Mask
 from ldscope.errors import InputError, some
-from ldscope.sumstats.alleles import AlleleFit, is_on_other_strand, is_strand_ambiguous
-from ldscope.sumstats.lookup import CandidateLinks, Lookup, Search, joined
+from ldscope.notices import Notice, notice
+from ldscope.sumstats.alleles import AlleleFit
+from ldscope.sumstats.lookup import Lookup, other_rows
 from ldscope.sumstats.plausibility import SignDoubt, check_along_genome
 from ldscope.sumstats.reader import Reader, describe_losses
 from ldscope.sumstats.signs import (
@@ -43,8 +45,8 @@ class Matched:
     n: NDArray[np.float64]
     losses: dict[str, int]
     """The trait's rows that were left out, by reason: in reading, then in matching."""
-    notes: list[str]
-    """What matching found, such as another genome build."""
+    notices: list[Notice]
+    """How the trait was read, and what matching found, such as another genome build."""
     frequencies: tuple[NDArray[np.float64], NDArray[np.float64]]
     """The trait's and the panel's, of either allele, for a sample of the matched SNPs."""
     signs: Signs | None = None
@@ -58,35 +60,28 @@ def match_batches(
 
     Only numbers are kept, and only of the rows that are linked. Asking for `signs` loses no row.
     """
-    search, ids, listed = Search(panel), list[str](), None  # the frequencies of the file's A1
-    z, n, own_kinds = list[NDArray](), list[NDArray](), list[NDArray]()
+    search, own_kinds = Search(panel), list[NDArray]()
+    listed = None  # the frequencies of the file's A1
     for table in (part for batch in batches for part in batch.iter_slices(_ROWS_AT_ONCE)):
         rows, snps, fits = search.add(table)
-        z.append(table["Z"].to_numpy().take(rows))
-        n.append(table["N"].to_numpy().take(rows))
-        ids += table["SNP"].head(3 - len(ids)).to_list()
         if signs and panel.lacks_alleles:
             own_kinds.append(by_own_alleles(table))
         if table["FREQ"].count():
             listed = np.full(panel.height, np.nan) if listed is None else listed
             fitting = fits != AlleleFit.NEITHER
             listed[snps[fitting]] = table["FREQ"].to_numpy()[rows[fitting]]
-    found, kept = search.finish(reader.label)
-    links = Links(found, joined(z)[kept], joined(n)[kept], search.n_rows)
-    tests = {_NO_FIT: found.fits != AlleleFit.NEITHER}
-    unknown = found.snps[found.fits == AlleleFit.UNKNOWN] if signs else None
-    del found
-    links.settle(tests, reader.label, ids, panel)
+    links = search.finish(reader.label)
+    links.settle(reader.label, search.first_ids, panel)
     sample = links.snps[:: len(links.rows) // _SAMPLE + 1]
     ours = np.full(len(sample), np.nan) if listed is None else listed[sample]
     theirs = ours if np.isnan(ours).all() else panel.column("FREQ").gather(sample).to_numpy()
     z_by_snp, n_by_snp = links.by_snp(panel)
     known = None
-    if unknown is not None:
-        own = joined(own_kinds)[links.rows] if own_kinds else None
-        known = _signs(z_by_snp, links, panel, reader, own, unknown, listed)
-    losses = dict(reader.losses) | links.losses
-    return Matched(z_by_snp, n_by_snp, losses, links.notes, (ours, theirs), known)
+    if signs:
+        own = _joined(own_kinds)[links.rows] if own_kinds else None
+        known = _signs(z_by_snp, links, panel, reader, own, listed)
+    losses, notices = dict(reader.losses) | links.losses, reader.notices + links.notices
+    return Matched(z_by_snp, n_by_snp, losses, notices, (ours, theirs), known)
 
 
 def _signs(
@@ -95,13 +90,11 @@ def _signs(
     panel: Lookup,
     reader: Reader,
     own: NDArray[np.int8] | None,
-    unknown: NDArray,
     listed: Floats | None,
 ) -> Signs:
     """Settle each SNP's sign, and turn `z` to fit.
 
-    `own` has each link's kind where the panel has no alleles. `unknown` lists the SNPs whose rows
-    have none.
+    `own` has each link's kind where the panel has no alleles.
     """
     kinds, turned = np.zeros(panel.height, np.uint8), np.zeros(panel.height, bool)
     kinds[links.snps], turned[links.snps], doubt = AS_PANEL, links.turned, reader.sign_doubt
@@ -111,14 +104,14 @@ def _signs(
         kinds[links.snps], turned[links.snps] = np.abs(own), own < 0
         z *= 1 - 2 * turned.view(np.int8)
     elif panel.has_alleles:
-        kinds[unknown] = ABSENT
+        kinds[links.snps[links.fits == AlleleFit.UNKNOWN]] = ABSENT
         ambiguous = panel.strand_ambiguous & (kinds > UNSIGNED)
         plain, theirs = (kinds > UNSIGNED) & ~ambiguous, panel.column("FREQ").to_numpy()
         evidence = turned[sample], frequency, theirs[sample], plain[sample]
         doubt = doubt or doubt_from_panel(*evidence, reader.one_signed)
         if listed is not None and ambiguous.any():
             ours = np.where(turned, 1 - listed, listed)
-            clear, opposite = strands_by_frequency(ours, theirs, plain, links.notes)
+            clear, opposite = strands_by_frequency(ours, theirs, plain, links.notices)
             opposite &= ambiguous & clear
             z[opposite], turned[opposite] = -z[opposite], ~turned[opposite]
             ambiguous &= ~clear
@@ -134,62 +127,91 @@ def _signs(
     return Signs(reader.label, kinds, doubt, are_relative, reader.one_signed, choice, frequency)
 
 
-def link(table: pl.DataFrame, reader: Reader, panel: Lookup, extent: pl.DataFrame) -> "Links":
-    """One of a reader's rows for each SNP that has one. See `Lookup.candidates` for `extent`."""
-    found = panel.candidates(table, reader.label, extent)
-    z, n = (table[name].to_numpy()[found.rows] for name in ("Z", "N"))
-    links = Links(found, z, n, table.height)
-    tests = {_NO_FIT: found.fits != AlleleFit.NEITHER}
-    if reader.signed:
-        sure = _settle_strands(table, reader, panel, links, found)
-        tests["strand is ambiguous (A/T or C/G)"] = sure
-    links.settle(tests, reader.label, table["SNP"].head(3), panel)
-    return links
+class Search:
+    """Links a GWAS's rows a batch at a time. What depends on all of them waits for `finish`."""
+
+    def __init__(self, panel: Lookup) -> None:
+        self.n_rows, self.first_ids, self._panel = 0, list[str](), panel
+        self._placed: list[Mask] = []  # which links are by position
+        self._links: tuple[list[NDArray], ...] = ([], [], [], [], [])  # rows, SNPs, fits, Z and N
+        self._agreement: list[Mask] = []
+        self._extents: list[pl.DataFrame] = []
+        self._n_named = 0  # links by ID that fit
+
+    def add(self, table: pl.DataFrame) -> tuple[Indices, Indices, NDArray[np.int8]]:
+        """The batch's links: by ID, and then by position for the rows that have no fit."""
+        panel = self._panel
+        rows, snps = panel.by_id(table["SNP"])
+        fits = panel.fits(table, rows, snps)
+        self._agreement.append(panel.agreement(table, rows, snps))
+        fitting, n_by_id = rows[fits != AlleleFit.NEITHER], len(rows)
+        self._n_named += len(fitting)
+        if self._doubts_build(self._n_named):
+            self._extents.append(panel.extent(table))
+        rest = other_rows(fitting, table.height)
+        at, more = panel.by_place(table.select("SNP", "CHR", "BP")[rest])
+        if len(at):
+            rows, snps = np.r_[rows, rest[at]], np.r_[snps, more]
+            fits = np.r_[fits, panel.fits(table, rest[at], more)]
+        self._placed.append(np.arange(len(rows)) >= n_by_id)
+        z, n = (table[name].to_numpy().take(rows) for name in ("Z", "N"))
+        for parts, part in zip(self._links, [rows + self.n_rows, snps, fits, z, n], strict=True):
+            parts.append(part)
+        self.first_ids += table["SNP"].head(3 - len(self.first_ids)).to_list()
+        self.n_rows += table.height
+        return rows, snps, fits
+
+    def finish(self, source: str) -> "Links":
+        """The links that stand, once the genome build is known."""
+        rows, snps, fits, z, n = map(_joined, self._links)
+        named, placed, notices = np.concatenate(self._agreement), _joined(self._placed), []
+        kept: Mask | slice = slice(None)
+        if len(named) >= limits.FEWEST_COMPARED and named.mean() < 0.5:
+            kept = ~placed
+            notices.append(notice("other_build", share=1 - named.mean()))
+        elif placed.any():  # a position counts only at a SNP that IDs left without a fit
+            fitting, free = fits != AlleleFit.NEITHER, np.ones(self._panel.height, bool)
+            free[snps[fitting & ~placed]] = False
+            kept = ~placed | free[snps]
+            if count := np.count_nonzero(placed & kept & fitting):
+                notices.append(notice("matched_by_position", count=count))
+        links = Links(rows[kept], snps[kept], fits[kept], z[kept], n[kept], notices, self.n_rows)
+        if self._doubts_build(n_fit := int(np.count_nonzero(links.fits != AlleleFit.NEITHER))):
+            self._panel.check_build(pl.concat(self._extents), n_fit, source)
+        return links
+
+    def _doubts_build(self, n_fit: int) -> bool:
+        """Whether neither IDs nor the number of fits have yet settled the genome build."""
+        few_named = sum(map(len, self._agreement)) < limits.FEWEST_COMPARED
+        few_fit = n_fit < limits.LEAST_BUILD_OVERLAP * self._panel.height
+        return self._panel.has_places and few_named and few_fit
 
 
-def _settle_strands(
-    table: pl.DataFrame, reader: Reader, panel: Lookup, links: "Links", found: CandidateLinks
-) -> NDArray[np.bool_]:
-    """Which links have a known strand: all, if hardly any other SNP is on the opposite one.
-
-    Otherwise frequency decides, and those that it puts on the opposite strand are turned.
-    """
-    alleles = panel.alleles(table, links.rows, links.snps)
-    ambiguous = is_strand_ambiguous(alleles)
-    plain = ~ambiguous & (found.fits <= AlleleFit.A2)
-    if n_flipped := np.count_nonzero(is_on_other_strand(alleles) & plain):
-        links.notes.append(f"{n_flipped:,} SNPs are on the other strand from the panel's.")
-    listed = table["FREQ"].to_numpy()[links.rows]
-    theirs = panel.column("FREQ").to_numpy()[links.snps]
-    if doubt := doubt_from_panel(links.turned, listed, theirs, plain, reader.one_signed):
-        raise doubt.error(reader.label)
-    ours = np.where(links.turned, 1 - listed, listed)
-    clear, opposite = strands_by_frequency(ours, theirs, plain, links.notes)
-    if n_flipped <= 0.01 * np.count_nonzero(plain):
-        return np.ones(len(ambiguous), bool)
-    settled = ambiguous & clear
-    links.turned ^= settled & opposite
-    if settled.any():
-        links.notes.append(f"Frequency gave the strand of {settled.sum():,} A/T and C/G SNPs.")
-    return ~ambiguous | settled
-
-
+@dataclass
 class Links:
     """Pairs of a trait row and a panel SNP that may be the same variant."""
 
-    def __init__(self, found: CandidateLinks, z: NDArray, n: NDArray, n_rows: int) -> None:
-        """`z` and `n` have a value a link, and `n_rows` is the number of the trait's rows."""
-        self.rows, self.snps, self.notes = found.rows, found.snps, found.notes
-        self.z, self.n, self.turned = z, n, found.fits == AlleleFit.A2
-        self.n_rows_left = n_rows
+    rows: Indices
+    snps: Indices
+    fits: NDArray[np.int8]
+    z: Floats
+    n: Floats
+    notices: list[Notice]
+    n_rows_left: int
+
+    def __post_init__(self) -> None:
+        self.turned = self.fits == AlleleFit.A2
         self.losses: dict[str, int] = {}
         self.count_lost(NOT_IN_PANEL)
 
     def settle(
-        self, tests: dict[str, NDArray[np.bool_]], source: str, ids: Iterable[str], panel: Lookup
+        self, source: str, ids: Iterable[str], panel: Lookup, has_strand: Mask | None = None
     ) -> None:
-        """Turn Z to the panel's A1, and keep the single links that pass. `ids` are examples."""
+        """Turn Z to the panel's A1, and keep the single links that fit. `ids` are examples."""
         self.z *= 1 - 2 * self.turned.view(np.int8)
+        tests = {_NO_FIT: self.fits != AlleleFit.NEITHER}
+        if has_strand is not None:
+            tests["strand is ambiguous (A/T or C/G)"] = has_strand
         self.keep_passing(tests)
         self.drop_repeats()
         if not len(self.rows):
@@ -214,7 +236,7 @@ class Links:
 
     def keep(self, kept: NDArray[np.bool_], reason: str) -> None:
         if not kept.all():
-            self.rows, self.snps = self.rows[kept], self.snps[kept]
+            self.rows, self.snps, self.fits = self.rows[kept], self.snps[kept], self.fits[kept]
             self.z, self.n, self.turned = self.z[kept], self.n[kept], self.turned[kept]
             self.count_lost(reason)
 
@@ -238,6 +260,13 @@ class Links:
         agreed, single = np.ones((2, len(self.snps)), bool)
         agreed[shared], single[shared] = np.bincount(groups, differs)[groups] == 0, chosen == shared
         self.keep_passing({CONTRADICTING: agreed, REPEATED: single})
+
+
+def _joined(parts: list[NDArray]) -> NDArray:
+    """The parts as one array. The list is emptied, to free them."""
+    whole = np.concatenate(parts) if len(parts) > 1 else parts[0]
+    parts.clear()
+    return whole
 
 
 def _n_distinct(indices: NDArray[np.intp]) -> int:

@@ -11,12 +11,17 @@ import polars as pl
 from numpy.typing import NDArray
 from xopen import xopen
 
+from ldscope.arrays import Mask
 from ldscope.errors import InputError
 from ldscope.formats.spellings import chromosome_names
 from ldscope.formats.text import Column, open_table
+from ldscope.notices import Notice, notice
+from ldscope.sumstats.alleles import AlleleFit, is_on_other_strand, is_strand_ambiguous
 from ldscope.sumstats.lookup import Lookup
-from ldscope.sumstats.match import CONTRADICTING, NOT_IN_PANEL, REPEATED, link
+from ldscope.sumstats.match import CONTRADICTING, REPEATED, Links, Search
 from ldscope.sumstats.reader import SCHEMA, Reader, describe_losses
+from ldscope.sumstats.signs import doubt_from_panel, strands_by_frequency
+from ldscope.thresholds import MOST_FLIPPED
 
 _COLUMNS = ("SNP", "A1", "A2", "Z", "N")
 MUNGED_HEADER = rb"SNP(\tA1\tA2)?\tZ\tN(\tFRQ)?\n"  # a pattern for how a munged file begins
@@ -31,7 +36,7 @@ class Written:
     n_snps: int = 0
     chi2_sum: float = 0
     losses: Counter[str] = field(default_factory=Counter)
-    notes: list[str] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
 
 
 def write_munged(
@@ -81,19 +86,17 @@ def _as_given(reader: Reader) -> Iterator[pl.DataFrame]:
 
 def _aligned(reader: Reader, snps: pl.DataFrame, written: Written) -> Iterator[pl.DataFrame]:
     """The panel's SNPs that the GWAS has, in its order and with its IDs and alleles."""
-    panel = Lookup(snps)
-    near, extents, n_far = [], [], 0
+    panel, linked = Lookup(snps), []
+    search = Search(panel)
     for batch in reader:
-        near.append(panel.near(batch))
-        extents.append(panel.extent(batch))
-        n_far += batch.height - near[-1].height
-        if len(near) == 1 and near[0].is_empty():  # IDs to show, should nothing match
-            near[0] = batch.head(3)
-            n_far -= near[0].height
-    table = pl.concat(near, rechunk=True)
-    links = link(table, reader, panel, pl.concat(extents))
-    written.losses += Counter({NOT_IN_PANEL: n_far}) + Counter(links.losses)
-    written.notes += links.notes
+        numbered = batch.with_row_index(offset=search.n_rows)
+        linked.append(numbered[np.flatnonzero(np.bincount(search.add(batch)[0]))])
+    table, links = pl.concat(linked, rechunk=True), search.finish(reader.label)
+    links.rows = np.searchsorted(table["index"].to_numpy(), links.rows)
+    has_strand = _settle_strands(table, reader, panel, links) if reader.signed else None
+    links.settle(reader.label, search.first_ids, panel, has_strand)
+    written.losses += Counter(links.losses)
+    written.notices += links.notices
 
     order = np.argsort(links.snps)
     for start in range(0, len(order), _WRITE_ROWS):
@@ -112,6 +115,31 @@ def _aligned(reader: Reader, snps: pl.DataFrame, written: Written) -> Iterator[p
             freq = np.where(links.turned[chosen], 1 - freq, freq).round(6)
             rows = rows.with_columns(FRQ=pl.Series(freq, nan_to_null=True))
         yield rows
+
+
+def _settle_strands(table: pl.DataFrame, reader: Reader, panel: Lookup, links: Links) -> Mask:
+    """Which links have a known strand: all, if hardly any other SNP is on the opposite one.
+
+    Otherwise frequency decides, and those that it puts on the opposite strand are turned.
+    """
+    alleles = panel.alleles(table, links.rows, links.snps)
+    ambiguous = is_strand_ambiguous(alleles)
+    plain = ~ambiguous & (links.fits <= AlleleFit.A2)
+    if n_flipped := np.count_nonzero(is_on_other_strand(alleles) & plain):
+        links.notices.append(notice("other_strand", count=n_flipped))
+    listed = table["FREQ"].to_numpy()[links.rows]
+    theirs = panel.column("FREQ").to_numpy()[links.snps]
+    if doubt := doubt_from_panel(links.turned, listed, theirs, plain, reader.one_signed):
+        raise doubt.error(reader.label)
+    ours = np.where(links.turned, 1 - listed, listed)
+    clear, opposite = strands_by_frequency(ours, theirs, plain, links.notices)
+    if n_flipped <= MOST_FLIPPED * np.count_nonzero(plain):
+        return np.ones(len(ambiguous), bool)
+    settled = ambiguous & clear
+    links.turned ^= settled & opposite
+    if settled.any():
+        links.notices.append(notice("strand_by_frequency", count=settled.sum()))
+    return ~ambiguous | settled
 
 
 def _named(batch: pl.DataFrame) -> pl.DataFrame:

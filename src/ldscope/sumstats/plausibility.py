@@ -15,23 +15,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from ldscope import thresholds as limits
+from ldscope.arrays import Floats
 from ldscope.errors import InputError, remedy
 
-Floats = NDArray[np.float64]
-
-FEWEST_ROWS = 100  # fewer say nothing of a distribution
-MOST_LOST = 0.01  # the share of the signal that may be lost to rounding
-_SAMPLE_ROWS = 40_000
-_MANY_ROWS = 10_000  # more than a few blocks of LD hold
-_LEAST_GAP = 0.02  # a filter at P < 0.98 or laxer does no harm
+_SAMPLE_ROWS, _STRETCHES = 40_000, 100
 _Z_OF_5_PERCENT = 1.95
-_CENTRE, _MOST_PEAKED = 0.35, 1.2  # P(|z| < c) / P(c < |z| < 2c) is 1.13 for a variance of 1
-_MOST_CONFLICTS, _FEWEST_CONFLICTS = 0.03, 20  # of the variants; real files have under 0.01
 _UNDERFLOW_CHI2 = 1_500  # P is below the smallest float
-_USUAL_CUTOFF = 79  # filters at chi-square 80 and above are standard practice, and are accepted
-_EDGE, _STRETCHES, _MANY_LOCI = 0.25, 100, 30
-_MOST_LOPSIDED = 0.7  # the raising allele is about as often one of the two as the other
-_NEAR = 0.1  # of two allele frequencies
+_CENTRAL_BINS = (0, limits.CENTRAL_Z, 2 * limits.CENTRAL_Z)
 _WHOLE_FILE = "Give the study's full summary statistics."
 
 
@@ -68,20 +59,22 @@ class ZSample:
         self._limit = min(self._limit, 2**64 // self._count * _SAMPLE_ROWS)
         chosen = np.flatnonzero(keys.to_numpy() <= self._limit)
         kept = (rows[name].gather(chosen) for name in ("Z", "A1", "A2", "FREQ") if name in rows)
-        self._parts.append(pl.DataFrame([keys.gather(chosen).alias("key"), *kept]))
+        place = pl.Series("place", chosen + self._count - len(z))
+        self._parts.append(pl.DataFrame([keys.gather(chosen).alias("key"), place, *kept]))
 
     @property
     def rows(self) -> pl.DataFrame:
         self._parts = [pl.concat(self._parts).filter(pl.col("key") <= self._limit)]
         return self._parts[0]
 
-    def check(self, n_zero_p: int = 0, bare_z: bool = False) -> None:
+    def check(self, n_zero_p: int = 0, bare_z: bool = False, for_panel: bool = False) -> None:
         """Refuse what cannot be one whole GWAS. `n_zero_p` rows were left out for a P of 0.
 
         A `bare_z`, with no other statistic and no negative value, may be the root of an expected
         chi-square, as in a study of bias. That starts near 1, below any usual filter on P.
+        Zeros in rows that are `for_panel` are judged after matching, as rare variants have most.
         """
-        if self._count < FEWEST_ROWS:
+        if self._count < limits.FEWEST_ROWS:
             return
         self._check_top_hits(n_zero_p)
         self._check_one_result()
@@ -89,12 +82,13 @@ class ZSample:
         if not (bare_z and 0 < self.rows["Z"].to_numpy().min() < _Z_OF_5_PERCENT):
             self._check_gap_at_zero(size)
             self._check_dip_at_zero(size)
-        self._check_spike_at_zero(size)
+        if not for_panel:
+            _check_spike_at_zero(size, self._source)
 
     def _check_top_hits(self, count: int) -> None:
         """Each lost row had at least the largest chi-square that the file can show."""
         signal = max(self._squares - self._count, 0.02 * self._count)
-        if count * min(self._largest, _UNDERFLOW_CHI2**0.5) ** 2 > MOST_LOST * signal:
+        if count * min(self._largest, _UNDERFLOW_CHI2**0.5) ** 2 > limits.MOST_LOST * signal:
             raise InputError(
                 f"{self._source} has {count:,} rows whose P is rounded to 0 or given as a bound, "
                 "and no other route to their Z. They are the strongest signals, and h2 is too low "
@@ -102,16 +96,22 @@ class ZSample:
             )
 
     def _check_one_result(self) -> None:
+        """Where alleles are not named, adjacent rows with one ID may be a multi-allelic site."""
         rows = self.rows
         repeats = rows.filter(pl.col("key").is_duplicated())
-        if repeats.height < _FEWEST_CONFLICTS:
+        if repeats.height < limits.FEWEST_CONFLICTS:
             return
         alleles = [pl.col(name).str.to_uppercase().hash() for name in ("A1", "A2") if name in rows]
         size, variant = pl.col("Z").abs(), pl.sum_horizontal(pl.col("key"), *alleles)
-        spreads = repeats.group_by(variant).agg(spread=size.max() - size.min())["spread"]
-        count = int((spreads > 0.01).sum())
-        share = count / rows["key"].n_unique()
-        if count >= _FEWEST_CONFLICTS and share > _MOST_CONFLICTS:
+        has_alleles = pl.col("A2").count() > 0 if "A2" in rows else pl.lit(False)
+        is_apart = pl.max("place") - pl.min("place") >= pl.len()
+        groups = repeats.group_by(variant).agg(
+            differ=size.max() - size.min() > 0.01, one_variant=has_alleles | is_apart
+        )
+        conflicts, n_ids = groups.filter("differ")["one_variant"], rows["key"].n_unique()
+        share = len(conflicts) / n_ids
+        count = len(conflicts) if share > limits.MOST_MULTIALLELIC else conflicts.sum()
+        if count >= limits.FEWEST_CONFLICTS and count > limits.MOST_CONFLICTS * n_ids:
             raise InputError(
                 f"{self._source} has duplicate rows that contradict each other for {share:.0%} of "
                 "its variants, so it holds several results, such as two phenotypes, tests or "
@@ -123,8 +123,10 @@ class ZSample:
         least, low, middle, high = np.quantile(size, [0.005, 0.105, 0.4, 0.8])
         is_edge = 4 * (low - least) < high - middle
         above = size[(size >= least) & (size <= 2 * least)]
-        crowded = len(above) >= max(FEWEST_ROWS / 2, 0.03 * len(size)) and len(set(above)) >= 5
-        if least > _LEAST_GAP and is_edge and crowded:
+        crowded = (
+            len(above) >= max(limits.FEWEST_ROWS / 2, 0.03 * len(size)) and len(set(above)) >= 5
+        )
+        if least > limits.LEAST_GAP and is_edge and crowded:
             raise InputError(
                 f"{self._source} has next to no SNP with |Z| below {least:.2g}, so it was filtered "
                 f"on P, and h2 from it would be wrong. {_WHOLE_FILE}"
@@ -132,33 +134,27 @@ class ZSample:
 
     def _check_dip_at_zero(self, size: Floats) -> None:
         """A filter on the effect leaves no edge, as each SNP has its own SE."""
-        centre, beside = np.histogram(size, [0, _CENTRE, 2 * _CENTRE])[0]
-        if len(size) >= _MANY_ROWS and 2 * centre + FEWEST_ROWS < beside and len(set(size)) > 20:
+        centre, beside = np.histogram(size, _CENTRAL_BINS)[0]
+        if (
+            len(size) >= limits.MANY_ROWS
+            and 2 * centre + limits.FEWEST_ROWS < beside
+            and len(set(size)) > 20
+        ):
             raise InputError(
                 f"{self._source} has far too few SNPs with a Z near 0, so it was filtered on the "
                 f"effect's size or on P, and h2 from it would be wrong. {_WHOLE_FILE}"
-            )
-
-    def _check_spike_at_zero(self, size: Floats) -> None:
-        zeros, centre, both = np.searchsorted(size, [0, _CENTRE, 2 * _CENTRE + 1e-9], "right")
-        excess = centre - _MOST_PEAKED * (both - centre)
-        if min(zeros, excess) > 0.01 * len(size) + 3 * np.sqrt(both) and len(set(size)) > 1:
-            raise InputError(
-                f"{self._source} has a Z of exactly 0 on {zeros / len(size):.0%} of its rows. They "
-                "are failed tests or effects rounded to 0, and would bias h2. Remove the rows of "
-                "failed tests, or give the statistics with more digits."
             )
 
     @property
     def one_signed(self) -> bool:
         """Whether all effects have one sign, so that the choice of A1 carries the direction."""
         z = self.rows["Z"].to_numpy() if self._parts else np.empty(0)
-        varies = len(z) >= FEWEST_ROWS and z.min() < z.max()
+        varies = len(z) >= limits.FEWEST_ROWS and z.min() < z.max()
         return bool(varies and min(np.mean(z < 0), np.mean(z > 0)) < 0.01)
 
     def sign_doubt(self, signless_squares: float = 0) -> SignDoubt | None:
         """`signless_squares` sums z² over the rows whose effect does not tell their sign."""
-        if signless_squares > MOST_LOST * max(self._squares, self._count):
+        if signless_squares > limits.MOST_LOST * max(self._squares, self._count):
             return SignDoubt(
                 "has many effects that are rounded to no effect, such as an OR of 1.00, and so "
                 "give Z no sign",
@@ -188,8 +184,8 @@ def unsigned_effects(choices: Iterable[NDArray[np.bool_]]) -> SignDoubt | None:
     as the minor one. The raising allele follows no such rule.
     """
     for picked in choices:
-        share = max(picked.mean(), 1 - picked.mean()) if len(picked) >= FEWEST_ROWS else 0
-        if share > max(_MOST_LOPSIDED, 0.5 + 2.5 / np.sqrt(len(picked) or 1)):
+        share = max(picked.mean(), 1 - picked.mean()) if len(picked) >= limits.FEWEST_ROWS else 0
+        if share > max(limits.MOST_LOPSIDED, 0.5 + 2.5 / np.sqrt(len(picked) or 1)):
             return SignDoubt(
                 "has effects of one sign only, which is right only if A1 was chosen as the raising "
                 f"allele. But A1 follows another rule at {share:.0%} of SNPs, so signs were lost",
@@ -210,12 +206,12 @@ def mirrored_frequencies(
     no effect is turned. Another ancestry also changes the common allele at some SNPs, but not to
     the mirror of its frequency. A column of MAFs mirrors wherever A1 is the major allele.
     """
-    clear = np.minimum(np.abs(ours - 0.5), np.abs(theirs - 0.5)) > _NEAR
+    clear = np.minimum(np.abs(ours - 0.5), np.abs(theirs - 0.5)) > limits.MIRRORED_FREQUENCY
     ours, theirs = ours[clear], theirs[clear]
-    if len(ours) < _FEWEST_CONFLICTS:
+    if len(ours) < limits.FEWEST_COMPARED:
         return None
     opposite = np.mean((ours > 0.5) != (theirs > 0.5))
-    mirrored = np.mean(np.abs(1 - ours - theirs) < _NEAR)
+    mirrored = np.mean(np.abs(1 - ours - theirs) < limits.MIRRORED_FREQUENCY)
     in_part = opposite > 0.5 or mirrored > max(0.1, 0.8 * opposite)
     if opposite < 0.9 and (may_be_maf or not in_part):
         return None
@@ -231,29 +227,42 @@ def mirrored_frequencies(
     )
 
 
+def _check_spike_at_zero(size: Floats, source: object) -> None:
+    zeros, centre, both = (np.count_nonzero(size <= edge * (1 + 1e-9)) for edge in _CENTRAL_BINS)
+    excess = centre - limits.MOST_PEAKED * (both - centre)
+    if min(zeros, excess) > 0.01 * len(size) + 3 * np.sqrt(both) and zeros < len(size):
+        raise InputError(
+            f"{source} has a Z of exactly 0 on {zeros / len(size):.0%} of its rows. They are "
+            "failed tests or effects rounded to 0, and would bias h2. Remove the rows of failed "
+            "tests, or give the statistics with more digits."
+        )
+
+
 def check_along_genome(z: Floats, source: object) -> None:
-    """Refuse z-scores, in genome order, whose density has an edge that many loci share."""
+    """Refuse z-scores, in genome order, with a spike at 0 or an edge that many loci share."""
     size = np.abs(z)
     sample = size[:: len(size) // _SAMPLE_ROWS + 1]
-    centre, beside = np.histogram(sample, [0, _CENTRE, 2 * _CENTRE])[0]
+    if len(size) >= limits.FEWEST_ROWS:
+        _check_spike_at_zero(sample, source)
+    centre, beside = np.histogram(sample, _CENTRAL_BINS)[0]
     if len(size) < 10 * _STRETCHES or 2 * centre <= beside:  # `ZSample` has judged the centre
         return
     top = size.max()
-    if 0.5 < top < _USUAL_CUTOFF**0.5 and _ends_abruptly(size, top):
+    if 0.5 < top < limits.USUAL_CUTOFF**0.5 and _ends_abruptly(size, top):
         raise InputError(
             f"{source} has many loci just below |Z| = {top:.3g} and none above, so its strongest "
             f"signals were removed or capped, and h2 from it would be too low. {_WHOLE_FILE}"
         )
-    edges = np.arange(0.5, 7, _EDGE / 5)
+    edges = np.arange(0.5, 7, limits.EDGE_Z / 5)
     stretches = np.array_split(size, _STRETCHES)
     counts = np.array([np.histogram(part, edges)[0].cumsum() for part in stretches])
     bins = counts[:, 5:] - counts[:, :-5]
     by_quarter = _jumps(bins.reshape(4, _STRETCHES // 4, -1).sum(axis=1)).min(axis=0)
     jumps = np.maximum(by_quarter, _jumps(np.count_nonzero(bins, axis=0)))  # in SNPs or in loci
     cut = edges[6 + jumps.argmax()]
-    if jumps.max() <= 0 or len(np.unique(size[np.abs(size - cut) < _EDGE])) < 5:
+    if jumps.max() <= 0 or len(np.unique(size[np.abs(size - cut) < limits.EDGE_Z])) < 5:
         return
-    if _loci((size >= cut) & (size < cut + _EDGE)) >= _MANY_LOCI:
+    if _loci((size >= cut) & (size < cut + limits.EDGE_Z)) >= limits.MANY_LOCI:
         raise InputError(
             f"{source} has far fewer SNPs just below |Z| = {cut:.2g} than just above, so it was "
             f"thinned by P, and h2 from it would be wrong. {_WHOLE_FILE}"
@@ -273,10 +282,10 @@ def _ends_abruptly(size: Floats, top: float) -> bool:
     largest is (1 - 1 / r)^k. The rate r is taken from the steps below, and raised by a margin,
     since a normal tail grows steeper.
     """
-    steps = (top - size[size > top - 5 * _EDGE]) / _EDGE
+    steps = (top - size[size > top - 5 * limits.EDGE_Z]) / limits.EDGE_Z
     near, far = np.histogram(steps, [1, 3, 5])[0]
     rate = 1.3 * max(1, np.sqrt((far + 1) / (near + 1)))
-    return bool((1 - 1 / rate) ** _loci(size > top - _EDGE) < 1e-7)
+    return bool((1 - 1 / rate) ** _loci(size > top - limits.EDGE_Z) < 1e-7)
 
 
 def _loci(hits: NDArray[np.bool_]) -> int:

@@ -12,6 +12,7 @@ from ldscope.errors import InputError, remedy
 from ldscope.formats.cells import DType
 from ldscope.formats.layout import GROUPED, MISSING
 from ldscope.formats.text import Column
+from ldscope.notices import Notice, notice
 from ldscope.sumstats.alleles import as_bases
 from ldscope.sumstats.columns import UNSIGNED_READING, Plan, plan_reading
 from ldscope.sumstats.plausibility import SignDoubt, ZSample
@@ -24,13 +25,8 @@ SCHEMA: Mapping[str, DType] = {
     **dict.fromkeys(("SNP", "A1", "A2"), pl.String),
     **{"Z": pl.Float64, "N": pl.Float64, "CHR": pl.String, "BP": pl.Int64, "FREQ": pl.Float64},
 }
-_TEXT = {
-    *("SNP", "ALIAS", "CHR", "A1", "A2", "REF", "ALT", "VARIANT"),
-    "TEST",
-    "PHENOTYPE",
-    "FLAG",
-    "SIGN",
-}
+_IDENTITY = ("SNP", "ALIAS", "CHR", "A1", "A2", "REF", "ALT", "VARIANT")
+_TEXT = {*_IDENTITY, "TEST", "PHENOTYPE", "FLAG", "SIGN"}
 _NO_ID = [spelling for word in MISSING for spelling in (word, word.lower(), word.title())] + ["NaN"]
 _LONGEST_NO_ID = max(map(len, _NO_ID))
 _ZERO_P = "P is 0, with no other route to Z"
@@ -58,7 +54,7 @@ class Filters:
 
 @dataclass
 class Reader:
-    """Yields batches in `SCHEMA`. Its counts and notes are whole once all have been taken.
+    """Yields batches in `SCHEMA`. Its counts and notices are whole once all have been taken.
 
     Only then are the z-scores judged, so a caller must take every batch before it uses any.
     """
@@ -71,10 +67,12 @@ class Reader:
     """Whether to refuse a file whose signs are lacking or in doubt."""
     on_blank: Callable[[pl.Series], None] | None = None
     """Is given the IDs of rows that lack a Z or an N, as munging leaves them."""
+    for_panel: bool = False
+    """Whether the rows will be matched, so that only those of the panel's SNPs can bias a fit."""
 
     n_read: int = field(default=0, init=False)
     losses: Counter[str] = field(default_factory=Counter, init=False)
-    notes: list[str] = field(default_factory=list, init=False)
+    notices: list[Notice] = field(default_factory=list, init=False)
     signed: bool = field(default=True, init=False)
     """Whether the header names an effect allele and a signed effect."""
     sign_doubt: SignDoubt | None = field(default=None, init=False)
@@ -106,7 +104,7 @@ class Reader:
                 "a position, a Z or the means to one, and a sample size"
                 + remedy(", which --n can give.", ".")
             )
-        sample.check(self.losses[_ZERO_P], self._bare_z)
+        sample.check(self.losses[_ZERO_P], self._bare_z, self.for_panel)
         self.effective_n |= self.cases.n_is_effective
         if self.signed:
             self.one_signed = sample.one_signed
@@ -115,7 +113,7 @@ class Reader:
             error = self.sign_doubt.error(self.label)
             raise InputError(f"{error} {UNSIGNED_READING}")
         if self.one_signed and not self.sign_doubt:
-            self.notes.append("All effects have one sign, so A1 is taken to give the direction.")
+            self.notices.append(notice("one_signed"))
 
     def _read(self, part: Part, selection: Selection) -> Iterator[pl.DataFrame]:
         plan = plan_reading(
@@ -139,8 +137,8 @@ class Reader:
         self._bare_z &= [route.fields for route in scores.routes] == [("Z",)]
         self.effective_n |= plan.sizes.effective
         self.sign_doubt = self.sign_doubt or (scores.sign_doubt if plan.signed else None)
-        notes = [*plan.notes, plan.sizes.note(), scores.note() if scores.used else "", part.note]
-        self.notes += [note for note in notes if note and note not in self.notes]
+        said = [*plan.notices, *plan.sizes.notices(), *scores.notices(), *part.notices]
+        self.notices += [new for new in said if new not in self.notices]
 
     def _typed_batches(self, part: Part, plan: Plan) -> Iterator[pl.DataFrame]:
         columns = {name: _column(name, index) for name, index in plan.fields.items()}
@@ -243,10 +241,8 @@ def _identity(batch: pl.DataFrame) -> dict[str, pl.Series]:
     if "VARIANT" in batch:
         found["A2"], found["A1"] = _alleles_in(batch["VARIANT"])
     elif "REF" in batch and "A1" in batch:
-        is_ref = (batch["A1"].str.to_uppercase() == batch["REF"].str.to_uppercase()).fill_null(
-            False
-        )
-        found["A2"] = batch["ALT"].zip_with(is_ref, batch["REF"])
+        is_ref = batch["A1"].str.to_uppercase() == batch["REF"].str.to_uppercase()
+        found["A2"] = batch["ALT"].zip_with(is_ref.fill_null(False), batch["REF"])
     elif "REF" in batch:
         found = found | {"A1": batch["ALT"], "A2": batch["REF"]}
     return found

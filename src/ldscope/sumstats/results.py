@@ -3,10 +3,9 @@
 import re
 from dataclasses import dataclass, field
 
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from ldscope.arrays import Mask
 from ldscope.errors import InputError, remedy, some
 from ldscope.formats.layout import name_key
 from ldscope.sumstats.dialects import (
@@ -16,8 +15,6 @@ from ldscope.sumstats.dialects import (
     OTHER_TESTS,
     SOUND_MARKS,
 )
-
-Mask = NDArray[np.bool_]
 
 
 @dataclass

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from ldscope.arrays import Floats
+
 _FULL_DIGITS = 9
 
 

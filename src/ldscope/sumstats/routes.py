@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from ldscope.sumstats.rounding import Floats
+from ldscope.arrays import Floats
 
 EFFECT_FIELDS = ("SIGN", "BETA", "OR", "SCORE")
 SIGN_FIELDS = ("Z", *EFFECT_FIELDS)
@@ -161,14 +161,14 @@ ROUTES = (
     ),
     Route(
         ("LOG10P",),
-        "{}, as -log10 P",
+        "{} (as -log10 P)",
         lambda r: r.sign * z_of_ln_p(-np.abs(r["LOG10P"]) * _LN_10),
         lambda r, e, z: e("LOG10P") * _LN_10 * _per_ln_p(z),
     ),
     Route(("P",), "{}", lambda r: r.sign * z_of_ln_p(r.ln_p()), _p_error),
     Route(
         ("OR", "LOWER", "UPPER"),
-        "{} and its 95% interval, {} to {}",
+        "{} and its 95% interval ({} to {})",
         lambda r: _over(2 * _Z_95 * np.log(r["OR"]), np.abs(np.log(r["UPPER"] / r["LOWER"]))),
         lambda r, e, z: _interval_error(
             e("OR") / r["OR"],
@@ -179,7 +179,7 @@ ROUTES = (
     ),
     Route(
         ("BETA", "LOWER", "UPPER"),
-        "{} and its 95% interval, {} to {}",
+        "{} and its 95% interval ({} to {})",
         lambda r: (
             _over(2 * _Z_95 * r["BETA"], r["UPPER"] - r["LOWER"])
             + np.where((r["LOWER"] <= r["BETA"]) & (r["BETA"] <= r["UPPER"]), 0, np.nan)

@@ -11,14 +11,15 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from ldscope import thresholds as limits
 from ldscope.arrays import Floats, Indices, Mask
+from ldscope.notices import Notice, notice
 from ldscope.sumstats.plausibility import SignDoubt, mirrored_frequencies, unsigned_effects
 
 # A SNP's kind of alleles. Two traits share a SNP where their kinds are equal and above UNSIGNED.
 # BLANK is a SNP that the file lists without a Z or an N, as munging leaves them.
 ABSENT, BLANK, UNSIGNED, AS_PANEL, A_C, A_G = range(6)
 _BASES = "ACGTacgt"
-_CLEAR_MAF, _NEAR_FREQUENCY, _FEWEST_CONTROLS = 0.4, 0.2, 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,19 +91,17 @@ def doubt_from_panel(
 
 
 def strands_by_frequency(
-    ours: Floats, theirs: Floats, plain: Mask, notes: list[str]
+    ours: Floats, theirs: Floats, plain: Mask, notices: list[Notice]
 ) -> tuple[Mask, Mask]:
     """Where frequency tells the strand, and where it tells the opposite one.
 
     It tells nothing if it contradicts the alleles of the `plain` SNPs, whose strand is known.
     """
-    clear = np.minimum(np.abs(ours - 0.5), np.abs(theirs - 0.5)) > 0.5 - _CLEAR_MAF
+    clear = np.minimum(np.abs(ours - 0.5), np.abs(theirs - 0.5)) > 0.5 - limits.CLEAR_MAF
     opposite = (ours > 0.5) != (theirs > 0.5)
-    if len(controls := opposite[clear & plain]) >= _FEWEST_CONTROLS and controls.mean() > 0.1:
-        notes.append(
-            f"The common allele is not the panel's at {controls.mean():.0%} of SNPs. Check that "
-            "the frequency and the effect are for the allele that was taken as the effect allele."
-        )
+    controls = opposite[clear & plain]
+    if len(controls) >= limits.FEWEST_COMPARED and controls.mean() > limits.MOST_CONTRARY:
+        notices.append(notice("other_common_allele", share=controls.mean()))
         clear[:] = False
-    near = np.abs(np.where(opposite, 1 - ours, ours) - theirs) < _NEAR_FREQUENCY
+    near = np.abs(np.where(opposite, 1 - ours, ours) - theirs) < limits.NEAR_FREQUENCY
     return clear & near, opposite

@@ -6,22 +6,23 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from ldscope import thresholds as limits
+from ldscope.arrays import Floats
 from ldscope.errors import InputError
+from ldscope.notices import Notice, notice
 
-Floats = NDArray[np.float64]
 Counts = tuple[float, float]  # of cases and of controls
 
 COUNT_FIELDS = ("N_CASES", "N_CONTROLS")
-_SOURCES = {  # the fields to add up, in the usual order of preference, and the words for them
-    ("N",): "from {}, by SNP",
-    COUNT_FIELDS: "the total of cases and controls, {} + {}",
-    ("N_EFF",): "the effective sample size, {}",
-    ("N_EFF_HALF",): "the effective sample size, 2 x {}",
+# The fields to add up, in the usual order of preference, and their case of the notice.
+_SOURCES = {
+    ("N",): "column",
+    COUNT_FIELDS: "counts",
+    ("N_EFF",): "effective",
+    ("N_EFF_HALF",): "half",
 }
 SIZE_FIELDS = tuple(name for fields in _SOURCES for name in fields)
-_SAME_WITHIN = 0.01
 
 
 @dataclass(frozen=True)
@@ -110,25 +111,26 @@ class Sizes:
         counts = self.counts(batch)
         ratios = n if counts is None else n / effective_size(*counts)
         if len(ratios := ratios[np.isfinite(ratios)]):
-            is_whole = counts is not None and 2 * np.quantile(ratios, 0.9) > 1 + _SAME_WITHIN
+            is_whole = counts is not None and 2 * np.quantile(ratios, 0.9) > 1 + limits.SAME_TOTAL
             self._factor = 1 if is_whole else 2
         return self._factor or 2
 
-    def note(self) -> str:
-        n = self.options.n
+    def notices(self) -> list[Notice]:
         if self._filled:
-            return f"N is {n:,.10g} for every SNP, as given."
-        if not self.source:
-            cases, controls = self.header_counts or (0, 0)
-            counted = f"{cases:,.10g} cases + {controls:,.10g} controls"
-            note = f"N is the header's {counted if cases else format(controls, ',.10g')}."
+            return [notice("sample_size", case="given", n=self.options.n)]
+        if self.source:
+            case = "half" if self._factor == 2 else _SOURCES[self.source]
+            said = [
+                notice("sample_size", case=case, columns=[self.written[f] for f in self.source])
+            ]
         else:
-            words = _SOURCES[("N_EFF_HALF",) if self._factor == 2 else self.source]
-            note = f"N is {words}.".format(*(self.written[name] for name in self.source))
+            cases, controls = self.header_counts or (0, 0)
+            case = "header_counts" if cases else "header"
+            said = [notice("sample_size", case=case, cases=cases, controls=controls)]
         other = next((f for f in ("N_EFF", "N_EFF_HALF") if f in self.written), None)
         if other and not self.effective:
-            note += f" For the effective N, give --column {other}={self.written[other]}."
-        return f"{note} --n is not used, as this file has its own N." if n else note
+            said.append(notice("effective_n_unused", field=other, column=self.written[other]))
+        return [*said, notice("given_n_unused")] if self.options.n else said
 
 
 @dataclass
@@ -176,4 +178,4 @@ def _is_effective(fields: tuple[str, ...]) -> bool:
 
 
 def _same(one: float, other: float) -> bool:
-    return math.isclose(one, other, rel_tol=_SAME_WITHIN)
+    return math.isclose(one, other, rel_tol=limits.SAME_TOTAL)

@@ -16,6 +16,7 @@ from ldscope.formats.frames import Frame, to_polars
 from ldscope.formats.layout import SEPARATORS
 from ldscope.formats.parquet_table import is_parquet, refusing_damage
 from ldscope.formats.text import Column, find_column, open_table
+from ldscope.notices import Notice, notice
 from ldscope.sumstats.dialects import DIALECTS, KNOWN_NAMES, USUAL_NAMES
 from ldscope.sumstats.split_files import SplitFiles
 
@@ -34,7 +35,7 @@ class Part:
     header: Sequence[str]
     batches: Callable[[Mapping[str, Column]], Iterable[pl.DataFrame]]
     """Columns come as asked for, or as the source holds them; `typed` finishes the job."""
-    note: str = ""
+    notices: Sequence[Notice] = ()
     decimal_mark: str | None = "."
     mixed_marks: bool = False
     counts: tuple[float, float] | None = None
@@ -105,10 +106,10 @@ def _text(path: Path, trait: str | None) -> Part:
 
         return Part(str(path), vcf.names, batches, counts=vcf.counts)
     mark = table.layout.decimal_mark
-    commas = ", with decimal commas" if mark == "," else ""
-    note = f"Fields are separated by {SEPARATORS[table.layout.separator]}{commas}."
+    separator = SEPARATORS[table.layout.separator]
+    said = notice("separator", case="comma" if mark == "," else "point", separator=separator)
     read = partial(table.batches, scale=_BATCH_SCALE)
-    return Part(str(path), table.names, read, note, mark, table.layout.mixed_marks)
+    return Part(str(path), table.names, read, [said], mark, table.layout.mixed_marks)
 
 
 def _parquet(path: Path) -> Part:

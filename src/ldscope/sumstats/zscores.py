@@ -10,12 +10,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from ldscope import thresholds as limits
+from ldscope.arrays import Floats, Mask
 from ldscope.errors import InputError, remedy
 from ldscope.formats.layout import name_key
-from ldscope.sumstats.plausibility import FEWEST_ROWS, MOST_LOST, SignDoubt
-from ldscope.sumstats.rounding import Floats, Rounding
+from ldscope.notices import Notice, notice
+from ldscope.sumstats.plausibility import SignDoubt
+from ldscope.sumstats.rounding import Rounding
 from ldscope.sumstats.routes import (
     EFFECT_FIELDS,
     SIGN_FIELDS,
@@ -25,13 +27,9 @@ from ldscope.sumstats.routes import (
     routes_among,
 )
 
-EXACT_ENOUGH = 1e-3
-_COARSEST = 0.07  # the most that rounding may move Z, as a share of its root mean square
-_SAMPLE_ROWS, _MIN_ROWS = 2_000, 20
+_SAMPLE_ROWS = 2_000
 _FAILURE_CODES = (-1, -9, -99, -999, -9999)  # as SNPTEST and others write for a failed test
 _CHECK_HEADER = "Correct the header, or remove the wrong column."
-
-Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -63,14 +61,13 @@ class ZReader(StatisticColumns):
     def describe(self, route: Route) -> str:
         return route.formula.format(*(self.written[name] for name in route.fields))
 
-    def note(self) -> str:
+    def notices(self) -> list[Notice]:
         formulas = [self.describe(route) for route in self.routes if route in self.used]
-        note = f"Z is from {', or else '.join(formulas)}."
-        if self._refine and len(formulas) > 1:
-            note = f"Z is from {' or '.join(formulas)}, whichever is rounded less in each row."
+        case = "only" if len(formulas) == 1 else "finest" if self._refine else "first"
+        said = [notice("z_source", case=case, formulas=formulas)] if formulas else []
         if self.se_of_odds_ratio:
-            note += f" P shows that {self.written['SE']} is on the scale of the odds ratio."
-        return note
+            said.append(notice("odds_ratio_se", column=self.written["SE"]))
+        return said
 
     @np.errstate(all="ignore")
     def read(self, batch: pl.DataFrame) -> ZScores:
@@ -87,7 +84,7 @@ class ZReader(StatisticColumns):
         z, error = np.full(rows.frame.height, np.nan), np.zeros(rows.frame.height)
         for route in self.routes:
             lacking = ~np.isfinite(z)
-            wanted = lacking | (error > EXACT_ENOUGH)
+            wanted = lacking | (error > limits.EXACT_Z)
             if not wanted.any():
                 break
             part = rows.subset(wanted)
@@ -125,7 +122,11 @@ class ZReader(StatisticColumns):
             self._settle_effect_scale(sample["OR"])
         self._check_ranges(sample)
         values = {route: route.z(sample) for route in self.routes}
-        values = {route: z for route, z in values.items() if np.isfinite(z).sum() >= _MIN_ROWS}
+        values = {
+            route: z
+            for route, z in values.items()
+            if np.isfinite(z).sum() >= limits.FEWEST_COMPARED
+        }
         if not values:
             return
         self._roundings = _roundings(sample, self.routes)
@@ -139,7 +140,7 @@ class ZReader(StatisticColumns):
         for name in filter(sample.__contains__, EFFECT_FIELDS):
             opposed = values[first] * sample.effect([name]) < 0
             self._doubt_signs(first, self.written[name], values[first], opposed)
-        coarse = errors[first][np.isfinite(values[first])] > EXACT_ENOUGH
+        coarse = errors[first][np.isfinite(values[first])] > limits.EXACT_Z
         self._refine = bool(others) and coarse.mean() > 0.02
         self._check_precision(values, errors)
 
@@ -154,7 +155,7 @@ class ZReader(StatisticColumns):
         size = np.fmax.reduce([np.abs(values) for values in z.values()])
         known = np.isfinite(least + size)
         error, size = (np.sqrt(np.mean(np.square(values[known]))) for values in (least, size))
-        if known.sum() >= FEWEST_ROWS and error > _COARSEST * max(size, 1):
+        if known.sum() >= limits.FEWEST_ROWS and error > limits.COARSEST_Z * max(size, 1):
             routes = " or ".join(map(self.describe, z))
             raise InputError(
                 f"{self.source} is too coarsely rounded: its only route to Z, {routes}, leaves Z "
@@ -166,7 +167,10 @@ class ZReader(StatisticColumns):
         """Wald, score and likelihood-ratio tests differ a little; a wrong column differs a lot."""
         both = np.isfinite(z[one]) & np.isfinite(z[two])
         apart = np.abs(z[one] - z[two]) > 0.15 + 0.1 * np.abs(z[one] + z[two]) + slack
-        if both.sum() >= _MIN_ROWS and (share := apart[both].mean()) > 0.25:
+        if (
+            both.sum() >= limits.FEWEST_COMPARED
+            and (share := apart[both].mean()) > limits.MOST_DISAGREEING
+        ):
             row = np.flatnonzero(both & apart)[0]
             raise InputError(
                 f"{self.source} seems to have a mislabelled column: Z from {self.describe(one)} "
@@ -183,7 +187,7 @@ class ZReader(StatisticColumns):
 
     def _doubt_signs(self, route: Route, other: str, z: Floats, opposed: Mask) -> None:
         """`opposed` marks the rows where `other` has the opposite sign from the route's `z`."""
-        if not self.sign_doubt and np.sum(z[opposed] ** 2) > MOST_LOST * np.nansum(z**2):
+        if not self.sign_doubt and np.sum(z[opposed] ** 2) > limits.MOST_LOST * np.nansum(z**2):
             self.sign_doubt = SignDoubt(
                 f"has {self.describe(route)} and {other} with opposite signs on "
                 f"{opposed.mean():.0%} of the rows checked, so one is for the other allele",
@@ -252,12 +256,16 @@ def _often(flags: np.ndarray) -> bool:
 
 
 def _like_odds_ratios(values: Floats) -> bool:
-    return len(values) >= _MIN_ROWS and bool(values.min() >= 0 and 0.95 < np.median(values) < 1.05)
+    return len(values) >= limits.FEWEST_COMPARED and bool(
+        values.min() >= 0 and 0.95 < np.median(values) < 1.05
+    )
 
 
 _RANGE_CHECKS: Mapping[str, tuple[Callable[[Floats], bool], str, str]] = {
     "OR": (
-        lambda x: _often(x < 0) or (len(x) >= _MIN_ROWS and float(np.quantile(x, 0.9)) < 0.5),
+        lambda x: (
+            _often(x < 0) or (len(x) >= limits.FEWEST_COMPARED and float(np.quantile(x, 0.9)) < 0.5)
+        ),
         "does not hold odds ratios, which are positive and centred on 1",
         "If these are log odds ratios, give --column BETA={}.",
     ),

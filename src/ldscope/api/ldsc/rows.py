@@ -56,7 +56,7 @@ class MungeRows:
             yield as_bases(batch.with_columns(made).drop(list(self._more)))
         selection.finish()
         if self._sizes:
-            logger.warning("%s", self._sizes.note())
+            logger.warning("%s", " ".join(map(str, self._sizes.notices())))
 
     def _columns(self) -> dict[str, Column]:
         fields = self._fields

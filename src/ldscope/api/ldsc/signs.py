@@ -7,7 +7,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ldscope.errors import InputError
-from ldscope.sumstats.plausibility import FEWEST_ROWS, MOST_LOST, ZSample
+from ldscope.sumstats.plausibility import ZSample
+from ldscope.thresholds import FEWEST_ROWS, MOST_LOST
 
 logger = logging.getLogger(__name__)
 

@@ -23,7 +23,7 @@ from ldscope.formats.ldsc_scores import (
 )
 from ldscope.formats.score_files import Files, beside, find_files, stem_of
 from ldscope.model.pairset import PairSet
-from ldscope.model.terms import BASE
+from ldscope.model.terms import BASE, COMMON_MAF
 from ldscope.store.manifest import ALL, COMMON, Sums
 from ldscope.store.published.common import (
     Companions,
@@ -182,6 +182,7 @@ class _Totals:
     all_ones: int | None
     overlap: Array  # with a first row and column for all SNPs
     n_snps: dict[str, int]
+    tied: Array  # the sum of |a| at a MAF of exactly 5%, where rounding decides what is common
 
 
 @dataclass(frozen=True)
@@ -245,13 +246,18 @@ class _Annotations:
     def totals(self) -> _Totals:
         overlap = np.zeros((2, len(self.names) + 1, len(self.names) + 1))
         binary, n_snps = np.ones(len(self.names), np.bool_), {}
+        tied = np.zeros(len(self.names))
         for chromosome in progress.track(self.rows.tables, "Reading annotations", "chromosomes"):
             snps, values, names = self.read(chromosome)
-            overlap += overlaps(values, common_when_published(snps["MAF"].to_numpy()))
+            maf = snps["MAF"].to_numpy()
+            overlap += overlaps(values, common_when_published(maf))
+            ties = np.flatnonzero(np.isclose(maf, COMMON_MAF))
+            tied += [np.abs(column[ties]).sum() for column in values[1:]]
             binary &= [column.dtype == np.bool_ for column in values[1:]]
             n_snps[chromosome] = len(snps)
         full = np.flatnonzero(binary & (overlap[ALL, 0, 1:] == overlap[ALL, 0, 0]))
-        return _Totals(names, binary.tolist(), int(full[0]) if len(full) else None, overlap, n_snps)
+        all_ones = int(full[0]) if len(full) else None
+        return _Totals(names, binary.tolist(), all_ones, overlap, n_snps, tied)
 
 
 def _overlap(
@@ -292,7 +298,9 @@ def _checked(spec: str, totals: _Totals, m: Array, notes: list[str]) -> Array:
     overlap = totals.overlap.copy()
     sums, squares = overlap[:, 0, 1:], overlap.diagonal(axis1=1, axis2=2)[:, 1:]
     scale = np.where(totals.binary, squares, np.sqrt(squares * overlap[:, :1, 0]))
-    differs = np.abs(sums - m) > M_ROUNDING * scale + 1
+    slack = M_ROUNDING * scale + 1
+    slack[COMMON] += totals.tied
+    differs = np.abs(sums - m) > slack
     # The scorer leaves out rare and monomorphic SNPs, which the annotation still lists.
     short = differs[ALL] & np.array(totals.binary) & (sums[ALL] < m[ALL])
     for side, suffix, wrong in ((ALL, M_ALL, short), (COMMON, M_COMMON, differs[COMMON])):
