@@ -10,7 +10,7 @@ from ldscope.api.arguments import is_path, refuse_inputs, refuse_other_files
 from ldscope.api.display import Tabular
 from ldscope.api.verb import verb_of
 from ldscope.errors import InputError, counted, some
-from ldscope.formats.files import PathLike, chromosome_files, user_path
+from ldscope.formats.files import PathLike, read_genome, user_path
 from ldscope.formats.frames import Frame, as_text, to_polars
 from ldscope.formats.outputs import whole
 from ldscope.formats.plink_text import read_variants
@@ -107,8 +107,7 @@ def _panel_snps(panel: PathLike | Frame) -> pl.DataFrame:
         store = ScoreStore.open(panel)
         names = ["CHR", "SNP", "BP", "A1", "A2", "FREQ"]
         return pl.concat(store.scores(shard, names) for shard in store.manifest.shards)
-    files = chromosome_files(panel, lambda _, path: read_variants(path)["CHR"][0])
-    return pl.concat(map(read_variants, files.values()))
+    return read_genome(panel, read_variants)
 
 
 def _frame_snps(table: pl.DataFrame) -> pl.DataFrame:

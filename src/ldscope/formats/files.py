@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
+import polars as pl
 import xxhash
 
 from ldscope.errors import InputError, some
@@ -79,6 +80,12 @@ def chromosome_files(
             "path: @ stands for the chromosome's name alone."
         )
     return files
+
+
+def read_genome(pattern: PathLike, read: Callable[[Path], pl.DataFrame]) -> pl.DataFrame:
+    """The rows of all `chromosome_files`, from a reader whose tables have `CHR`."""
+    files = chromosome_files(pattern, lambda _, path: read(path)["CHR"][0])
+    return pl.concat(map(read, files.values()))
 
 
 def one_genome(

@@ -18,19 +18,13 @@ _GENE_NAMES = (
     *("GENE_ID", "ENSEMBL_GENE_ID", "ENSGID", "GENE", "GENES", "GENE_NAME", "GENE_SYMBOL"),
     *("HGNC_SYMBOL", "SYMBOL"),
 )
-_KEYS = {
-    *_GENE_NAMES,
-    *every_name(PLACE_NAMES),
-    "ENTREZ",
-    "ENTREZID",
-    "ENTREZ_ID",
-    "HGNC_ID",
-    "STRAND",
-}
+_OTHER_KEYS = ("ENTREZ", "ENTREZID", "ENTREZ_ID", "HGNC_ID", "STRAND")
+_KEYS = {*_GENE_NAMES, *every_name(PLACE_NAMES), *_OTHER_KEYS}
 _P_VALUE = re.compile(r"(ADJ.?)?[PQ](.?VAL(UE)?)?(.?ADJ)?|FDR")
 _FEATURE_LINE = re.compile(rb"^[^#\t\n][^\t\n]*(\t[^\t\n]*){2}(\t\d+){2}\t[^\t\n]*\t[-+.?]\t", re.M)
 _FIELDS = ["CHR", "source", "kind", "START", "END", "score", "strand", "phase", "attributes"]
 _IS_GENE = pl.col("kind").str.to_lowercase().str.ends_with("gene")  # also pseudogene, ncRNA_gene
+_SPAN = (pl.min("START"), pl.max("END"))
 _LABELS = (("gene_id", "ID"), ("gene_name", "gene", "Name"))  # the first of each that a row has
 
 
@@ -115,17 +109,16 @@ def _from_features(path: Path) -> pl.DataFrame:
     """The gene rows or, in a GTF that has none, the span of each transcript."""
     genes, transcripts = [], []
     key = ["CHR", "0", "1", "transcript"]
-    span = (pl.col("START").min(), pl.col("END").max())
     for rows in _gtf_features(path):
         if len(found := rows.filter(_IS_GENE)):
             genes.append(found.select(*PLACE_NAMES, *_labels(_LABELS)))
         elif not genes:
             labels = _labels((("gene_id",), ("gene_name",)))
             named = rows.with_columns(*labels, transcript=_gtf_attribute("transcript_id"))
-            transcripts.append(named.group_by(key).agg(*span))
+            transcripts.append(named.group_by(key).agg(*_SPAN))
     if genes:
         return pl.concat(genes)
-    return pl.concat(transcripts).group_by(key).agg(*span).drop("transcript")
+    return pl.concat(transcripts).group_by(key).agg(*_SPAN).drop("transcript")
 
 
 def _gtf_features(path: Path) -> Iterator[pl.DataFrame]:
@@ -166,17 +159,16 @@ def read_gene_parts(path: PathLike) -> pl.DataFrame:
     In a GTF without gene rows, a gene spans all rows that have its `gene_id`.
     """
     path, is_exon = user_path(path), pl.col("kind").str.to_lowercase() == "exon"
-    span = (pl.col("START").min(), pl.col("END").max())
     genes, exons, spans = [], [], []
     for rows in _gtf_features(path):
         exons.append(rows.filter(is_exon).select(*PLACE_NAMES).unique())
         if len(found := rows.filter(_IS_GENE)):
             genes.append(found.select(*PLACE_NAMES))
         elif not genes:
-            spans.append(rows.group_by("CHR", gene=_gtf_attribute("gene_id")).agg(*span))
+            spans.append(rows.group_by("CHR", gene=_gtf_attribute("gene_id")).agg(*_SPAN))
     if spans and not genes:
         genes = [
-            pl.concat(spans).drop_nulls("gene").group_by("CHR", "gene").agg(*span).drop("gene")
+            pl.concat(spans).drop_nulls("gene").group_by("CHR", "gene").agg(*_SPAN).drop("gene")
         ]
     if not any(map(len, genes)):
         raise InputError(

@@ -125,11 +125,8 @@ def read_scores(
     columns |= letters
     batches = list(table.number_batches(columns, [Column(i, pl.Float64) for i in scores.values()]))
     if not any(len(frame) for frame, _ in batches):
-        return {
-            NO_ROWS: pl.DataFrame(
-                schema={"SNP": pl.String, "BP": pl.Int64} | dict.fromkeys(scores, dtype)
-            )
-        }
+        schema = {"SNP": pl.String, "BP": pl.Int64} | dict.fromkeys(scores, dtype)
+        return {NO_ROWS: pl.DataFrame(schema=schema)}
     rows = pl.concat((frame for frame, _ in batches), how="vertical_relaxed", rechunk=True)
     if letters:
         rows = rows.drop(letters).with_columns(alleles=rows.select(*letters).hash_rows())

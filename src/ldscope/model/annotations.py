@@ -44,15 +44,19 @@ class FromFiles:
         return list(expand(self.pattern).values())
 
 
-@dataclass(frozen=True)
-class MafBins:
-    """Bins of equal SNP count over the whole panel, within each MAF class. Ties share a bin."""
-
-    bins: tuple[int, ...] = (10, 5)  # in each of MAF_CLASSES
+class FromPanel:
+    """Annotations that come from the reference panel alone."""
 
     @property
     def paths(self) -> list[Path]:
         return []
+
+
+@dataclass(frozen=True)
+class MafBins(FromPanel):
+    """Bins of equal SNP count over the whole panel, within each MAF class. Ties share a bin."""
+
+    bins: tuple[int, ...] = (10, 5)  # in each of MAF_CLASSES
 
     @property
     def names(self) -> list[str]:

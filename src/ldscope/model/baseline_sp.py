@@ -139,7 +139,7 @@ class _Files:
                 self._borrow_or_lack([name], f"{name}.bed", _BEDS)
                 continue
             bed = IntervalFile(path, value=None if name in terms.BINARY else 4)
-            term = RegionTerm(name, bed, flank=terms.FLANK * (name in terms.FLANKED))
+            term = RegionTerm(name, bed, flank=terms.FLANK if name in terms.FLANKED else 0)
             adjusted = NormalQuantiles(term, skip_zeros=True) if name == terms.ALLELE_AGE else term
             yield MafSplit(adjusted, _classes(name))
 

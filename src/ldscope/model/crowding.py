@@ -37,12 +37,8 @@ def crowding_rules(rules: Sequence[PairRule]) -> tuple[PairRule, ...]:
     inside: dict[str, PairRule] = {}
     for rule in rules:
         band, term = near.get((rule.maf_class, rule.ld_sign)), rule.term
-        if (
-            band
-            and term.group == "functional"
-            and not term.weighted
-            and rule.distance[1] <= _NEAR[1]
-        ):
+        is_annotated = term.group == "functional" and not term.weighted
+        if band and is_annotated and rule.distance[1] <= _NEAR[1]:
             name = f"{band.name}_in_{rule.both_in}"
             upper = max(rule.distance[1], inside.get(name, rule).distance[1])
             inside[name] = replace(band, name=name, distance=(0, upper), both_in=rule.both_in)

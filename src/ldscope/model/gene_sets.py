@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from ldscope.errors import InputError, remedy, some
-from ldscope.formats.files import chromosome_files, expand
+from ldscope.formats.files import chromosome_files, expand, read_genome
 from ldscope.formats.genes import read_gene_list, read_gene_model, read_gene_values, value_columns
 from ldscope.formats.spellings import chromosome_name
 from ldscope.model.chromosome import Genome
@@ -43,9 +43,8 @@ class GeneSet:
         files = chromosome_files(
             self.genes, lambda n, _: n if chromosome_name(n) in contigs else None
         )
-        listed = pl.concat(self._listed(path, model) for path in files.values()).with_columns(
-            _key()
-        )
+        listed = pl.concat(self._listed(path, model) for path in files.values())
+        listed = listed.with_columns(_key())
         genes = listed.unique("GENE", maintain_order=True)
         near = model.filter(pl.col("KEY").is_in(genes["KEY"].implode()))
         # Where two genes differ in letter case alone, as in flies, the exact spelling decides.
@@ -94,8 +93,7 @@ class GeneSet:
 
 
 def _keyed_model(pattern: str) -> pl.DataFrame:
-    files = chromosome_files(pattern, lambda _, path: read_gene_model(path)["CHR"][0])
-    return pl.concat(map(read_gene_model, files.values())).with_columns(_key())
+    return read_genome(pattern, read_gene_model).with_columns(_key())
 
 
 def _key() -> pl.Expr:

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ldscope.formats.files import chromosome_files
+from ldscope.formats.files import read_genome
 from ldscope.formats.genes import read_gene_parts
 from ldscope.model.annotations import FromFiles
 from ldscope.model.chromosome import Genome
@@ -81,8 +81,7 @@ class SharedGroups:
 
 
 def _gene_parts(pattern: str) -> pl.DataFrame:
-    files = chromosome_files(pattern, lambda _, path: read_gene_parts(path)["CHR"][0])
-    return pl.concat(map(read_gene_parts, files.values()))
+    return read_genome(pattern, read_gene_parts)
 
 
 def _intersections(first: pl.DataFrame, second: pl.DataFrame) -> pl.DataFrame:

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -80,25 +80,18 @@ def require_distinct(names: list[str]) -> None:
         )
 
 
+def _by_maf_and_sign(rules: Iterable[PairRule]) -> Model:
+    return Model(pair_rules=tuple(p for r in rules for p in r.split(by_maf=True, by_sign=True)))
+
+
 PRESETS = {
     "base": Model(),
     "maf": Model(annotations=(MafBins(),)),
-    "proximity": Model(
-        pair_rules=tuple(
-            rule
-            for name, distance in PROXIMITY_BINS.items()
-            for rule in PairRule(name, distance).split(by_maf=True, by_sign=True)
-        )
-    ),
+    "proximity": _by_maf_and_sign(PairRule(*named) for named in PROXIMITY_BINS.items()),
     "interactions": Model(interaction_windows=(5, 10, 25, 50)),
-    "distance-curve": Model(
-        pair_rules=tuple(
-            rule
-            for b in range(CURVE_TERMS)
-            for rule in PairRule(f"curve{b + 1}", (0, CURVE_BP[1]), factors=(Spline(b),)).split(
-                by_maf=True, by_sign=True
-            )
-        )
+    "distance-curve": _by_maf_and_sign(
+        PairRule(f"curve{b + 1}", (0, CURVE_BP[1]), factors=(Spline(b),))
+        for b in range(CURVE_TERMS)
     ),
 }
 PRESETS["crowding"] = replace(PRESETS["proximity"], crowding=True)

@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from ldscope.arrays import Floats
 
 CURVE_BP = (10, 10_000)  # the curve is flat below the first, and ends at the second
 CURVE_TERMS = 5

@@ -3,13 +3,13 @@
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from ldscope.errors import InputError
+from ldscope.model.annotations import FromPanel
 from ldscope.model.chromosome import Genome
 
 log = logging.getLogger(__name__)
@@ -17,15 +17,11 @@ REACH = 10_000  # base pairs on each side
 
 
 @dataclass(frozen=True)
-class Diversity:
+class Diversity(FromPanel):
     """Nucleotide diversity as baseline-LD has it: SNPs per kb, less than `window` away."""
 
     name: str
     window: int = REACH
-
-    @property
-    def paths(self) -> list[Path]:
-        return []
 
     def evaluate(self, genome: Genome) -> Iterator[pl.DataFrame]:
         for bp in genome.positions:
@@ -36,16 +32,12 @@ class Diversity:
 
 
 @dataclass(frozen=True)
-class RecombinationRate:
+class RecombinationRate(FromPanel):
     """cM per Mb within `window`, with the map interpolated between the panel's SNPs."""
 
     name: str
     window: int = REACH
     optional: bool = False  # without a map, there is then no term instead of an error
-
-    @property
-    def paths(self) -> list[Path]:
-        return []
 
     def evaluate(self, genome: Genome) -> Iterator[pl.DataFrame]:
         flaw = next(filter(None, (_map_flaw(c.name, c["CM"]) for c in genome.chromosomes)), None)

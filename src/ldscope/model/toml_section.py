@@ -53,11 +53,7 @@ def parse_toml(path: Path, kind: str) -> dict[str, Any]:
             return msgspec.toml.decode(text)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    except (
-        ValueError,
-        msgspec.DecodeError,
-        RecursionError,
-    ) as error:  # also an endless number, or nesting
+    except (ValueError, msgspec.DecodeError, RecursionError) as error:  # also endless nesting
         raise InputError(
             f"{path} is not a {kind} file in TOML: {error}. Save it as UTF-8, with text in "
             "straight quotes, / in paths, and [[snp]] or [[pair]] above each term."

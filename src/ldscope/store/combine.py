@@ -29,7 +29,8 @@ def combine(parts: Sequence[ScoreStore], weights: ScoreStore | None) -> ScoreSto
     lead = model.lead
     weighted = (p for p in model.with_base if p.manifest.has_weights)
     weigher = weights or max(weighted, key=lambda p: p.manifest.source is None, default=None)
-    join = _Join(lead, [*parts, *([weights] if weights else [])], notes)
+    sources = (*parts, weights) if weights else tuple(parts)
+    join = _Join(lead, sources, notes)
     origins = model.origins | {"weight_ld": (weigher or lead, "weight_ld")}
     described = next((part for part in parts if part.manifest.source is None), lead)
     origins |= {name: (described, name) for name in ("A1", "A2", "FREQ", "MAF")}
@@ -79,7 +80,6 @@ def combine(parts: Sequence[ScoreStore], weights: ScoreStore | None) -> ScoreSto
         if len(set(places)) == len(part.manifest.snp_terms)
     ]
     name = Path(" + ".join(str(part.path) for part in parts))
-    sources = (*parts, *([weights] if weights else []))
     return HeldStore(name, manifest, sums, scores, snps, model.pairs, sources, known)
 
 
@@ -151,8 +151,6 @@ class _Join:
             )
 
     def read(self, source: ScoreStore, chromosome: str, columns: Sequence[str]) -> pl.DataFrame:
-        table, rows = (
-            source.scores_of(chromosome, columns),
-            self._rows.get((id(source), chromosome)),
-        )
+        table = source.scores_of(chromosome, columns)
+        rows = self._rows.get((id(source), chromosome))
         return table if rows is None else table[rows]

@@ -129,16 +129,12 @@ def export_ldspec(store: ScoreStore, out: PathLike) -> None:
             table = store.scores_of(chromosome, ["CHR", "SNP", "BP", *scores.values()])
             _write(f"{prefix}{chromosome}{LDSPEC_SCORES}.gz", table, ["CHR", "SNP", "BP"], scores)
             if (panel := _panel(store, chromosome)) is not None:
-                _write(
-                    f"{prefix}{chromosome}{ANNOT}.gz",
-                    panel,
-                    ["CHR", "SNP", "BP", "CM"],
-                    annotations,
-                )
+                file = f"{prefix}{chromosome}{ANNOT}.gz"
+                _write(file, panel, ["CHR", "SNP", "BP", "CM"], annotations)
             pairs = store.pairs_of(chromosome)
             for k, name in enumerate(pair_names if manifest.has_pairs else []):
-                file = Path(prefix).parent / f"{name}.c{chromosome}{PAIRS}"
-                _write_matrix(file, pairs[pairs.term == k], size)
+                matrix = Path(prefix).parent / f"{name}.c{chromosome}{PAIRS}"
+                _write_matrix(matrix, pairs[pairs.term == k], size)
         mean_r = store.sums.mean_r[ALL]
         if pair_names and not np.isnan(mean_r).any():
             lines = (f"pAN:{name}\t{r:.9f}\n" for name, r in zip(pair_names, mean_r, strict=True))
@@ -162,11 +158,8 @@ def _distinct(names: Sequence[str]) -> list[str]:
 
 def _warn_of_collinear(store: ScoreStore, first: int) -> None:
     overlap = store.sums.overlap[ALL, first:, first:]
-    if (
-        overlap.size
-        and np.isfinite(overlap).all()
-        and np.linalg.matrix_rank(overlap) < len(overlap)
-    ):
+    is_known = overlap.size and np.isfinite(overlap).all()
+    if is_known and np.linalg.matrix_rank(overlap) < len(overlap):
         logger.warning(
             "Some terms are empty or implied by the others. ldscope leaves those out of a fit; "
             "for another program, drop their columns."

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from ldscope.arrays import Floats, Mask
 from ldscope.model.pairset import PairSet
 from ldscope.model.terms import BASE, PairTerm, SnpTerm
 from ldscope.model.window import interaction_windows
@@ -31,9 +31,7 @@ class JointModel:
         self.windows: list[int | str] = []
         self.snp_places: list[list[int]] = []  # where each part's terms have gone
         self.pair_places: list[list[int]] = []
-        self.origins: dict[
-            str, tuple[ScoreStore, str]
-        ] = {}  # each score's part, and its name there
+        self.origins: dict[str, tuple[ScoreStore, str]] = {}  # a score's part, and its name there
         self.convention = _deciding(parts).convention
         for part in parts:
             self._add(part, notes)
@@ -101,7 +99,7 @@ class JointModel:
                 return grid
         return None
 
-    def weighted_totals(self, columns: Sequence[str]) -> NDArray[np.float64]:
+    def weighted_totals(self, columns: Sequence[str]) -> Floats:
         totals = [
             part.weighted_total(name) for part, name in map(self.origins.__getitem__, columns)
         ]
@@ -117,9 +115,8 @@ class JointModel:
             if _chromosomes(part) == _chromosomes(self.lead):
                 sums.place(self._known_sums(part), snps, pairs)
                 if snps[0]:  # an annotation of which only the size is known
-                    sums.overlap[:, 0, snps[0]] = sums.overlap[:, snps[0], 0] = part.sums.overlap[
-                        :, 0, 0
-                    ]
+                    size = part.sums.overlap[:, 0, 0]
+                    sums.overlap[:, 0, snps[0]] = sums.overlap[:, snps[0], 0] = size
             else:
                 notes.append(
                     f"{part.path} and {self.lead.path} cover different chromosomes, so their "
@@ -178,29 +175,22 @@ class JointModel:
     def _fill(self, sums: Sums) -> None:
         """Count what no part knew by itself."""
         n_pair_terms, parts = len(self.pair_terms), []
+        has_pairs = n_pair_terms and all(part.manifest.has_pairs for part in self.parts)
         for chromosome in self.lead.manifest.chromosome_sizes:
             table, part = self.panel(chromosome), Sums.unknown(len(self.snp_terms), n_pair_terms)
             maf = table["MAF"].to_numpy().astype(np.float64)
             values = [table.get_column(f"annot:{t.name}").to_numpy() for t in self.snp_terms]
             common, alpha = self._common(maf), self.lead.manifest.alpha
             weights = None if alpha == -1 else (2 * maf * (1 - maf)) ** (1 + alpha)
-            part.overlap[:] = totals.overlaps(values, common, weights)
-            if alpha == -1:
-                part.sizes[:] = part.overlap[:, 0]
-            if n_pair_terms and all(p.manifest.has_pairs for p in self.parts):
-                from ldscope.store.pair_totals import pair_counts, pair_overlaps
-
-                pairs = self.pairs(chromosome)
-                part.pair_counts[:] = pair_counts(pairs, n_pair_terms, values, common)
-                part.pair_overlap[:] = pair_overlaps(pairs, n_pair_terms)
+            pairs = self.pairs(chromosome) if has_pairs else None
+            totals.count_into(part, values, common, pairs, weights)
             parts.append(part)
         counted = sum(parts[1:], parts[0])
         for name in ("sizes", "overlap", "pair_counts", "pair_overlap"):
-            np.copyto(
-                getattr(sums, name), getattr(counted, name), where=np.isnan(getattr(sums, name))
-            )
+            known = getattr(sums, name)
+            np.copyto(known, getattr(counted, name), where=np.isnan(known))
 
-    def _common(self, maf: NDArray[np.float64]) -> totals.Mask | None:
+    def _common(self, maf: Floats) -> Mask | None:
         """By the rule that the parts' own totals followed."""
         if any(part.manifest.source for part in self.parts):
             return totals.common_when_published(maf)
@@ -236,12 +226,8 @@ def _with_base(parts: Sequence[ScoreStore]) -> list[ScoreStore]:
     found = [part for part in parts if part.manifest.has_base]
 
     def is_bare(part: ScoreStore) -> bool:
-        manifest = part.manifest
-        return (
-            manifest.source == "ldsc"
-            and not manifest.has_annotations
-            and len(manifest.snp_terms) == 1
-        )
+        is_ldsc_score = part.manifest.source == "ldsc" and len(part.manifest.snp_terms) == 1
+        return is_ldsc_score and not part.manifest.has_annotations
 
     if len(found) < 2 or not any(map(is_bare, found)):
         return found

@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
+from ldscope.arrays import Floats
 from ldscope.model.terms import PairTerm, SnpTerm
 from ldscope.notices import Notice, notice
 from ldscope.store.alphas import AlphaGrid, at_alpha
@@ -155,15 +155,15 @@ class Sums:
     files do not give.
     """
 
-    sizes: NDArray[np.float64]  # (2, C): sum of a_c
-    overlap: NDArray[np.float64]  # (2, C, C): sum of a_c a_c' w; row 0 is LDSC's M
-    pair_counts: NDArray[np.float64]  # (2, C, K): pairs of G_k with a_c != 0 at both SNPs
-    pair_r: NDArray[np.float64]  # (2, C, K): the sum of G_k r over those pairs
-    pair_overlap: NDArray[np.float64]  # (K, K): sum of G_k G_k'; if binary, the pairs in both
-    pair_distances: NDArray[np.float64]  # (K, bins): pairs by DISTANCE_EDGES
-    pair_distance_sum: NDArray[np.float64]  # (K,): bp
+    sizes: Floats  # (2, C): sum of a_c
+    overlap: Floats  # (2, C, C): sum of a_c a_c' w; row 0 is LDSC's M
+    pair_counts: Floats  # (2, C, K): pairs of G_k with a_c != 0 at both SNPs
+    pair_r: Floats  # (2, C, K): the sum of G_k r over those pairs
+    pair_overlap: Floats  # (K, K): sum of G_k G_k'; if binary, the pairs in both
+    pair_distances: Floats  # (K, bins): pairs by DISTANCE_EDGES
+    pair_distance_sum: Floats  # (K,): bp
     # (2, `Manifest.weighted_columns`), or empty: the sum of w over SNPs, or over ordered pairs
-    weighted: NDArray[np.float64] = field(default_factory=lambda: np.empty((2, 0)))
+    weighted: Floats = field(default_factory=lambda: np.empty((2, 0)))
 
     @classmethod
     def unknown(cls, c: int, k: int) -> "Sums":
@@ -171,11 +171,11 @@ class Sums:
         return cls(*(np.full(shape, np.nan) for shape in shapes))
 
     @property
-    def mean_r(self) -> NDArray[np.float64]:
+    def mean_r(self) -> Floats:
         """Each pair term's mean r, over `ALL` and over `COMMON` SNPs. 0 if it has no pairs."""
         return self.pair_r[:, 0] / np.maximum(self.pair_counts[:, 0], 1)
 
-    def n_pairs(self, terms: tuple[PairTerm, ...]) -> NDArray[np.float64]:
+    def n_pairs(self, terms: tuple[PairTerm, ...]) -> Floats:
         """Each term's ordered pairs, whatever their weights."""
         weighted = [term.weighted for term in terms]
         return np.where(weighted, self.pair_counts[ALL, 0], np.diag(self.pair_overlap))
@@ -196,11 +196,8 @@ class Sums:
         bins = np.arange(len(DISTANCE_EDGES))
         axes = [(sides, c), (sides, c, c), (sides, c, k), (sides, c, k), (k, k), (k, bins), (k,)]
         for total, indices in zip(fields(self)[: len(axes)], axes, strict=True):
-            ours, theirs, cells = (
-                getattr(self, total.name),
-                getattr(other, total.name),
-                np.ix_(*indices),
-            )
+            ours, theirs = getattr(self, total.name), getattr(other, total.name)
+            cells = np.ix_(*indices)
             ours[cells] = np.where(np.isnan(theirs), ours[cells], theirs)
 
     def __add__(self, other: "Sums") -> "Sums":

@@ -5,16 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from ldscope.arrays import Floats, Mask
 from ldscope.jit import kernel
 from ldscope.model.pairset import WORD, PairSet
 from ldscope.simd import popcount
 from ldscope.store.manifest import ALL, COMMON
-from ldscope.store.totals import Array, Mask
 
 
 def pair_counts(
     pairs: PairSet, n_terms: int, annotations: Sequence[NDArray], common: Mask | None
-) -> Array:
+) -> Floats:
     """Ordered pairs with both SNPs in each annotation, as (2, annotations, pair terms)."""
     counts = np.full((2, len(annotations), n_terms), np.nan)
     sides = {ALL: np.True_} | ({} if common is None else {COMMON: common})
@@ -28,7 +28,7 @@ def pair_counts(
     return counts
 
 
-def pair_overlaps(pairs: PairSet, n_terms: int, *, in_order: bool = False) -> Array:
+def pair_overlaps(pairs: PairSet, n_terms: int, *, in_order: bool = False) -> Floats:
     """The sum of G_k G_k' over ordered pairs: for binary terms, the pairs in both.
 
     `in_order` says that the entries are sorted already, by `first` and then `start`.

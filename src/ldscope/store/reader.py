@@ -21,7 +21,7 @@ from ldscope.store.manifest import ALL, FORMAT, FORMAT_VERSION, Manifest, Shard,
 
 PLAN, MANIFEST, SUMS = "plan.json", "manifest.json", "sums.json"
 SCORES, SNPS, PAIRS = "scores.parquet", "snps.parquet", "pairs.parquet"
-PRODUCT_FILES = MOMENTS, PAIR_R, LOCAL_LD = "moments.parquet", "r.parquet", "local_ld.parquet"
+MOMENTS, PAIR_R, LOCAL_LD = "moments.parquet", "r.parquet", "local_ld.parquet"
 LD_TOTAL = "ld_total"  # the sum of a SNP's single-SNP scores, which saves a fit one pass
 CHECKED_WHOLE = 64 << 20  # bytes: a store this small is verified in full whenever it is opened
 _KEPT_SCANS = 128  # each may hold a table's decoded footer
@@ -40,9 +40,7 @@ class ScoreStore:
     # By shard folder: its files' `sizes`, and the `checksum` of its list of checksums.
     seals: dict[str, Any] = field(default_factory=dict, kw_only=True, repr=False, compare=False)
     _lists: dict[str, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
-    _verified: dict[Path, object] = field(
-        default_factory=dict, init=False, repr=False, compare=False
-    )
+    _stamps: dict[Path, object] = field(default_factory=dict, init=False, repr=False, compare=False)
     _scans: dict[Path, _Scan] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     is_saved: ClassVar[bool] = True
@@ -145,7 +143,7 @@ class ScoreStore:
         return PairSet.from_frame(self._read(shard, PAIRS, None))
 
     def table(self, shard: Shard, name: str) -> pl.DataFrame:
-        """One of a shard's `PRODUCT_FILES`, which `store.products.read_products` interprets."""
+        """A shard's `MOMENTS`, `PAIR_R` or `LOCAL_LD`, for `store.products.read_products`."""
         return self._read(shard, name, None)
 
     def scored_ids(self) -> pl.Series:
@@ -189,10 +187,10 @@ class ScoreStore:
         again only if their file has been written to.
         """
         file, files = self.path / shard.folder / name, self._checksums(shard)
-        if (current := stamp(file)) is None or self._verified.get(file) != current:
+        if (current := stamp(file)) is None or self._stamps.get(file) != current:
             if not (files and name in files and checksums.matches(file, files[name])):
                 raise _damaged(file.parent)
-            self._verified[file] = current
+            self._stamps[file] = current
         try:
             if (scan := self._scans.get(file)) is None:
                 table = pl.scan_parquet(file, glob=False, hive_partitioning=False)

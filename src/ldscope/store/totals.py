@@ -5,28 +5,48 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from ldscope.arrays import Floats, Mask
+from ldscope.model.pairset import PairSet
 from ldscope.model.terms import COMMON_MAF
-from ldscope.store.manifest import ALL, COMMON, ConventionName
+from ldscope.store.manifest import ALL, COMMON, ConventionName, Sums
 
 _CHUNK = 2048  # SNPs at a time
-Array = NDArray[np.float64]
-Mask = NDArray[np.bool_]
 
 
-def common_when_scored(maf: Array, convention: ConventionName) -> Mask:
+def common_when_scored(maf: Floats, convention: ConventionName) -> Mask:
     """The common SNPs of a store that ldscope scored. Without frequencies, all pass for common."""
     above = maf >= COMMON_MAF if convention == "ildsc" else maf > COMMON_MAF
     return above | np.isnan(maf)
 
 
-def common_when_published(maf: Array) -> Mask | None:
+def common_when_published(maf: Floats) -> Mask | None:
     """The common SNPs behind another program's scores. Without frequencies they are not known."""
     return None if np.isnan(maf).all() else maf > COMMON_MAF
 
 
+def count_into(
+    sums: Sums,
+    annotations: Sequence[NDArray],
+    common: Mask | None,
+    pairs: PairSet | None,
+    weights: Floats | None = None,
+) -> None:
+    """Set a chromosome's totals that need no LD. `annotations` may be those of `base` alone."""
+    if len(annotations) == sums.sizes.shape[1]:
+        sums.overlap[:] = overlaps(annotations, common, weights)
+        if weights is None:
+            sums.sizes[:] = sums.overlap[:, 0]
+    if pairs is not None:
+        from ldscope.store.pair_totals import pair_counts, pair_overlaps
+
+        n_terms = len(sums.pair_overlap)
+        sums.pair_counts[:, : len(annotations)] = pair_counts(pairs, n_terms, annotations, common)
+        sums.pair_overlap[:] = pair_overlaps(pairs, n_terms)
+
+
 def overlaps(
-    annotations: Sequence[NDArray], common: Mask | None, weights: Array | None = None
-) -> Array:
+    annotations: Sequence[NDArray], common: Mask | None, weights: Floats | None = None
+) -> Floats:
     """The sum of a_c a_c' w over all SNPs, and over the `common` ones or else NaN."""
     is_counted = [weights is None and values.dtype == np.bool_ for values in annotations]
     order, k = np.argsort(np.logical_not(is_counted), kind="stable"), sum(is_counted)
@@ -48,7 +68,7 @@ def overlaps(
     return total[:, place][:, :, place]
 
 
-def _add_products(flags: Mask, numbers: Array, total: Array) -> None:
+def _add_products(flags: Mask, numbers: Floats, total: Floats) -> None:
     """total += X X', where X is `flags` above `numbers`. Counts are exact in float32."""
     k, ones = len(flags), flags.astype(np.float32)
     total[:k, :k] += ones @ ones.T

@@ -17,7 +17,6 @@ from ldscope.formats.samples import read_samples
 MAGIC = b"\x6c\x1b\x01"
 _CHEAPER_THAN_A_SEEK = 16_384  # bytes
 MISSING = 3
-_CODES = bytes.maketrans(bytes([0, 1, 2, MISSING]), bytes([0b11, 0b10, 0b00, 0b01]))
 
 
 class BedCalls:
@@ -95,23 +94,18 @@ class SnpBatch:
 
 def write_bed(path: Path, batches: Iterable[SnpBatch], n_samples: int) -> None:
     """Write `path` and, beside it, the .bim and .fam. One batch is in memory at a time."""
+    from ldscope.formats.genotypes.packing import pack_calls  # which loads Numba
+
     with ExitStack() as stack:  # unwinds in reverse, so the .bed is the last to appear
         drafts = [stack.enter_context(whole(path.with_suffix(s))) for s in (".bed", ".bim", ".fam")]
         bed, bim, fam = (stack.enter_context(draft.open("wb")) for draft in drafts)
         fam.writelines(f"{i}\t{i}\t0\t0\t0\t-9\n".encode() for i in range(1, n_samples + 1))
         bed.write(MAGIC)
         for batch in batches:
-            bed.write(_pack(batch.calls, n_samples))
+            bed.write(
+                pack_calls(np.where(batch.calls == MISSING, -1, batch.calls.astype(np.int8))).data
+            )
             bim.write(_bim_lines(batch).encode())
-
-
-def _pack(calls: NDArray[np.uint8], n_samples: int) -> bytes:
-    """Four calls a byte, the first in the lowest bits; a SNP's last byte is padded with zeros."""
-    codes = np.zeros((len(calls), -(-n_samples // 4) * 4), np.uint8)
-    translated = np.frombuffer(calls.tobytes().translate(_CODES), np.uint8)
-    codes[:, :n_samples] = translated.reshape(len(calls), n_samples)
-    fours = codes.view("<u4")
-    return (fours | fours >> 6 | fours >> 12 | fours >> 18).astype(np.uint8).tobytes()
 
 
 def _bim_lines(batch: SnpBatch) -> str:

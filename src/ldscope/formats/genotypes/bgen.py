@@ -13,7 +13,7 @@ from bgen.reader import BgenReader, BgenVar
 from numpy.typing import NDArray
 
 from ldscope.errors import InputError
-from ldscope.formats.genotypes.spool import Record, Spool
+from ldscope.formats.genotypes.spool import Record, SpooledFile
 from ldscope.formats.samples import read_samples
 
 
@@ -32,10 +32,8 @@ for _module in (bgen.reader, bgen.index):
     vars(_module)["logging"] = _StrictLog()
 
 
-class BgenFile:
+class BgenFile(SpooledFile):
     """A reference panel in a BGEN file, with any .sample beside it."""
-
-    declares_ancestral = False
 
     def __init__(self, path: Path, scratch: Path) -> None:
         sample_file = path.with_suffix(".sample")
@@ -53,13 +51,7 @@ class BgenFile:
                 f"{path} has {n_samples:,} people and {sample_file.name} has "
                 f"{len(self.samples):,}. Put the .sample file that came with it beside it."
             )
-        self._spool = Spool(path, scratch, n_samples)
-
-    def variants(self) -> Iterator[pl.DataFrame]:
-        return self._spool.fill(self._records(), ancestral=False)
-
-    def read(self, rows: NDArray) -> NDArray:
-        return self._spool.read(rows)
+        super().__init__(path, scratch, n_samples)
 
     def _records(self) -> Iterator[Record]:
         with self._open() as reader:

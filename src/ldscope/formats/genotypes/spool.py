@@ -1,6 +1,7 @@
 """Formats that are read from start to end: decoded once, into scratch files with random access."""
 
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from itertools import islice, pairwise
 from pathlib import Path
@@ -21,18 +22,15 @@ Site = tuple[str, str | None, int, str, str, str | None]
 # A multi-allelic site has neither.
 Record = tuple[Site, NDArray | None]
 
-_SITE = pl.Schema(
-    {
-        name: pl.Int64 if name == "BP" else pl.String
-        for name in ("CHR", "SNP", "BP", "A1", "A2", "AA")
-    }
-)
+_SITE = dict.fromkeys(("CHR", "SNP", "BP", "A1", "A2", "AA"), pl.String) | {"BP": pl.Int64}
 _BATCH_VARIANTS = 16_384
 _OFFSET_BYTES = 8
 
 
-class Spool:
-    """One file of rows, each packed calls or float32 dosages, and one of where each row starts."""
+class SpooledFile(ABC):
+    """A panel that is decoded into a file of rows, packed or float32, and one of their starts."""
+
+    declares_ancestral = False
 
     def __init__(self, source: Path, scratch: Path, n_samples: int) -> None:
         name = "genotypes-" + xxhash.xxh3_64_hexdigest(os.fsencode(source.absolute()))
@@ -41,14 +39,18 @@ class Spool:
         self._n_samples = n_samples
         self._packed_bytes = -(-n_samples // 4)
 
-    def fill(self, records: Iterator[Record], ancestral: bool) -> Iterator[pl.DataFrame]:
+    @abstractmethod
+    def _records(self) -> Iterator[Record]: ...
+
+    def variants(self) -> Iterator[pl.DataFrame]:
         """Store the records' genotypes, and yield their sites a batch at a time."""
+        records = self._records()
         try:
             self._rows.parent.mkdir(parents=True, exist_ok=True)
             self._rows.write_bytes(b"")
             self._offsets.write_bytes(bytes(_OFFSET_BYTES))
             while sites := self._append(islice(records, _BATCH_VARIANTS)):
-                yield _table(sites, ancestral)
+                yield _table(sites, self.declares_ancestral)
         except OSError as error:
             raise InputError(
                 f"Cannot decode {self._source} into {self._rows.parent}: {error.strerror}. "

@@ -10,10 +10,9 @@ import cyvcf2
 import numpy as np
 import polars as pl
 from cyvcf2.cyvcf2 import set_htslib_log_level
-from numpy.typing import NDArray
 
 from ldscope.errors import InputError
-from ldscope.formats.genotypes.spool import Record, Spool
+from ldscope.formats.genotypes.spool import Record, SpooledFile
 from ldscope.formats.genotypes.vcf_calls import CallError, Decoder
 from ldscope.formats.lines import byte_blocks, line_chunks
 
@@ -22,7 +21,7 @@ _SITE_FIELDS = 9
 _SITE = re.compile(rb"([^\s,<>]+)\t\d+\t(?:[^\t]+\t){7}")  # CHROM, POS, and on to FORMAT
 
 
-class VcfFile:
+class VcfFile(SpooledFile):
     """A reference panel in a VCF or BCF file."""
 
     def __init__(self, path: Path, scratch: Path) -> None:
@@ -34,13 +33,7 @@ class VcfFile:
         if not names:
             raise InputError(f"{path} has no samples. Give a VCF with genotypes.")
         self.samples = pl.DataFrame({"FID": "0", "IID": names})
-        self._spool = Spool(path, scratch, len(names))
-
-    def variants(self) -> Iterator[pl.DataFrame]:
-        return self._spool.fill(self._records(), self.declares_ancestral)
-
-    def read(self, rows: NDArray) -> NDArray:
-        return self._spool.read(rows)
+        super().__init__(path, scratch, len(names))
 
     def _open(self) -> cyvcf2.VCF:
         try:
@@ -67,14 +60,9 @@ class VcfFile:
             for variant in variants():
                 alt = variant.ALT
                 ancestral = variant.INFO.get("AA") if self.declares_ancestral else None
-                yield (
-                    (
-                        *(variant.CHROM, variant.ID, variant.POS),
-                        *(",".join(alt) or ".", variant.REF),
-                        ancestral if isinstance(ancestral, str) else None,
-                    ),
-                    None if len(alt) > 1 else decoder.genotypes(variant),
-                )
+                ancestral = ancestral if isinstance(ancestral, str) else None
+                site = variant.CHROM, variant.ID, variant.POS, ",".join(alt) or ".", variant.REF
+                yield (*site, ancestral), None if len(alt) > 1 else decoder.genotypes(variant)
                 count += 1
             if n_records not in (None, count):
                 raise EOFError

@@ -1,6 +1,7 @@
 """The score files of LDSC and i-LDSC, with their companions, as a store."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ldscope import progress
+from ldscope.arrays import Floats
 from ldscope.errors import InputError, some
 from ldscope.formats.annot import read_annot
 from ldscope.formats.files import for_chromosome
@@ -42,8 +44,6 @@ from ldscope.thresholds import M_ROUNDING
 _LDSC_NAME = re.compile(r"(?P<term>.*?)(L2)?(_S(?P<exponent>-?\d+\.?\d*))?", re.IGNORECASE)
 _ILDSC_NAME = re.compile(r".*R2_(?P<alpha>-?\d+\.?\d*)")
 _ILDSC_WINDOW = re.compile(r"win_?(\d+)")
-
-Array = NDArray[np.float64]
 
 
 def open_ldsc(spec: str, files: Files, named: Companions | None) -> HeldStore:
@@ -132,12 +132,8 @@ def _read_names(rows: ScoreRows) -> tuple[list[str], float, tuple[int, ...], str
     exponents = {float(part["exponent"] or 0) if part[2] else 0 for part in parts}
     if len(exponents) > 1:
         raise InputError(f"{file} mixes scores of several --pq-exp. Keep those of one.")
-    return (
-        [part["term"] if part[2] else part[0] for part in parts],
-        exponents.pop() - 1.0,
-        (),
-        "ldsc",
-    )
+    names = [part["term"] if part[2] else part[0] for part in parts]
+    return names, exponents.pop() - 1.0, (), "ldsc"
 
 
 def check_no_scores_lost(files: Files) -> None:
@@ -154,24 +150,19 @@ def check_no_scores_lost(files: Files) -> None:
         )
 
 
-def _each_or_none(found: dict[Path, Path | None], suffix: str) -> dict[Path, Path]:
+def _companions(files: Collection[Path], *suffixes: str) -> dict[Path, Path]:
     """Each score file's companion, if any has one."""
-    present = {file: companion for file, companion in found.items() if companion}
-    if present and (lacking := [file.name for file in found if file not in present]):
+    found = {f: other for f in files if (other := beside(stem_of(f, SCORES), *suffixes))}
+    if found and (lacking := [file.name for file in dict.fromkeys(files) if file not in found]):
         raise InputError(
-            f"There is no {suffix} file beside {some(lacking)}, though the other chromosomes "
+            f"There is no {suffixes[0]} file beside {some(lacking)}, though the other chromosomes "
             "have one. Fetch it again."
         )
-    return present
+    return found
 
 
-def _companions(files: list[Path], *suffixes: str) -> dict[Path, Path]:
-    found = {file: beside(stem_of(file, SCORES), *suffixes) for file in files}
-    return _each_or_none(found, suffixes[0])
-
-
-def _summed_m(files: Files, suffix: str, n_scores: int) -> Array:
-    parts = [read_m(file, n_scores) for file in _companions([*files.values()], suffix).values()]
+def _summed_m(files: Files, suffix: str, n_scores: int) -> Floats:
+    parts = [read_m(file, n_scores) for file in _companions(files.values(), suffix).values()]
     return np.sum(parts, axis=0) if parts else np.full(n_scores, np.nan)
 
 
@@ -180,9 +171,9 @@ class _Totals:
     names: list[str]
     binary: list[bool]
     all_ones: int | None
-    overlap: Array  # with a first row and column for all SNPs
+    overlap: Floats  # with a first row and column for all SNPs
     n_snps: dict[str, int]
-    tied: Array  # the sum of |a| at a MAF of exactly 5%, where rounding decides what is common
+    tied: Floats  # the sum of |a| at a MAF of exactly 5%, where rounding decides what is common
 
 
 @dataclass(frozen=True)
@@ -200,7 +191,7 @@ class _Annotations:
             raise InputError("LDSC scores have one annotation file a chromosome. Give one --annot.")
 
         def by_chromosome(*suffixes: str) -> dict:
-            found = _companions([*rows.file_of.values()], *suffixes)
+            found = _companions(rows.file_of.values(), *suffixes)
             return {c: found[file] for c, file in rows.file_of.items() if found}
 
         files = {c: for_chromosome(pattern, c) for pattern in named.annot for c in rows.tables}
@@ -261,8 +252,8 @@ class _Annotations:
 
 
 def _overlap(
-    spec: str, totals: _Totals | None, m: Array, base: int | None, notes: list[str]
-) -> Array:
+    spec: str, totals: _Totals | None, m: Floats, base: int | None, notes: list[str]
+) -> Floats:
     """The overlaps of all SNPs and each score's annotation; NaN where the files do not tell."""
     count = m.shape[1]
     overlap = np.full((2, count + 1, count + 1), np.nan)
@@ -293,7 +284,7 @@ def _overlap(
     return overlap
 
 
-def _checked(spec: str, totals: _Totals, m: Array, notes: list[str]) -> Array:
+def _checked(spec: str, totals: _Totals, m: Floats, notes: list[str]) -> Floats:
     """The annotations' overlaps, if their sums are those that the scorer wrote down."""
     overlap = totals.overlap.copy()
     sums, squares = overlap[:, 0, 1:], overlap.diagonal(axis1=1, axis2=2)[:, 1:]

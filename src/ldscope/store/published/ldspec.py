@@ -131,14 +131,7 @@ class _LdspecPanel:
     ) -> "_LdspecPanel":
         header = cache(lambda file: open_table(file, ("CHR", "SNP", "BP")).names)
         annot = _find(rows, names, named.annot, ANNOT, header, "--annot")
-        pairs = _find(
-            rows,
-            pair_names,
-            named.pair_annot,
-            PAIRS,
-            lambda file: [pair_term_name(file)],
-            "--pair-annot",
-        )
+        pairs = _find(rows, pair_names, named.pair_annot, PAIRS, _pair_terms_in, "--pair-annot")
         if names and not annot:
             on_totals.append(
                 "No .annot files were found for the scores, so h2, SCV, enrichment and xi are "
@@ -207,18 +200,14 @@ class _LdspecPanel:
             n_snps[chromosome] = len(snps)
             if len(values) > len(self.names):
                 binary &= np.array([column.dtype == np.bool_ for column in values[1:]], np.bool_)
-                sums.overlap[:] = totals.overlaps(values, common)
-                sums.sizes[:] = sums.overlap[:, 0]
-            if self.pair_files:
-                from ldscope.store.pair_totals import pair_counts, pair_overlaps
-
-                pairs = self.pairs(chromosome, len(snps))
-                sums.pair_counts[:, : len(values)] = pair_counts(
-                    pairs, n_pair_terms, values, common
-                )
-                sums.pair_overlap[:] = pair_overlaps(pairs, n_pair_terms)
+            pairs = self.pairs(chromosome, len(snps)) if self.pair_files else None
+            totals.count_into(sums, values, common, pairs)
             parts.append(sums)
         return sum(parts[1:], parts[0]), binary, n_snps
+
+
+def _pair_terms_in(file: Path) -> list[str]:
+    return [pair_term_name(file)]
 
 
 def _joined(file: Path, table: pl.DataFrame, rows: pl.Series) -> pl.DataFrame:
