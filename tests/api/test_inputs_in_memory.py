@@ -17,8 +17,8 @@ from polars.testing import assert_frame_equal
 import ldscope
 from ldscope import Genotypes, InputError
 from ldscope.formats.frames import to_polars
-from ldscope.formats.genotypes import array_writer, open_genotypes
-from ldscope.formats.genotypes.array_writer import write_array
+from ldscope.formats.genotypes import open_genotypes
+from ldscope.formats.genotypes.array import write_array
 from ldscope.formats.genotypes.packing import unpack_calls
 
 PANEL = random_panel(1, 61, 150, missing=0.05)
@@ -268,7 +268,7 @@ def test_odd_ids_pass_through_whole():
 @settings(max_examples=25)
 @given(st.integers(1, 600), st.integers(1, 200), st.sampled_from("CF"), st.booleans())
 def test_an_array_of_any_shape_reads_back(tmp_path, monkeypatch, n_people, n_snps, order, dosage):
-    monkeypatch.setattr(array_writer, "_CHUNK_CALLS", 1)
+    monkeypatch.setattr("ldscope.formats.genotypes.array._CHUNK_CALLS", 1)
     calls = np.random.default_rng(n_snps).choice([0, 1, 2, np.nan], (n_people, n_snps))
     calls[-1, -1] = 0.25 if dosage else 1  # in the last chunk
     snps = pl.DataFrame({"CHR": 1, "BP": range(1, n_snps + 1), "A1": "A", "A2": "G"})

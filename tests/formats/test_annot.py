@@ -3,7 +3,7 @@ import pytest
 
 from ldscope.errors import InputError
 from ldscope.formats import text
-from ldscope.formats.annot import read_annot
+from ldscope.formats.snp_table import read_annot
 
 
 @pytest.fixture

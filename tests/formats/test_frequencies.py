@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 from ldscope.errors import InputError
-from ldscope.formats.frequencies import allele_frequencies, minor_frequencies
+from ldscope.formats.plink_text import allele_frequencies, minor_frequencies
 
 HEADER = "#CHROM\tID\tREF\tALT\tALT_FREQS\tOBS_CT\n"
 

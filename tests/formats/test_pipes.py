@@ -12,8 +12,7 @@ import pytest
 
 import ldscope
 from ldscope.errors import InputError
-from ldscope.formats.files import digest
-from ldscope.formats.pipes import keeping_copies
+from ldscope.formats.files import digest, keeping_copies
 from ldscope.formats.snp_table import read_snp_list
 
 GWAS = "SNP\tA1\tA2\tZ\tN\nrs1\tA\tG\t{}\t1000\nrs2\tC\tT\t-0.5\t1000\n"

@@ -11,16 +11,15 @@ import pytest
 import ldscope
 from ldscope.errors import InputError
 from ldscope.formats import text
-from ldscope.formats.annot import read_annot
 from ldscope.formats.covariates import read_covariates
 from ldscope.formats.frames import to_polars
 from ldscope.formats.genes import read_gene_list, read_gene_model
 from ldscope.formats.genetic_map import read_genetic_map
 from ldscope.formats.intervals import read_intervals
-from ldscope.formats.ldcts import read_ldcts
 from ldscope.formats.plink_text import read_variants
 from ldscope.formats.samples import read_samples, select_samples
-from ldscope.formats.snp_table import read_pair_table, read_snp_list, read_snp_table
+from ldscope.formats.score_files import read_ldcts
+from ldscope.formats.snp_table import read_annot, read_pair_table, read_snp_list, read_snp_table
 
 SNPS, PEOPLE = ["rs4", "rs2", "rs9", "rs1"], ["d", "a", "c", "b"]
 VALUES, PLACES = [0.5, 1.5, -2.5, 3.5], [1000, 2000, 3000, 4000]

@@ -5,7 +5,7 @@ import polars as pl
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ldscope.formats.tsv import write_tsv
+from ldscope.formats.outputs import write_tsv
 
 
 def rows(table, **options):

@@ -5,8 +5,7 @@ import polars as pl
 from ldscope.formats.snp_table import read_pair_table, read_snp_table
 from ldscope.model import pairs
 from ldscope.model.chromosome import Chromosome, Genome
-from ldscope.model.labels import LabelTable
-from ldscope.model.snp_tables import SnpTable
+from ldscope.model.snp_tables import LabelTable, SnpTable
 from ldscope.model.window import interaction_windows
 
 

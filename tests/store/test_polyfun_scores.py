@@ -8,7 +8,7 @@ from genotype_files import write_records
 
 import ldscope
 from ldscope import InputError
-from ldscope.formats.annot import read_annot
+from ldscope.formats.snp_table import read_annot
 
 N_SNPS, N_PEOPLE, TAU = 600, 10_000, {"FOXL2": 3e-5, "base": 1e-5}
 INDEXES = {

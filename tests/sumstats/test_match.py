@@ -7,7 +7,7 @@ from matching import match, read_trait
 
 from ldscope.errors import InputError
 from ldscope.formats.snp_table import read_snp_list
-from ldscope.sumstats.keys import KeyIndex
+from ldscope.sumstats.lookup import KeyIndex
 
 NAN = np.nan
 OPPOSITE = str.maketrans("ACGT", "TGCA")

@@ -3,7 +3,7 @@ import pytest
 from matching import read_trait
 
 from ldscope.errors import InputError
-from ldscope.sumstats.names import trait_names
+from ldscope.sumstats.sources import trait_names
 
 
 @pytest.fixture

@@ -19,8 +19,7 @@ from ldscope.api.display import Tabular, displayable
 from ldscope.api.verb import verb_of
 from ldscope.errors import InputError
 from ldscope.formats.files import user_path
-from ldscope.formats.outputs import OutputFolder
-from ldscope.formats.tsv import write_tsv
+from ldscope.formats.outputs import OutputFolder, write_tsv
 from ldscope.options.simulate import EvolveOptions, check_range
 from ldscope.quotas import thread_count
 from ldscope.report import evolution

@@ -21,7 +21,7 @@ from ldscope.engine.scores import ScoreSet
 from ldscope.errors import InputError, spelled_out
 from ldscope.formats.files import user_path
 from ldscope.formats.frames import is_frame
-from ldscope.formats.ldcts import is_ldcts
+from ldscope.formats.score_files import is_ldcts
 from ldscope.options import fits
 from ldscope.quotas import thread_count
 from ldscope.results import schema
@@ -29,8 +29,7 @@ from ldscope.results.remarks import log_traits
 from ldscope.results.result import FitResult, check_place
 from ldscope.shared_settings import blas_threads
 from ldscope.store.sources import Spec, open_scores
-from ldscope.sumstats.names import trait_names
-from ldscope.sumstats.sources import Source, gwas_source
+from ldscope.sumstats.sources import Source, gwas_source, trait_names
 
 Kind = TypeVar("Kind", bound=Result)
 

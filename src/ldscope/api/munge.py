@@ -19,10 +19,9 @@ from ldscope.formats.text import Column, open_table
 from ldscope.options.fits import MungeOptions
 from ldscope.polars_runtime import refuse_if_forked
 from ldscope.sumstats.munged import MUNGED_HEADER, write_munged
-from ldscope.sumstats.names import trait_names
 from ldscope.sumstats.reader import Filters, Reader
 from ldscope.sumstats.sizes import SizeOptions
-from ldscope.sumstats.sources import gwas_source
+from ldscope.sumstats.sources import gwas_source, trait_names
 from ldscope.temporary import temporary_path
 
 logger = logging.getLogger(__name__)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from ldscope.formats.pipes import keeping_copies
+from ldscope.formats.files import keeping_copies
 
 _COMMAND: ContextVar[str | None] = ContextVar("command", default=None)
 

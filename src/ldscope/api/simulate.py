@@ -23,8 +23,7 @@ from ldscope.api.verb import verb_of
 from ldscope.errors import InputError, counted
 from ldscope.formats.files import PathLike, user_path
 from ldscope.formats.genotypes import find_genotypes
-from ldscope.formats.outputs import OutputFolder
-from ldscope.formats.tsv import write_tsv
+from ldscope.formats.outputs import OutputFolder, write_tsv
 from ldscope.model.model import Model, load_model
 from ldscope.model.window import Window
 from ldscope.options.simulate import FEWEST_PEOPLE, PEOPLE, SNPS, SimulateOptions

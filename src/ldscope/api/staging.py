@@ -16,10 +16,8 @@ from ldscope.api.arguments import is_path, listed
 from ldscope.errors import InputError, some
 from ldscope.formats import frames
 from ldscope.formats.files import PathLike, user_path
-from ldscope.formats.frames import Frame
-from ldscope.formats.genotypes.array import Genotypes
-from ldscope.formats.genotypes.array_writer import write_array
-from ldscope.formats.parquet_table import write_frame
+from ldscope.formats.frames import Frame, write_frame
+from ldscope.formats.genotypes.array import Genotypes, write_array
 from ldscope.formats.samples import FAMILY_NAMES, PERSON_NAMES
 from ldscope.formats.spellings import SNP_NAMES
 from ldscope.ld.threads import ordered_map

@@ -13,11 +13,10 @@ from typing import Any
 import polars as pl
 
 from ldscope.errors import InputError, some
-from ldscope.formats.cells import convert
 from ldscope.formats.files import PathLike, user_path
 from ldscope.formats.frames import Frame, to_polars
 from ldscope.formats.layout import name_key
-from ldscope.formats.text import Column, open_table
+from ldscope.formats.text import Column, convert, open_table
 from ldscope.notices import Notice, notice
 from ldscope.options import flag_of
 from ldscope.options.fits import FitOptions, LdscOptions, PerTrait

@@ -11,7 +11,6 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ldscope.errors import InputError, some
-from ldscope.formats.cells import convert, is_missing
 from ldscope.formats.files import PathLike
 from ldscope.formats.layout import name_key
 from ldscope.formats.samples import (
@@ -24,7 +23,7 @@ from ldscope.formats.samples import (
     past_numbers,
     sample_names,
 )
-from ldscope.formats.text import Column, TextTable
+from ldscope.formats.text import Column, TextTable, convert, is_missing
 
 log = logging.getLogger(__name__)
 

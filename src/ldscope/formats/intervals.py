@@ -9,9 +9,9 @@ import polars as pl
 
 from ldscope.errors import InputError, some
 from ldscope.formats.files import PathLike, user_path, without_compression
+from ldscope.formats.frames import ParquetTable, is_parquet
 from ldscope.formats.layout import Layout, find_layout, is_blank
 from ldscope.formats.lines import text_lines
-from ldscope.formats.parquet_table import ParquetTable, is_parquet
 from ldscope.formats.spellings import CHR_NAMES, chromosome_names, every_name
 from ldscope.formats.text import Column, TextTable
 

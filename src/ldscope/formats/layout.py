@@ -5,9 +5,8 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice, takewhile
+from itertools import islice, pairwise, takewhile
 
-from ldscope.formats import row_labels
 from ldscope.formats.spellings import SNP_NAMES
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", " ": "spaces"}
@@ -25,6 +24,16 @@ _MARKED_ID = re.compile(r"#+[^#\s]")
 _VARIANT_ID = re.compile(r"rs\d|\w+:\d")
 _WORD = re.compile(r"[^\s,;]+")
 _VALUE = re.compile(r"[+-]?[.,]?\d[\d.,]*(e[+-]?\d+)?|true|false", re.IGNORECASE)
+# Row labels are the row names that R saves, and the index that pandas saves. These names are
+# what pandas, R, readr, tibble and data.table call labels that they have read again or kept.
+_ALWAYS_LABELS = re.compile(
+    r"(Unnamed(: |\.\.)\d+|X?\.\.\.\d+|__index_level_\d+__|[Rr]ow\.names|rowname)([._]\w+)*"
+)
+_PERHAPS_LABELS = re.compile(
+    r"(X|X1|V1|rn|level_0|column_1|_n|(?i:index|idx|obs|row([._]?(id|nr|no|num|number))?))"
+    r"(\.\d+|[._][xy])*"
+)
+_NEXT = {"X": "Y", "X1": "X2", "V1": "V2", "column_1": "column_2"}  # beside which they are data
 
 
 @dataclass(frozen=True)
@@ -157,7 +166,7 @@ def _less_labels(layout: Layout, known: Collection[str], ids: Sequence[str]) -> 
     row names serve only if they look like variants' IDs.
     """
     names = list(layout.names)
-    labels = row_labels.label_columns(names, layout.rows)
+    labels = label_columns(names, layout.rows)
     labels = [index for index in labels if name_key(names[index]) not in known]
     texts = [
         index for index in labels if not all(map(is_value, filter(None, layout.column(index))))
@@ -176,18 +185,18 @@ def _without_known_names(reading: "_Reading", ids: Sequence[str]) -> Layout:
     """A table that is read by position. A first line that R or pandas gave it is not a row."""
     first = reading.is_comment.index(False)
     headed = reading.below(first)
-    labels = row_labels.label_columns(headed.names, headed.rows)
+    labels = label_columns(headed.names, headed.rows)
     names = headed.without(labels).names
-    is_default = row_labels.are_default_names(names)
+    is_default = are_default_names(names)
     if labels:
         is_header = is_default or not any(is_value(name) or not name for name in names)
-        is_header &= row_labels.are_labels(headed.column(0))
+        is_header &= are_labels(headed.column(0))
     else:  # 0 1, or a lone x or V1, may be IDs
         is_header = is_default and (names[1:2] == ("V2",) or headed.header == '"x"')
     if not is_header:
         return reading.bare()
     layout, values = _less_labels(headed, (), ids), headed.column(len(labels))
-    is_list = len(names) == 1 and row_labels.are_labels(values) and not any(map(is_value, values))
+    is_list = len(names) == 1 and are_labels(values) and not any(map(is_value, values))
     if len(layout.names) > len(names) and not is_list:  # the labels are the IDs
         return layout
     return replace(headed.without(labels), names=("",) * len(names), header=None)
@@ -241,12 +250,12 @@ class _Reading:
         if self.usual_width(index + 1) != len(names) + 1 or not any(row[-1] for row in rows):
             return False
         labels = [row[0] for row in rows]
-        if self.is_comment[index] or not row_labels.are_labels(labels):
+        if self.is_comment[index] or not are_labels(labels):
             return False
         is_quoted = self.head[-1][1].startswith('"')
         if len(names) == 1 and self.separator == ",":  # or a column with decimal commas
             return is_quoted
-        if is_quoted or row_labels.are_row_numbers(labels):
+        if is_quoted or are_row_numbers(labels):
             return True
         if len(names) == 1:  # it may be a title, or head a list of names that hold spaces
             return self.separator != " " and " " not in names[0]
@@ -335,3 +344,56 @@ def _decimal_marks(rows: list[list[str]]) -> list[str]:
         for mark, other in ((".", ","), (",", "."))
         if other in cells and re.search(millions.replace("MARK", f"[{other}]"), cells)
     ]
+
+
+def is_label_name(name: str) -> bool:
+    """Whether a column of this name holds row labels, whatever its cells.
+
+    >>> [is_label_name(name) for name in ("", "Unnamed: 0.1", "...1", "X")]
+    [True, True, True, False]
+    """
+    return not name or bool(_ALWAYS_LABELS.fullmatch(name))
+
+
+def label_columns(names: Sequence[str], rows: Sequence[Sequence[str]]) -> list[int]:
+    """The columns of row labels, judged by a header and the first rows.
+
+    Data may be called X or index too, so such a column must also look like labels.
+    """
+    labels: list[int] = []
+    for index, name in enumerate(names):
+        is_leading = index == len(labels)
+        if is_label_name(name):
+            if name or is_leading:
+                labels.append(index)
+        elif (like := _PERHAPS_LABELS.fullmatch(name)) and (is_leading or like[1] == "X"):
+            cells = [row[index] for row in rows if len(row) > index]
+            is_text = is_leading and all(re.match(r"[^\W\d]|\d+[:_]", cell) for cell in cells)
+            could = len(cells) > 2 and (are_labels if is_text else are_row_numbers)(cells)
+            counts = cells[:3] in (["0", "1", "2"], ["1", "2", "3"]) and name == "X"
+            if could and (counts or _NEXT.get(name) not in names):
+                labels.append(index)
+    return labels if len(labels) < len(names) else labels[:-1]
+
+
+def are_labels(cells: Sequence[str]) -> bool:
+    """Whether these could label rows."""
+    return all(cells) and (len(set(cells)) == len(cells) or are_row_numbers(cells))
+
+
+def are_row_numbers(cells: Sequence[str]) -> bool:
+    """Whole numbers that all differ or, as in tables that pandas has joined, mostly count up.
+
+    >>> [are_row_numbers(cells) for cells in ("7193", "0123012", "1122", "01010", "ab")]
+    [True, True, False, False, False]
+    """
+    if not all(map(str.isdecimal, cells)):
+        return False
+    steps = sum(int(after) == int(before) + 1 for before, after in pairwise(cells))
+    return len(set(cells)) == len(cells) or (2 * steps > len(cells) and len(set(cells)) > 2)
+
+
+def are_default_names(names: Sequence[str]) -> bool:
+    """Whether these are what R or pandas writes above columns that have no names."""
+    counted = range(len(names))
+    return list(names) in (["x"], [f"V{i + 1}" for i in counted], [str(i) for i in counted])

@@ -10,8 +10,7 @@ from xopen import xopen
 
 from ldscope import progress
 from ldscope.errors import InputError
-from ldscope.formats.files import not_a_file, without_compression
-from ldscope.formats.pipes import rereadable
+from ldscope.formats.files import not_a_file, rereadable, without_compression
 
 MAX_LINE_BYTES = 16 << 20
 _HEAD_BYTES = 32 << 10

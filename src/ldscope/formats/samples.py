@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 
 from ldscope.errors import InputError, some
 from ldscope.formats.files import PathLike
-from ldscope.formats.layout import Layout
-from ldscope.formats.row_labels import are_row_numbers
+from ldscope.formats.layout import Layout, are_row_numbers
 from ldscope.formats.text import Column, TextTable, open_table
 
 log = logging.getLogger(__name__)

@@ -13,9 +13,9 @@ from ldscope.formats.files import read_genome
 from ldscope.formats.genes import read_gene_parts
 from ldscope.model.annotations import FromFiles
 from ldscope.model.chromosome import Genome
-from ldscope.model.labels import LabelTable
 from ldscope.model.pairset import ranges
 from ldscope.model.regions import IntervalFile, snp_ranges
+from ldscope.model.snp_tables import LabelTable
 
 GENE_PARTS = ("gene", "exon", "any_exon")
 

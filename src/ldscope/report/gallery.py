@@ -11,8 +11,7 @@ from matplotlib.figure import Figure
 from ldscope.analyses.meta.traits import pair_terms
 from ldscope.errors import InputError
 from ldscope.formats.files import PathLike, user_path
-from ldscope.formats.outputs import OutputFolder
-from ldscope.formats.tsv import write_tsv
+from ldscope.formats.outputs import OutputFolder, write_tsv
 from ldscope.report import forests, interactions, scatters
 from ldscope.report.correlations import correlation_map
 from ldscope.report.style import FORMATS, UNDATED, NothingToDraw, styled

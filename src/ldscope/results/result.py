@@ -18,8 +18,7 @@ from numpy.typing import NDArray
 from ldscope.drafts import turn
 from ldscope.errors import InputError, some
 from ldscope.formats.files import PathLike, user_path
-from ldscope.formats.outputs import UNFINISHED, OutputFolder, whole
-from ldscope.formats.tsv import MISSING, write_tsv
+from ldscope.formats.outputs import MISSING, UNFINISHED, OutputFolder, whole, write_tsv
 from ldscope.notices import Level, Notice
 from ldscope.regression.jackknife import Jackknife
 

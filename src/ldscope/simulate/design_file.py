@@ -8,8 +8,7 @@ from typing import Any
 
 from ldscope.errors import InputError
 from ldscope.formats.files import PathLike, user_path
-from ldscope.model.model import BASELINE_SP, PRESETS, Model, load_model
-from ldscope.model.model_file import model_terms
+from ldscope.model.model import BASELINE_SP, PRESETS, Model, load_model, model_terms
 from ldscope.model.toml_section import TomlSection, find_toml, parse_toml
 from ldscope.simulate import design as parts
 from ldscope.simulate.design import SimulationDesign

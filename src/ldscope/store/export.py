@@ -16,9 +16,8 @@ from ldscope import progress
 from ldscope.drafts import turn
 from ldscope.errors import InputError, some
 from ldscope.formats.files import PathLike
-from ldscope.formats.ldsc_scores import ANNOT, AVGR, LDSPEC_SCORES, M_ALL, M_COMMON, PAIRS, SCORES
-from ldscope.formats.outputs import whole, working_folder
-from ldscope.formats.tsv import write_tsv
+from ldscope.formats.outputs import whole, working_folder, write_tsv
+from ldscope.formats.score_files import ANNOT, AVGR, LDSPEC_SCORES, M_ALL, M_COMMON, PAIRS, SCORES
 from ldscope.model.pairset import PairSet
 from ldscope.store.manifest import ALL, COMMON
 from ldscope.store.published.common import unused

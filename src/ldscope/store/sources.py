@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ldscope.errors import InputError
-from ldscope.formats import ldsc_scores
+from ldscope.formats import score_files
 from ldscope.formats.files import PathLike, user_path
 from ldscope.formats.score_files import Files, find_files, stem_of
 from ldscope.store.combine import combine
@@ -54,9 +54,9 @@ def _open(spec: Spec, named: Companions) -> tuple[ScoreStore, str | None]:
         return spec, None
     if is_store(spec):
         return ScoreStore.open(spec), None
-    if files := find_files(spec, ldsc_scores.SCORES):
+    if files := find_files(spec, score_files.SCORES):
         return open_ldsc(str(spec), files, named), _weights_beside(files)
-    if files := find_files(spec, ldsc_scores.LDSPEC_SCORES):
+    if files := find_files(spec, score_files.LDSPEC_SCORES):
         return open_ldspec(str(spec), files, named), None
     located = _locate(spec, "--scores")
     if not named.frq and located.frq:
@@ -68,7 +68,7 @@ def _weights(spec: Spec, parts: Sequence[ScoreStore]) -> ScoreStore:
     """The scores whose `weight_ld` weighs the regression."""
     if isinstance(spec, ScoreStore) or is_store(spec):
         return _open(spec, Companions())[0]
-    files = find_files(spec, ldsc_scores.SCORES)
+    files = find_files(spec, score_files.SCORES)
     if not files:
         if path := _downloaded(spec, "weights"):
             return _weights(path, parts)
@@ -88,14 +88,14 @@ def _weights(spec: Spec, parts: Sequence[ScoreStore]) -> ScoreStore:
 def _weights_beside(files: Files) -> str | None:
     """Where `export` puts the weights: PREFIX.weights.1 beside PREFIX.1."""
     chromosome, file = next(iter(files.items()))
-    prefix = stem_of(file, ldsc_scores.SCORES).removesuffix(chromosome or "") + "weights.@"
-    return prefix if find_files(prefix, ldsc_scores.SCORES) else None
+    prefix = stem_of(file, score_files.SCORES).removesuffix(chromosome or "") + "weights.@"
+    return prefix if find_files(prefix, score_files.SCORES) else None
 
 
 def _frequencies(spec: PathLike) -> Files:
     if user_path(spec).is_file():
         return {None: user_path(spec)}
-    if files := find_files(spec, *ldsc_scores.FREQUENCIES):
+    if files := find_files(spec, *score_files.FREQUENCIES):
         return files
     if (prefix := _downloaded(spec, "frq") or _locate(spec, "--frq").frq) is None:
         raise InputError(f"{spec} comes without frequencies. Give --frq the prefix of .frq files.")

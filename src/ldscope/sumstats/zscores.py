@@ -17,10 +17,10 @@ from ldscope.errors import InputError, remedy
 from ldscope.formats.layout import name_key
 from ldscope.notices import Notice, notice
 from ldscope.sumstats.plausibility import SignDoubt
-from ldscope.sumstats.rounding import Rounding
 from ldscope.sumstats.routes import (
     EFFECT_FIELDS,
     SIGN_FIELDS,
+    Rounding,
     Route,
     StatisticColumns,
     Statistics,

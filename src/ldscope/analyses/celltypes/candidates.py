@@ -13,9 +13,8 @@ from ldscope import progress
 from ldscope.engine.design import matching
 from ldscope.engine.scores import ScoreSet
 from ldscope.errors import Failures, InputError, remedy, some
-from ldscope.formats import ldsc_scores
-from ldscope.formats.ldcts import is_ldcts, read_ldcts
-from ldscope.formats.score_files import beside, find_files, stem_of
+from ldscope.formats import score_files
+from ldscope.formats.score_files import beside, find_files, is_ldcts, read_ldcts, stem_of
 from ldscope.model.terms import BASE
 from ldscope.store.manifest import ALL, COMMON
 from ldscope.store.published.common import rows_in, unused
@@ -55,7 +54,7 @@ class TermSource:
     """One store or set of score files."""
 
     def __init__(self, spec: Spec, baseline: ScoreSet, all_snps: bool) -> None:
-        files = {} if isinstance(spec, ScoreStore) else find_files(spec, ldsc_scores.SCORES)
+        files = {} if isinstance(spec, ScoreStore) else find_files(spec, score_files.SCORES)
         # Annotation files can be ten times the scores' size, and tau does not need them.
         self._store = open_ldsc(str(spec), files, None) if files else open_scores(spec)
         self._baseline, manifest = baseline, self._store.manifest
@@ -66,7 +65,7 @@ class TermSource:
         self.testable = [i for i, name in enumerate(self.names) if name != BASE]
         self._sizes = self._store.sums.overlap[ALL if all_snps else COMMON, 0, -len(terms) :]
         if files:
-            suffix = ldsc_scores.M_ALL if all_snps else ldsc_scores.M_COMMON
+            suffix = score_files.M_ALL if all_snps else score_files.M_COMMON
             self._sizes = _sizes_beside([*files.values()], suffix, self.names)
         if self.names == [BASE] and manifest.source == "ldsc":  # ldsc calls any single score L2
             self.names, self.testable = [_label(spec)], [0]
@@ -268,13 +267,13 @@ def _label(spec: Spec) -> str:
     ['Liver', 'GTEx.12', 'T', 'brain']
     """
     name = Path(spec.path if isinstance(spec, ScoreStore) else spec).name
-    return name.partition(ldsc_scores.SCORES)[0].replace("@", "").strip("._") or str(spec)
+    return name.partition(score_files.SCORES)[0].replace("@", "").strip("._") or str(spec)
 
 
 def _sizes_beside(files: list[Path], suffix: str, names: list[str]) -> NDArray[np.float64]:
     """Each score's M, in the files' order."""
-    found = (beside(stem_of(file, ldsc_scores.SCORES), suffix) for file in files)
-    parts = (ldsc_scores.read_m(file, len(names)) for file in found if file)
+    found = (beside(stem_of(file, score_files.SCORES), suffix) for file in files)
+    parts = (score_files.read_m(file, len(names)) for file in found if file)
     return sum(parts, np.zeros(len(names)))
 
 

@@ -7,8 +7,7 @@ from numpy.typing import NDArray
 from ldscope.formats.genes import read_gene_model
 from ldscope.formats.plink_text import read_variants
 from ldscope.model.chromosome import Chromosome, Genome
-from ldscope.model.gene_sets import GeneSet
-from ldscope.model.regions import IntervalFile, Regions, snp_ranges
+from ldscope.model.regions import GeneSet, IntervalFile, Regions, snp_ranges
 from ldscope.thresholds import MOST_UNMATCHED
 
 

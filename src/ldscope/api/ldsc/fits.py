@@ -14,11 +14,11 @@ from ldscope.analyses.ldsc_output import LoggedEstimate as LoggedEstimate
 from ldscope.analyses.ldsc_output import liability_scales as liability_scales
 from ldscope.api.ldsc.sources import RegressionScores
 from ldscope.errors import InputError, some
-from ldscope.formats.ldcts import read_ldcts
-from ldscope.formats.pipes import keeping_copies
+from ldscope.formats.files import keeping_copies
+from ldscope.formats.score_files import read_ldcts
 from ldscope.formats.text import open_table
 from ldscope.regression.tails import p_of, two_sided_p, upper_log10_p
-from ldscope.sumstats.names import trait_names
+from ldscope.sumstats.sources import trait_names
 from ldscope.thresholds import TWO_STEP_CUTOFF
 
 if TYPE_CHECKING:

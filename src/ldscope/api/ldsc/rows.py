@@ -10,10 +10,9 @@ import polars as pl
 from ldscope.api.ldsc.columns import SIGNED, Naming
 from ldscope.api.ldsc.producers import Producer
 from ldscope.errors import InputError
-from ldscope.formats.cells import convert
-from ldscope.formats.text import Column, TextTable
+from ldscope.formats.text import Column, TextTable, convert
 from ldscope.sumstats.alleles import as_bases
-from ldscope.sumstats.results import Selection, passed
+from ldscope.sumstats.reader import Selection, passed
 from ldscope.sumstats.routes import ln_of_p, without_bounds, z_of_ln_p
 from ldscope.sumstats.sizes import COUNT_FIELDS
 from ldscope.sumstats.zscores import ZReader

@@ -11,10 +11,9 @@ from numpy.typing import NDArray
 
 from ldscope import drafts
 from ldscope.errors import InputError
-from ldscope.formats.annot import read_annot
 from ldscope.formats.files import user_path
 from ldscope.formats.genotypes import find_genotypes
-from ldscope.formats.snp_table import read_snp_list
+from ldscope.formats.snp_table import read_annot, read_snp_list
 from ldscope.formats.text import Column, open_table
 from ldscope.model.overlap import require_overlap
 from ldscope.model.terms import COMMON_MAF

@@ -15,9 +15,19 @@ from numpy.typing import NDArray
 from ldscope.engine.design import collinear
 from ldscope.engine.scores import ScoreSet
 from ldscope.errors import InputError, some
-from ldscope.formats.annot import allele_columns, read_annot
-from ldscope.formats.ldsc_scores import ANNOT, FREQUENCIES, M_ALL, M_COMMON, SCORES, read_m
-from ldscope.formats.score_files import Files, beside, find_files, stem_of
+from ldscope.formats.score_files import (
+    ANNOT,
+    FREQUENCIES,
+    M_ALL,
+    M_COMMON,
+    SCORES,
+    Files,
+    beside,
+    find_files,
+    read_m,
+    stem_of,
+)
+from ldscope.formats.snp_table import allele_columns, read_annot
 from ldscope.formats.text import open_table
 from ldscope.model.pairset import PairSet
 from ldscope.model.terms import BASE, SnpTerm

@@ -18,7 +18,7 @@ _MODULES = {
     ".pgen": "pgen",
     **dict.fromkeys((".vcf.gz", ".vcf.bgz", ".vcf", ".bgz", ".bcf"), "vcf"),
     ".bgen": "bgen",
-    ".dosages": "array_writer",
+    ".dosages": "array",
 }
 
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ldscope.errors import InputError
 from ldscope.formats.files import Stamps, digest, for_chromosome
-from ldscope.formats.frequencies import allele_frequencies
+from ldscope.formats.plink_text import allele_frequencies
 from ldscope.formats.polyfun import UNPUBLISHED, LdFile
 from ldscope.ld.moments import SnpMoments
 from ldscope.ld.precomputed import PrecomputedLD, StoredMatrix

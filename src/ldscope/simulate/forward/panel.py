@@ -9,7 +9,7 @@ from pgenlib import PgenReader
 
 from ldscope.arrays import Floats
 from ldscope.formats.genotypes.bed import SnpBatch, write_bed
-from ldscope.formats.tsv import write_tsv
+from ldscope.formats.outputs import write_tsv
 from ldscope.simulate.forward.population import EvolvedRegion
 from ldscope.simulate.forward.truth import tally, xi_table
 from ldscope.simulate.panel import BATCH_CALLS, HUMAN_LIKE

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from ldscope import __version__, progress
 from ldscope.errors import InputError, remedy, some
 from ldscope.formats.files import PathLike, chromosome_order
-from ldscope.formats.frequencies import minor_frequencies
+from ldscope.formats.plink_text import minor_frequencies
 from ldscope.formats.score_files import NO_ROWS, Files
 from ldscope.model.terms import BASE, SnpTerm
 from ldscope.store.manifest import Manifest, Shard

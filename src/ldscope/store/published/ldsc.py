@@ -12,18 +12,21 @@ from numpy.typing import NDArray
 from ldscope import progress
 from ldscope.arrays import Floats
 from ldscope.errors import InputError, some
-from ldscope.formats.annot import read_annot
 from ldscope.formats.files import for_chromosome
-from ldscope.formats.ldsc_scores import (
+from ldscope.formats.score_files import (
     ANNOT,
     FREQUENCIES,
     M_ALL,
     M_COMMON,
     SCORES,
+    Files,
+    beside,
+    find_files,
     read_ldscore,
     read_m,
+    stem_of,
 )
-from ldscope.formats.score_files import Files, beside, find_files, stem_of
+from ldscope.formats.snp_table import read_annot
 from ldscope.model.pairset import PairSet
 from ldscope.model.terms import BASE, COMMON_MAF
 from ldscope.store.manifest import ALL, COMMON, Sums

@@ -11,19 +11,21 @@ from numpy.typing import NDArray
 
 from ldscope import progress
 from ldscope.errors import InputError, some
-from ldscope.formats.annot import read_annot
 from ldscope.formats.files import for_chromosome
-from ldscope.formats.ldsc_scores import (
+from ldscope.formats.pair_matrix import pair_term_name, read_pair_matrix
+from ldscope.formats.plink_text import read_variants
+from ldscope.formats.score_files import (
     ANNOT,
     AVGR,
     LDSPEC_SCORES,
     PAIRS,
+    Files,
+    chromosome_in_name,
     read_avgr,
     read_score_file,
+    stem_of,
 )
-from ldscope.formats.pair_matrix import pair_term_name, read_pair_matrix
-from ldscope.formats.plink_text import read_variants
-from ldscope.formats.score_files import Files, chromosome_in_name, stem_of
+from ldscope.formats.snp_table import read_annot
 from ldscope.formats.text import open_table
 from ldscope.model.pairset import PairSet
 from ldscope.model.terms import PairTerm
