@@ -10,6 +10,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -35,8 +36,9 @@ def h2(bench: Bench) -> Iterator[Figure]:
     pattern = r"(?:Total Observed scale h2|Intercept): (\S+) \((\S+)\)"
     expected = np.array(re.findall(pattern, log), float).ravel()
     for source, target in ((TEXT, 3), (STORE, 5)):
-        ours, out = _time_ldscope(bench, "h2", [trait], "single", source)
+        ours, _ = _time_ldscope(bench, "h2", [trait], "single", source)
         yield _speed(source, ours, 1, peers, target)
+        out = _with_own_blocks(bench, "h2", [trait], "single", source)
         found = _table(out / "summary.tsv").select("h2", "h2_se", "intercept", "intercept_se")
         yield _difference("h2, intercept, their SEs", found.row(0), expected, 1, 6e-5, _PRINTED)
 
@@ -73,8 +75,9 @@ def rg(bench: Bench) -> Iterator[Figure]:
     log = _peer_output(bench, f"rg-{MORE}", "log").read_text()
     expected = np.array(re.findall(r"Genetic Correlation: (\S+) \((\S+)\)", log), float)
     for source in (TEXT, STORE):
-        ours, out = _time_ldscope(bench, "rg", traits, "single", source)
+        ours, _ = _time_ldscope(bench, "rg", traits, "single", source)
         yield _speed(source, ours, PAIRS, peers, 50)
+        out = _with_own_blocks(bench, "rg", traits[: MORE + 1], "single", source)
         found = _table(out / "rg.tsv").select("rg", "rg_se").head(MORE).to_numpy()
         yield _difference("rg and its SE", found, expected, 1, 6e-5, _PRINTED)
 
@@ -98,6 +101,8 @@ def celltypes(bench: Bench) -> Iterator[Figure]:
         yield _speed(source, ours, CELL_TYPES, peers, target)
         both = expected.join(_table(out / "celltypes.tsv"), left_on="Name", right_on="term")
         yield _in_errors("tau", both["tau"], both, "Coefficient", 0.01)
+        out = _with_own_blocks(bench, "celltypes", [trait], "baseline", source, *tested)
+        both = expected.join(_table(out / "celltypes.tsv"), left_on="Name", right_on="term")
         errors = both["Coefficient_std_error"]
         yield _difference("its SE, relative", both["tau_se"], errors, errors, 0.01)
 
@@ -113,15 +118,27 @@ def interactions(bench: Bench) -> Iterator[Figure]:
 ROWS = {row.__name__: row for row in (h2, partitioned, rg, celltypes, interactions)}
 
 
-def _time_ldscope(
+def _time_ldscope(bench: Bench, *call: Any) -> tuple[Cost, Path]:
+    command, out = _command(bench, *call)
+    return bench.time(command, outputs=[out]), out
+
+
+def _with_own_blocks(bench: Bench, *call: Any) -> Path:
+    """The result of an untimed run on ldsc's jackknife blocks, whose errors should be ldsc's."""
+    command, out = _command(bench, *call, "--own-blocks")
+    run(command)
+    return out
+
+
+def _command(
     bench: Bench, verb: str, traits: Sequence[Path], scores: str, source: str, *more: object
-) -> tuple[Cost, Path]:
+) -> tuple[Command, Path]:
     inputs, out = Inputs(bench), bench.output(f"ldscope-{verb}-{scores}-{source.split()[-1]}")
     given: Command = ["--scores", inputs.store(scores)]
     if source == TEXT:
         given = ["--scores", inputs.text(scores), "--weights", inputs.weights()]
     command = [LDSCOPE, verb, *traits, *given, *more, "--out", out, "--threads", 1, "--no-report"]
-    return bench.time(command, outputs=[out]), out
+    return command, out
 
 
 def _time_peer(

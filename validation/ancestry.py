@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ldscope.api.simulated_cohort import open_cohort
+from ldscope.api.simulate import open_cohort
 from ldscope.formats.genotypes.bed import SnpBatch, write_bed
 from ldscope.model.model import PRESETS
 from ldscope.scoring.settings import CONVENTIONS, ScoreSettings

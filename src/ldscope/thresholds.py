@@ -30,6 +30,7 @@ MOST_SEM_BLOCKS, MOST_SEM_TRAITS = 1_000, 60  # GenomicSEM's V needs a block for
 # Warnings
 
 FEW_SNPS = 200_000  # ldsc warns below this
+NULL_MEDIAN = 0.4549  # of chi-square, to ldsc's digits, by which lambda GC divides
 FEW_BLOCKS = 10  # an error from fewer is uncertain by a quarter
 SHORT_GENOME_BP = 20_000_000  # simulated errors were up to three times too small below this
 WEAK_Z = 4  # of h2; Bulik-Sullivan et al. 2015 ask for this much before a genetic correlation

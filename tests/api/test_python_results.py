@@ -14,7 +14,7 @@ from polars.testing import assert_frame_equal
 
 import ldscope
 from ldscope import InputError
-from ldscope.api.provenance import command_line
+from ldscope.api.verb import command_line
 
 
 @pytest.fixture(scope="module")
@@ -113,7 +113,7 @@ def test_the_record_has_the_call_or_else_the_command_line(store, study):
 def test_help_and_errors_speak_python(store, study):
     assert inspect.signature(ldscope.h2).parameters["report"].default is True
     assert "scores: A store" in pydoc.render_doc(ldscope.h2)
-    assert "A row a trait" in pydoc.render_doc(ldscope.Result)
+    assert "A row for each trait" in pydoc.render_doc(ldscope.Result)
     with pytest.raises(TypeError, match="Did you mean 'blocks'"):
         ldscope.h2("a.gz", scores=store, block=3)
     with pytest.raises(InputError, match="In Python, --n is n="):

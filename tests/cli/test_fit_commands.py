@@ -38,7 +38,7 @@ def test_a_new_result_replaces_the_old_and_nothing_else(run, files, tmp_path):
     record = json.loads((out / "result.json").read_text())
     assert {path.name for path in out.iterdir()} == {*record["files"], "mine.txt"}
     assert "bmi.tau.tsv" not in record["files"]
-    assert (record["format_version"], list(record["traits"])) == (1, ["bmi"])
+    assert (record["format_version"], list(record["traits"])) == (2, ["bmi"])
     assert record["fitted_scores"] == ["ld:base", "ld:coding", "dld:near_pos"]
 
 
@@ -67,10 +67,11 @@ def test_bad_input_leaves_nothing(run, files, tmp_path, command, trait, store, m
     assert not list(tmp_path.iterdir())
 
 
-def test_h2_loads_neither_numba_nor_scipy(files):
+def test_h2_loads_no_numba_and_for_one_score_no_scipy(files):
     code = (
-        "import sys, ldscope; ldscope.h2(sys.argv[1], scores=sys.argv[2]);"
-        "sys.exit(bool({'numba', 'scipy'} & set(sys.modules)))"
+        "import sys, ldscope; ldscope.h2(sys.argv[1], scores=sys.argv[2], terms='base');"
+        "assert 'scipy' not in sys.modules; ldscope.h2(sys.argv[1], scores=sys.argv[2]);"
+        "assert 'numba' not in sys.modules"
     )
     subprocess.run(
         [sys.executable, "-c", code, files / "bmi.sumstats", files / "store"], check=True

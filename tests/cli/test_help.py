@@ -103,5 +103,5 @@ def test_the_reference_page_is_true():
     for options, where in rows:
         names = re.findall("`(.+?)`", where) + FITS * ("fits" in where)
         for name in app.commands if where == "all" else names:
-            taken = {flag for parameter in app.commands[name].params for flag in parameter.opts}
+            taken = {flag for p in app.commands[name].params for flag in p.opts + p.secondary_opts}
             assert taken >= set(re.findall("`(.+?)`", options)), name

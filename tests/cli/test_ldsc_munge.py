@@ -7,8 +7,8 @@ import pytest
 from ldsc_logs import assert_same_log
 
 from ldscope import InputError
-from ldscope.api.ldsc.columns import Naming, locate
-from ldscope.api.ldsc.munge import Limits, munge_as_ldsc
+from ldscope.sumstats.ldsc.columns import Naming, locate
+from ldscope.sumstats.ldsc.munge import Limits, munge_as_ldsc
 
 NAMED = "--a1 Tested_Allele --a2 Other_Allele --frq Freq_Tested_Allele_in_HRS"
 

@@ -7,7 +7,7 @@ import pytest
 from ldsc_logs import assert_same_log
 
 from ldscope import InputError
-from ldscope.api.ldsc.scores import ld_scores
+from ldscope.scoring.as_ldsc import ld_scores
 
 SIX_PEOPLE = np.array(
     [[0, 0, 1, 1, 2, 0], [0, 1, 1, 1, 2, 0], [2, 1, 1, 0, 0, 1], [1, 0, 0, 0, 1, 0]]

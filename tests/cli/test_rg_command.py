@@ -1,9 +1,12 @@
 import json
+import math
 import re
+import sys
 
 import polars as pl
 import pytest
 from dense_model import DenseModel
+from scipy.stats import norm
 
 CHR22, GENOME = "real-chr22/expected/kb1000", "genomewide/eur_w_ld_chr/"
 HEIGHT, BMI = "real-chr22/expected/height", "genomewide/bmi2015"
@@ -43,11 +46,14 @@ def read(file):
 def test_every_number_is_ldscs(run, shared, tmp_path, name):
     (scores, traits, options), folder = RUNS[name], shared / "reference"
     files = [folder / f"{trait}.sumstats.gz" for trait in traits]
-    run("rg", *files, "--scores", f"{folder}/{scores}", "--out", tmp_path, *options)
+    run("rg", *files, "--scores", f"{folder}/{scores}", "--out", tmp_path, "--own-blocks", *options)
 
     table, record = read(tmp_path / "rg.tsv"), json.loads((tmp_path / "result.json").read_text())
     pairs = json.loads((folder / f"{name}.json").read_text())
     for row, expected in zip(table.iter_rows(named=True), map(as_our_columns, pairs), strict=True):
+        if expected["rg_p"] == 0:  # ldsc's underflows, and ours is kept as a logarithm
+            log10_p = (norm.logsf(expected["rg_z"]) + math.log(2)) / math.log(10)
+            expected |= {"rg_p": sys.float_info.min, "rg_log10p": log10_p}
         for key, value in expected.items():
             assert row[key] == (value and pytest.approx(value, rel=1e-6, abs=0)), key
 

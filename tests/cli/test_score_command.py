@@ -42,7 +42,7 @@ def test_score_export_and_inspect(run, panel, bed, tmp_path):
         assert_scores_close(table[f"dld:{name}"], twin.dld(pairs, inside))
     major_a = np.where(panel.calls < 0, 1, panel.calls)[twin.kept].mean(axis=1) > 1
     assert table["A1"].to_list() == np.where(major_a, "G", "A").tolist()
-    assert f"90 people, {len(twin.kept)} SNPs" in run("inspect", tmp_path / "store").stdout
+    assert f"90 individuals, {len(twin.kept)} SNPs" in run("inspect", tmp_path / "store").stdout
 
 
 def test_defaults_follow_the_panel_and_the_model(panel, bed, tmp_path):

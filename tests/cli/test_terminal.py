@@ -14,8 +14,9 @@ from genotype_files import write_bed
 from panels import random_panel
 
 from ldscope.cli import terminal
-from ldscope.cli.digest import alike
 from ldscope.cli.tables import print_columns
+from ldscope.notices import notice
+from ldscope.results.remarks import remarks
 
 LDSCOPE = Path(sys.executable).with_name("ldscope")
 HOSTILE = "é[bold red]\x1b]0;title\x07\r"
@@ -52,25 +53,22 @@ def on_terminal(command, **variables):
 def test_many_traits_leave_a_short_screen_and_a_whole_record(run, files, tmp_path):
     short = run(*h2(files, tmp_path))
     assert len((short.stdout + short.stderr).splitlines()) < 50
-    assert short.stderr.count("The regression has only") == 1 and "Done in" in short.stderr
+    assert short.stderr.count("SNPs were used, and an estimate") == 1 and "Done in" in short.stderr
     record = json.loads((tmp_path / "result.json").read_text())
-    assert (
-        sum("The regression has only" in str(t["notes"]) for t in record["traits"].values()) == 25
-    )
+    codes = [said["code"] for trait in record["traits"].values() for said in trait["notices"]]
+    assert codes.count("few_snps") == 25
     assert record["command"].startswith("ldscope h2 ") and not (tmp_path / "report.html").exists()
-    assert run(*h2(files, tmp_path), "-v").stderr.count("The regression has only") == 25
+    assert run(*h2(files, tmp_path), "-v").stderr.count("SNPs were used, and an estimate") == 25
     quiet = run(*h2(files, tmp_path), "-q")
     assert quiet.stdout == short.stdout
     assert {line.split()[0] for line in quiet.stderr.splitlines()} == {"Warning:"}
 
 
-def test_notes_are_grouped_only_if_their_words_agree():
-    notes = ["No xi for 0_1bp_pos, a_b: 3.", "No xi for c_d: 1,200.", "It is A1.", "It is A2."]
-    assert [names for names, _ in alike(zip("abcd", notes, strict=True))] == [
-        ["a", "b"],
-        ["c"],
-        ["d"],
-    ]
+def test_notices_are_grouped_only_if_they_differ_in_their_figures_alone():
+    said = [notice("few_blocks", blocks=count) for count in (3, 12)]
+    said += [notice("negative_h2", h2=-0.1, case=case) for case in ("clear", "noise")]
+    groups = remarks(zip("abcd", said, strict=True))
+    assert [group.subjects for group in groups] == [["a", "b"], ["c"], ["d"]]
 
 
 def test_piped_output_is_plain_even_with_hostile_names_in_ascii(files, tmp_path):

@@ -112,7 +112,7 @@ def assert_same_store(one, other):
     assert sorted(file.relative_to(one) for file in one.rglob("*.parquet")) == tables
     for table in tables:
         assert_frame_equal(*(pl.read_parquet(s / table) for s in (one, other)), check_exact=True)
-    sums = (vars(ldscope.store.reader.Store.open(store).sums) for store in (one, other))
+    sums = (vars(ldscope.load_store(store).sums) for store in (one, other))
     np.testing.assert_equal(*sums)
     assert not list(one.glob(".draft-*"))
 

@@ -1,7 +1,9 @@
 """Every release must open the stores and results that earlier ones wrote. See make_fixtures.py."""
 
 import csv
+import html
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -13,6 +15,8 @@ from polars.testing import assert_frame_equal
 
 import ldscope
 from ldscope import InputError
+from ldscope.notices import Notice
+from ldscope.report.methods_text import methods_paragraph
 from ldscope.results import result as results
 from ldscope.store import manifest
 from ldscope.store.reader import ScoreStore
@@ -98,8 +102,14 @@ def test_an_old_store_gives_the_old_fits(release, monkeypatch):
     monkeypatch.chdir(HERE / (release / "store.txt").read_text().strip())
     for name, (verb, options) in json.loads((release / "calls.json").read_text()).items():
         traits = [release / file for file in options.pop("sumstats")]
+        old, same_blocks = ldscope.load_result(release / name), True
+        if old.record["format_version"] == 1:  # each trait had blocks of its own
+            same_blocks = options["own_blocks"] = verb != "pairs"  # products need shared ones
         new = getattr(ldscope, verb)(traits, **options, threads=1)
-        assert_same_estimates(ldscope.load_result(release / name), new)
+        if verb == "rg" and old.record["format_version"] == 1:  # its summary was of one step
+            one_step = ldscope.rg(traits, **options, two_step=0, threads=1)
+            new.tables["summary"] = one_step.summary
+        assert_same_estimates(old, new, same_blocks)
 
 
 @each("release", RELEASES)
@@ -124,13 +134,40 @@ def test_old_results_make_a_report(release, tmp_path):
     assert all(text in page for text in ("<figure", "near_pos", "enhancer", "other"))
 
 
-def assert_same_estimates(old, new):
-    """Each estimate, and its standard error, to 0.001 of that error."""
+@each("folder", [folder for folder in RESULTS if folder.parent.name == "result-1"])
+def test_the_sentences_of_format_1_become_notices(folder, tmp_path):
+    old, result = json.loads((folder / "result.json").read_text()), ldscope.load_result(folder)
+    pairs = {f"{pair['trait1']} with {pair['trait2']}": pair for pair in old.get("pairs", ())}
+    page = html.unescape(re.sub("</?code>", "`", ldscope.report(result).html))
+    for subject, record in ({None: old} | old["traits"] | pairs).items():
+        said = [notice for name, notice in result.notices if name == subject]
+        coded = {
+            diagnosis["message"]: diagnosis["code"] for diagnosis in record.get("diagnoses", ())
+        }
+        warnings = {*coded, *(record["notes"] if subject is None else record.get("warnings", ()))}
+        assert sorted(map(str, said)) == sorted({*record.get("notes", ()), *warnings})
+        assert {str(notice) for notice in said if notice.level == "warning"} == warnings
+        assert coded.items() <= {str(notice): notice.code for notice in said}.items()
+        for text in map(str, said):
+            assert text in page and (f"{subject}: {text}" if subject else text) in result.notes
+    assert ldscope.load_result(result.save(tmp_path / "again")).notes == result.notes
+
+
+def test_the_methods_of_format_1_still_say_why_products_were_not_used():
+    result = ldscope.load_result(HERE / "result-1/pairs")
+    trait, sentence = result.record["traits"]["one"], "The estimator is chi2, not products: why."
+    trait |= {"estimator": "chi2", "fallback": "why", "notes": [*trait["notes"], sentence]}
+    assert ("one", Notice("no_products", "info", {"text": sentence})) in result.notices
+    assert sentence in methods_paragraph(result)
+
+
+def assert_same_estimates(old, new, same_blocks=True):
+    """Each estimate to 0.001 of its standard error, and on the same blocks that error too."""
     compared = 0
     for name, table in old.tables.items():
         for column in (c for c in table.columns if f"{c}_se" in table):
             se = table[f"{column}_se"].fill_null(0).to_numpy()
-            for quantity in (column, f"{column}_se"):
+            for quantity in (column, f"{column}_se") if same_blocks else (column,):
                 was, now = (t[quantity].to_numpy() for t in (table, new.tables[name]))
                 same = np.isclose(now, was, rtol=1e-6, atol=1e-3 * se + 1e-14, equal_nan=True)
                 assert same.all(), (old.record["analysis"], name, quantity, was, now)

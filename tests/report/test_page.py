@@ -113,7 +113,7 @@ def test_theta_is_not_overclaimed(made, cells, said):
 
 def test_withheld_values_come_with_their_reason_and_remedy(made):
     result = of_traits(made["fit"], HOSTILE[:1])
-    assert "Score the GWAS's own people" in dict(findings(result))["Withheld"]
+    assert "Score the GWAS's own sample" in dict(findings(result))["Withheld"]
     term, xi = (c for c in result_table(result, "pair_terms").columns if c.name in ("term", "xi"))
     hidden = {t for t, cell in zip(term.cells, xi.cells, strict=True) if cell == "withheld"}
     assert hidden == {t for t in term.cells if "lowfreq" in t} != set()
@@ -121,9 +121,9 @@ def test_withheld_values_come_with_their_reason_and_remedy(made):
 
 def test_methods_say_what_was_done_and_cite_only_that(made, plain):
     one, pairs = methods_paragraph(plain), methods_paragraph(made["one"])
-    assert all(s in one for s in ("two steps", "below 30", "200 blocks", "1 Mb", "as external"))
+    assert all(s in one for s in ("two steps", "below 30", "20 blocks", "1 Mb", "as external"))
     assert all(s in pairs for s in ("3 SNP-pair terms", "chi2 estimator", "as in-sample"))
-    assert "Products of z-scores were not used" in pairs
+    assert "The estimator is chi2, not products" in pairs
     assert [r.cited for r in references([one])] == ["Bulik-Sullivan et al. 2015a"]
     assert [r.cited for r in references([pairs])] == ["Zhang et al. 2023"]
 
@@ -131,7 +131,7 @@ def test_methods_say_what_was_done_and_cite_only_that(made, plain):
 def test_remarks_are_grouped_and_losses_add_up(made):
     said = remarks.diagnosed(made["pairs"])["few_snps"]
     assert sorted(t for traits in said.values() for t in traits) == sorted(HOSTILE)
-    assert HOSTILE in remarks.file_notes(made["pairs"]).values()
+    assert HOSTILE in remarks.others(made["pairs"], "info").values()
     trait = {"n_snps": 70, "snps_lost": {"a": 20, "b": 0, "c": 10}}
     assert remarks.steps(trait) == [("", 0, 100), ("a", 20, 80), ("c", 10, 70)]
 

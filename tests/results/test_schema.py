@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import ldscope
-from ldscope.cli.estimates import show_result
+from ldscope.cli.tables import show_result
 from ldscope.report.tables import headlines, result_table, shown_names
 from ldscope.results.schema import conform
 

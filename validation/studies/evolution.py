@@ -9,7 +9,7 @@ import polars as pl
 from matplotlib.figure import Figure
 
 import ldscope
-from ldscope.report.evolution import true_xi
+from ldscope.report.forests import true_xi
 from ldscope.report.text import Z95
 from validation import page
 from validation.cohorts import THREADS

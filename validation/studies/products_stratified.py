@@ -1,18 +1,15 @@
 """The products estimator in a structured sample."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
-from ldscope.api.fitting import run_fit
-from ldscope.engine.analysis import analyse
-from ldscope.engine.options import Estimator, FitOptions
-from ldscope.engine.scores import ScoreSet
-from ldscope.results.result import TABLES, FitResult
+from ldscope.analyses.heritability import Tabulator
+from ldscope.engine.withholding import Withheld
 from ldscope.simulate.panel import Population
 from validation.ancestry import first_component
-from validation.cohorts import THREADS, Cohort, Route, replicate, text_file
+from validation.cohorts import Cohort, Route, replicate, text_file
 from validation.marks import Cell
 from validation.studies._products import h2_and_covariances, judged, route, which_ran
 from validation.tier import Tier
@@ -73,13 +70,6 @@ def _cells(fst: float, gwas: str, tier: Tier) -> Iterator[Cell]:
         yield from judged(scenario, ours, paper)
 
 
-def _unwithheld(scores: Path, blocks: int, estimator: Estimator | None = None) -> Route:
+def _unwithheld(scores: Path, **options: Any) -> Route:
     """`ldscope.pairs`, with the numbers that it withholds."""
-
-    def method(sources: Mapping[str, Any], scores: ScoreSet, options: FitOptions) -> FitResult:
-        options = replace(options, estimator=estimator)
-        return analyse("pairs", sources, scores, options, withhold=False)
-
-    return lambda traits: run_fit(
-        "pairs", method, traits, {"scores": scores, "blocks": blocks, "threads": THREADS}, TABLES
-    )
+    return patch.object(Tabulator, "withheld", lambda *_: Withheld())(route(scores, **options))

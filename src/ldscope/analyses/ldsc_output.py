@@ -1,16 +1,27 @@
-"""The quantities that ldsc derives from a fit's coefficients, for its logs and files."""
+"""The quantities that ldsc derives from a fit's coefficients, for its logs and files.
 
+As in ldsc, a P value that is too small for a float is 0.
+"""
+
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from math import prod
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import polars as pl
 
+from ldscope.analyses.ldsc_sources import RegressionScores
 from ldscope.arrays import Floats
 from ldscope.engine.inputs import liability_factor
 from ldscope.errors import InputError, some
 from ldscope.regression.jackknife import Jackknife
-from ldscope.regression.tails import log10_p, p_of
+from ldscope.regression.tails import log10_p, upper_log10_p
+from ldscope.results.result import FitResult
 from ldscope.thresholds import SAME_SIZE
+
+if TYPE_CHECKING:
+    from ldscope.analyses.rg.pair import PairFit
 
 
 @dataclass(frozen=True)
@@ -23,11 +34,52 @@ class LoggedEstimate:
     intercept: float
     intercept_se: float | None  # None where it is fixed
     mean: float  # of chi-square, or of z1 z2
-    lambda_gc: float | None = None
+    attenuation_ratio: tuple[float, float] | None  # and its error
+    lambda_gc: float | None
+
+    @classmethod
+    def of_trait(cls, result: FitResult, scores: RegressionScores) -> Self:
+        """The h2 in a result of one trait."""
+        taus = result.delete_values.filter(table="snp_terms", quantity="tau")
+        names = taus["term"].unique(maintain_order=True).to_list()  # an empty score has none
+        if not names:
+            raise InputError("Every score is 0 at the trait's SNPs. Check the score files.")
+        row, (record,) = result.summary.row(0, named=True), result.record["traits"].values()
+        is_free = record["options"]["intercept"] is None
+        return cls(
+            names,
+            scores.m[[scores.names.index(name) for name in names]],
+            taus["value"].to_numpy().reshape(len(names), -1).T,
+            row["intercept"],
+            (row["intercept_se"] or np.nan) if is_free else None,
+            row["mean_chi2"],
+            None if row["ratio"] is None else (row["ratio"], row["ratio_se"] or np.nan),
+            row["lambda_gc"],
+        )
+
+    @classmethod
+    def of_pair(cls, pair: "PairFit", scores: RegressionScores) -> Iterator[Self]:
+        """The h2 of each trait of a pair, and then their genetic covariance."""
+        fits = pair.h2_1, pair.h2_2, pair.gencov
+        for fit, lambda_gc in zip(fits, (*pair.lambda_gc, None), strict=True):
+            own = fit.taus, fit.intercept, fit.intercept_se, fit.mean_product
+            yield cls(scores.names, scores.m, *own, fit.attenuation_ratio, lambda_gc)
 
     @property
     def totals(self) -> Floats:
         return self.taus @ self.m
+
+    def total(self, *liabilities: float) -> tuple[float, float]:
+        """The total and its error, given any factors of its traits to the liability scale."""
+        totals = self.totals * _scale(liabilities)
+        return totals[0], float(self.se(totals))
+
+    @np.errstate(all="ignore")
+    def by_term(self, *liabilities: float) -> tuple[Floats, ...]:
+        """Each term's M tau and its error, its shares of M and of the total, and their ratio."""
+        parts = self.taus * self.m * _scale(liabilities)
+        of_snps, of_total = self.m / self.m.sum(), parts[0] / parts[0].sum()
+        return parts[0], self.se(parts), of_snps, of_total, of_total / of_snps
 
     @property
     def covariance(self) -> Floats:
@@ -56,7 +108,7 @@ class LoggedEstimate:
             "Prop._h2_std_error": self.se(share),
             "Enrichment": share[0] / share_of_snps,
             "Enrichment_std_error": self.se(share) / share_of_snps,
-            "Enrichment_p": p_of(log10_p(t, len(self.taus) - 1)),
+            "Enrichment_p": 10 ** log10_p(t, len(self.taus) - 1),
             "Coefficient": self.taus[0],
             "Coefficient_std_error": self.se(self.taus),
             "Coefficient_z-score": self.taus[0] / self.se(self.taus),
@@ -79,3 +131,26 @@ def liability_scales(sample: list[float], population: list[float]) -> list[float
         raise InputError("A trait needs both prevalences, or nan for both. Check the two lists.")
     pairs = zip(sample, population, strict=True)
     return [1.0 if np.isnan(p) else liability_factor(p, k) for p, k in pairs]
+
+
+def _scale(liabilities: Sequence[float]) -> float:
+    """A covariance takes the geometric mean of its two traits' factors."""
+    return prod(liabilities) ** (1 / len(liabilities)) if liabilities else 1
+
+
+def rg_test(pair: "PairFit") -> list[float | None]:
+    """rg, its error, z and P. Those that are not defined are None."""
+    p = None if pair.rg_z is None else float(10 ** log10_p(pair.rg_z))
+    return [pair.rg, pair.rg_se, pair.rg_z, p]
+
+
+def cell_type_table(result: FitResult, with_controls: bool) -> pl.DataFrame:
+    """A .cell_type_results.txt, by ascending one-sided P. A line's controls are numbered."""
+    rows = result.celltypes.select("term", "tau", "tau_se")
+    if with_controls:
+        numbered = pl.format("{}_{}", "term", pl.int_range(1, pl.len() + 1).over("term"))
+        rows = pl.concat([rows, result.controls.select(numbered.alias("term"), "tau", "tau_se")])
+    z = (rows["tau"] / rows["tau_se"]).to_numpy()
+    table = rows.select(Name="term", Coefficient="tau", Coefficient_std_error="tau_se")
+    table = table.with_columns(Coefficient_P_value=10 ** upper_log10_p(z))
+    return table[np.argsort(-z, kind="stable")]

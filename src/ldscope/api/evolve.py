@@ -22,8 +22,8 @@ from ldscope.formats.files import user_path
 from ldscope.formats.outputs import OutputFolder, write_tsv
 from ldscope.options.simulate import EvolveOptions, check_range
 from ldscope.quotas import thread_count
-from ldscope.report import evolution
-from ldscope.report.style import styled
+from ldscope.report import forests
+from ldscope.report.style import FORMATS, save_figures, styled
 from ldscope.shared_settings import blas_threads
 from ldscope.simulate.forward import panel as forward_panel
 from ldscope.simulate.forward.population import (
@@ -41,6 +41,7 @@ logger = logging.getLogger(__name__)
 
 _FOLDER = OutputFolder("evolve.json", "ldscope-evolve")
 _TABLES = ("xi.tsv", "ld_by_effect.tsv", "scenarios.tsv")
+_IMAGES = [f"{stem}.{kind}" for stem in ("figure6", "ld_by_effect") for kind in FORMATS]
 _PRESETS = {  # diploids, runs, and the effect sizes beside EFFECT
     "short": (200, 100, (0.01, 0.03, 0.2)),
     "paper": (PAPER_SIZE, 5_000, (1e-4, 1e-3, 0.01, 0.03, 0.3, 1.0)),
@@ -62,11 +63,12 @@ class EvolveResult(Tabular):
 
     def plot(self, name: Literal["xi", "ld_by_effect"] = "xi") -> Figure:
         """The figure of one of those two tables."""
-        draw = {"xi": evolution.true_xi, "ld_by_effect": evolution.ld_by_effect}
+        draw = {"xi": forests.true_xi, "ld_by_effect": forests.ld_by_effect}
         if name not in draw:
             raise InputError(f"There is no plot {name!r}. Choose from: {', '.join(draw)}.")
+        caption = f"{self.design} Bars are 95% confidence intervals over runs."
         with styled():
-            return displayable(draw[name](getattr(self, name), evolution.caption_of(self.design)))
+            return displayable(draw[name](getattr(self, name), caption))
 
     def _heading(self) -> str:
         return self.design
@@ -98,7 +100,7 @@ def evolve(options: EvolveOptions) -> EvolveResult:
             "evolve needs fwdpy11, which is optional. Install ldscope with its `evolve` extra "
             "(docs/install.md)."
         )
-    files = [*_TABLES, *evolution.FILES, *(forward_panel.FILES if panel else ()), _FOLDER.record]
+    files = [*_TABLES, *_IMAGES, *(forward_panel.FILES if panel else ()), _FOLDER.record]
     if out is not None:
         _FOLDER.earlier_files(out, files)
 
@@ -185,7 +187,8 @@ def _write(folder: Path, result: EvolveResult, options: object, files: list[str]
     tables = (result.xi, result.ld_by_effect, result.scenarios)
     for name, table in zip(_TABLES, tables, strict=True):
         write_tsv(table, folder / name)
-    evolution.write_figures(folder, result.xi, result.ld_by_effect, result.design)
+    figures = {"figure6": result.plot("xi"), "ld_by_effect": result.plot("ld_by_effect")}
+    save_figures(figures, folder)
     record = {
         "format": _FOLDER.format,
         "versions": {"ldscope": __version__, "fwdpy11": version("fwdpy11")},

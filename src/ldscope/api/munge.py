@@ -77,8 +77,7 @@ def munge(options: MungeOptions) -> Munged:
     filters = Filters(options.info_min, options.maf_min, options.n_min)
     sizes, columns = SizeOptions(options.n), options.columns or {}
     reader = Reader(source, sizes, columns, filters, need_signs=True, for_panel=panel is not None)
-    path = temporary_path(f"{trait_names([source])[0]}.sumstats") if out is None else Path(out)
-    path = user_path(path)
+    path = user_path(temporary_path(f"{trait_names([source])[0]}.sumstats") if out is None else out)
     refuse_inputs(path, [options.sumstats, panel])
     refuse_other_files(path, MUNGED_HEADER, "a munged GWAS")
     snps = None if panel is None else _panel_snps(panel)
@@ -88,7 +87,7 @@ def munge(options: MungeOptions) -> Munged:
         path,
         reader.n_read,
         written.n_snps,
-        written.chi2_sum / written.n_snps,
+        written.mean_chi2,
         dict(reader.losses + written.losses),
         list(map(str, reader.notices + written.notices)),
     )

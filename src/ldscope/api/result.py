@@ -1,6 +1,5 @@
 """The result of a fit as users hold it: it shows, reads, plots and saves itself."""
 
-from collections.abc import Iterable
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING, Self
 import polars as pl
 
 from ldscope.api.display import Tabular, displayable
-from ldscope.api.provenance import current_command
+from ldscope.api.verb import current_command
 from ldscope.errors import InputError, counted, some, spelled_out
 from ldscope.formats.files import PathLike, user_path
 from ldscope.polars_runtime import refuse_if_forked
@@ -19,38 +18,27 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class _TableAttribute:
-    """One of `tables`, as an attribute that editors and `help` can see."""
-
-    def __set_name__(self, owner: type, name: str) -> None:
-        self._name = name
-        self.__doc__ = description(name)
-
-    def __get__(self, result: "Result | None", owner: type) -> pl.DataFrame:
-        return self if result is None else result.__getattr__(self._name)  # type: ignore[return-value]
-
-
 class Result(Tabular, FitResult):
     """What a fit or `meta` found, as Polars frames.
 
     `tables` has them all by name, and each is also an attribute. `record` has the options, the
-    inputs' digests, the SNPs lost at each step and the diagnoses.
+    inputs' digests, the SNPs lost at each step and the notices.
     """
 
-    summary = _TableAttribute()
-    snp_terms = _TableAttribute()
-    pair_terms = _TableAttribute()
-    xi_curve = _TableAttribute()
-    interactions = _TableAttribute()
-    partner_terms = _TableAttribute()
-    comparison = _TableAttribute()
-    rg = _TableAttribute()
-    rg_matrix = _TableAttribute()
-    rg_interactions = _TableAttribute()
-    celltypes = _TableAttribute()
-    controls = _TableAttribute()
-    heterogeneity = _TableAttribute()
-    traits = _TableAttribute()
+    summary: pl.DataFrame
+    snp_terms: pl.DataFrame
+    pair_terms: pl.DataFrame
+    xi_curve: pl.DataFrame
+    interactions: pl.DataFrame
+    partner_terms: pl.DataFrame
+    comparison: pl.DataFrame
+    rg: pl.DataFrame
+    rg_matrix: pl.DataFrame
+    rg_interactions: pl.DataFrame
+    celltypes: pl.DataFrame
+    controls: pl.DataFrame
+    heterogeneity: pl.DataFrame
+    traits: pl.DataFrame
 
     @classmethod
     def _of(cls, fit: FitResult) -> Self:
@@ -87,6 +75,7 @@ class Result(Tabular, FitResult):
         """Write the folder that a fit's `out` gives, for `load_result`. Returns its path."""
         refuse_if_forked()
         folder = user_path(out)
+        page = None
         if report:
             from ldscope.report.page import render_page
 
@@ -95,19 +84,8 @@ class Result(Tabular, FitResult):
             except Exception:
                 self.write(folder)  # the fit must not be lost with its report
                 raise
-            self.write(folder, page)
-        else:
-            self.write(folder)
+        self.write(folder, page)
         return folder
-
-    def __getattr__(self, name: str) -> pl.DataFrame:
-        if name in (tables := vars(self).get("tables", {})):
-            return tables[name]
-        raise AttributeError(f"This result has no table {name!r}. It has: {some(tables, 20)}.")
-
-    def __dir__(self) -> Iterable[str]:  # type: ignore[override]
-        absent = {name for name, part in vars(Result).items() if isinstance(part, _TableAttribute)}
-        return {*super().__dir__()} - absent | {*self.tables}
 
     def _heading(self) -> str:
         failed = f", {len(self.failures):,} failed" if self.failures else ""
@@ -123,9 +101,13 @@ class Result(Tabular, FitResult):
         return dict(sorted(self.tables.items(), key=lambda table: table[0] != main))
 
     def _repr_html_(self) -> str:
-        from ldscope.report.templating import render_summary
+        from ldscope.report.page import render_summary
 
         return render_summary(self)
+
+
+_TABLE_HELP = [f"{name}: {description(name)}" for name in Result.__annotations__]
+Result.__doc__ = "\n    ".join([Result.__doc__ or "", *_TABLE_HELP])
 
 
 def load_result(folder: PathLike) -> Result:

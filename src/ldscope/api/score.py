@@ -9,8 +9,8 @@ from functools import cache, partial
 from typing import Any, Literal, ParamSpec, Protocol, cast, overload
 
 from ldscope.api.arguments import listed
-from ldscope.api.opened_store import Store
 from ldscope.api.staging import Stage, staging
+from ldscope.api.store import Store
 from ldscope.api.verb import verb_of
 from ldscope.cluster.client import connect
 from ldscope.errors import InputError

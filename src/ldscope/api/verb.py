@@ -1,15 +1,16 @@
-"""What every public function does beside its work: check its keywords, and explain itself."""
+"""What every public function does beside its work: check its keywords, and record its call."""
 
 import inspect
+import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
-import numpy as np
-
-from ldscope.api.provenance import call_text, command_line, current_command
 from ldscope.errors import InputError, explaining_names, nearest
+from ldscope.formats.files import keeping_copies
 from ldscope.options import declared, described
 from ldscope.polars_runtime import refuse_if_forked
 
@@ -17,40 +18,47 @@ P = ParamSpec("P")
 R = TypeVar("R")
 Options = TypeVar("Options")
 _KEYWORDS = {"column": "columns", "effect": "effects"}  # of flags that are given many times
+_COMMAND: ContextVar[str | None] = ContextVar("command", default=None)
 
 
-def verb(function: Callable[P, R]) -> Callable[P, R]:
-    """Mark a public function. Results are credited to its call, and NumPy scalars made plain."""
+def verb(function: Callable[P, R], aliases: Mapping[str, str] = {}) -> Callable[P, R]:
+    """Mark a public function. Results are credited to its call, and NumPy scalars made plain.
+
+    `aliases` are other names for its keywords.
+    """
     name, signature = function.__name__, inspect.signature(function)
-    untyped = [p.replace(annotation=p.empty) for p in signature.parameters.values()]
+    known = signature.parameters
 
     @wraps(function)
-    def call(*values: P.args, **options: P.kwargs) -> R:
-        known = signature.parameters
+    def call(*values: P.args, **keywords: P.kwargs) -> R:
+        options = {aliases.get(key, key): _plain(value) for key, value in keywords.items()}
+        if len(options) < len(keywords):
+            raise TypeError(f"{name}() got one option under two of its names")
         if unknown := [key for key in options if key not in known]:
             hint = nearest(unknown[0], list(known))
             raise TypeError(f"{name}() has no keyword argument {unknown[0]!r}. {hint}")
         signature.bind(*values, **options)
         refuse_if_forked()
-        plain = {k: v.item() if isinstance(v, np.generic) else v for k, v in options.items()}
-        is_outermost = current_command() is None
+        words = [*map(_text, values), *(f"{key}={_text(value)}" for key, value in options.items())]
+        typed = f"ldscope.{name}({', '.join(words)})"
         try:
-            with command_line(call_text(name, values, plain)), explaining_names([values, plain]):
-                return function(*values, **plain)  # type: ignore[arg-type]
+            with command_line(typed), explaining_names([values, options]):
+                return function(*values, **options)
         except InputError as error:
-            if is_outermost and (note := _keywords_for_flags(str(error), known)):
+            if current_command() is None and (note := _keywords_for_flags(str(error), known)):
                 error.add_note(note)
             raise
 
+    untyped = [p.replace(annotation=p.empty) for p in known.values()]  # types would hide names
     untyped.sort(key=lambda p: (p.kind, p.default is not p.empty))
-    vars(call)["__signature__"] = signature.replace(parameters=untyped)  # types would hide names
+    vars(call)["__signature__"] = signature.replace(parameters=untyped)
     return call
 
 
 def verb_of(options: Callable[P, Options]) -> Callable[[Callable[[Options], R]], Callable[P, R]]:
     """Mark a public function that takes one dataclass of options. Callers give it the fields."""
     specs = list(declared(options))
-    spellings = {a[2:].replace("-", "_"): item.name for item, spec in specs for a in spec.aliases}
+    aliases = {a[2:].replace("-", "_"): item.name for item, spec in specs for a in spec.aliases}
 
     def decorate(function: Callable[[Options], R]) -> Callable[P, R]:
         @wraps(function)
@@ -62,18 +70,14 @@ def verb_of(options: Callable[P, Options]) -> Callable[[Callable[[Options], R]],
         lines = [f"    {f.name}: {described(f, spec)} {spec.in_python}" for f, spec in specs]
         head = inspect.getdoc(function) or ""
         with_fields.__doc__ = "\n".join([head, "", "Args:", *map(str.rstrip, lines)])
-        public = verb(with_fields)
-
-        @wraps(public)
-        def call(*values: P.args, **keywords: P.kwargs) -> R:
-            named = {spellings.get(key, key): value for key, value in keywords.items()}
-            if len(named) < len(keywords):
-                raise TypeError(f"{function.__name__}() got one option under two of its names")
-            return public(*values, **named)
-
-        return call
+        return verb(with_fields, aliases)
 
     return decorate
+
+
+def _plain(value: Any) -> Any:
+    """A NumPy scalar as Python's own, found without importing NumPy, which `--help` must not."""
+    return value.item() if getattr(value, "shape", None) == () else value
 
 
 def _keywords_for_flags(message: str, keywords: Mapping[str, object]) -> str:
@@ -85,3 +89,42 @@ def _keywords_for_flags(message: str, keywords: Mapping[str, object]) -> str:
     names = {flag: _KEYWORDS.get(flag, flag.replace("-", "_")) for flag in flags}
     said = [f"--{flag} is {name}=..." for flag, name in names.items() if name in keywords]
     return "In Python, " + " and ".join(said) if said else ""
+
+
+@contextmanager
+def command_line(text: str) -> Iterator[None]:
+    """Credit the results made in this block to `text`, unless an outer block has the credit.
+
+    What is read from a pipe is kept for the length of the block.
+    """
+    token = _COMMAND.set(_COMMAND.get() or text)
+    try:
+        with keeping_copies():
+            yield
+    finally:
+        _COMMAND.reset(token)
+
+
+def current_command() -> str | None:
+    """The command or call that is running, if there is one."""
+    return _COMMAND.get()
+
+
+def _text(value: object) -> str:
+    """An argument as it would be typed. Data in memory is described, and never quoted.
+
+    >>> _text({"height": ["a.gz", 2.5, None, object()]})
+    "{'height': ['a.gz', 2.5, None, <object>]}"
+    """
+    value = _plain(value)
+    if value is None or isinstance(value, str | int | float):
+        return repr(value)
+    if isinstance(value, os.PathLike):
+        return repr(os.fspath(value))
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{_text(key)}: {_text(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(_text, value)) + "]"
+    shape = getattr(value, "shape", None)
+    size = " " + " x ".join(map(str, shape)) if isinstance(shape, tuple) else ""
+    return f"<{type(value).__name__}{size}>"

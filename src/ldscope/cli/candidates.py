@@ -3,6 +3,7 @@
 import glob
 import re
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any
 
 import click
@@ -38,9 +39,9 @@ def references(*kinds: str) -> Completer:
 
 
 def designs() -> list[str]:
-    from ldscope.api.names import design_names
-
-    return design_names()
+    """The names of the designs that come with ldscope."""
+    folder = Path(__file__).parents[1] / "simulate" / "designs"
+    return sorted(file.stem for file in folder.glob("*.toml"))
 
 
 def completer(kind: str) -> Completer:

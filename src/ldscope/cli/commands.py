@@ -3,17 +3,7 @@
 import click
 
 from ldscope import __version__
-from ldscope.cli import (
-    demo,
-    fit,
-    munge,
-    present,
-    reference,
-    score,
-    simulate,
-    store,
-    terminal,
-)
+from ldscope.cli import fit, present, scores, simulate, terminal
 from ldscope.cli.help import Group, command
 
 
@@ -45,11 +35,11 @@ def completion(context: click.Context, shell: str) -> None:
     cls=Group,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     sections={
-        "Try it": [demo.demo],
-        "1. Get scores, once": [score.score, reference.reference, store.import_scores],
+        "Try it": [simulate.demo],
+        "1. Get scores, once": [scores.score, scores.reference, scores.import_scores],
         "2. Fit traits": [fit.h2, fit.rg, fit.celltypes, fit.pairs, fit.interactions, fit.fit],
         "3. Pool and present": [present.meta, present.report, present.figures],
-        "Files": [store.inspect, store.export, munge.munge],
+        "Files": [scores.inspect, scores.export, fit.munge],
         "Simulations": [simulate.simulate, simulate.evolve],
         "Your shell": [completion],
     },

@@ -1,19 +1,14 @@
-"""The commands that fit traits. Their options come from `ldscope.options.fits`."""
+"""The commands that read GWAS files: the fits and `munge`."""
 
-import os
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 import ldscope
 from ldscope.cli import options, terminal
-from ldscope.cli.estimates import show_result
-from ldscope.cli.help import command
+from ldscope.cli.help import command, section
 from ldscope.errors import some
 from ldscope.options import fits
-
-if TYPE_CHECKING:
-    from ldscope.api.result import Result
 
 
 def _fit_command(name: str, kind: type, title: str, text: str, examples: str) -> click.Command:
@@ -22,26 +17,17 @@ def _fit_command(name: str, kind: type, title: str, text: str, examples: str) ->
     @command(name, help=text, examples=examples)
     @options.flags(kind, title)
     def run(**arguments: Any) -> None:
+        from ldscope.cli.tables import show_ending, show_result
+
         result = getattr(ldscope, name)(**options.given(arguments))
         terminal.note("")
         show_result(result)
         show_ending(result, arguments)
-        _tell_failures(result.failures)
         if result.failures:
+            _tell_failures(result.failures)
             raise SystemExit(1)
 
     return run
-
-
-def show_ending(result: "Result", arguments: dict[str, Any]) -> None:
-    """The plain reading, where the files are, and the time."""
-    for paragraph in result.reading:
-        terminal.show_prose(f"{terminal.harmless(paragraph)}\n")
-    tables = some((f"{name}.tsv" for name in result.tables), 3)
-    terminal.show(f"Tables  {arguments['out']} ({tables})")
-    if arguments["report"]:
-        terminal.show(f"Report  {os.path.join(arguments['out'], 'report.html')}")  # noqa: PTH118
-    terminal.note_time()
 
 
 def _tell_failures(failures: dict[str, str]) -> None:
@@ -144,3 +130,21 @@ fit = _fit_command(
     ldscope fit height.tsv.gz --scores scores --terms int:25 --out joint-25
     """,
 )
+
+
+@command(
+    examples="""
+    ldscope munge height.tsv.gz --out height.sumstats.gz
+    # A file with no sample size, and an effect allele under an unusual name
+    ldscope munge bmi.txt --n 340000 --column A1=tested --out bmi.sumstats.gz
+    """
+)
+@options.flags(fits.MungeOptions)
+@section("Running", options.threads)
+def munge(threads: int | None, **arguments: Any) -> None:
+    """Write any GWAS file as SNP A1 A2 Z N, for other programs.
+
+    ldscope's own fits need no munging: they read GWAS files as they were downloaded.
+    """
+    ldscope.munge(**options.given(arguments))
+    terminal.note_time()

@@ -43,7 +43,7 @@ def run_ldsc_script(program: Callable[[], object]) -> NoReturn:
     """Run one of ldsc's scripts, whose messages must not name the native commands' options."""
 
     def script() -> None:
-        from ldscope.api.provenance import command_line
+        from ldscope.api.verb import command_line
 
         with command_line(" ".join(sys.argv)):
             program()

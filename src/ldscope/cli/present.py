@@ -6,8 +6,6 @@ from click import UsageError, argument, option
 
 import ldscope
 from ldscope.cli import options, terminal
-from ldscope.cli.estimates import show_result
-from ldscope.cli.fit import show_ending
 from ldscope.cli.help import command
 
 
@@ -28,6 +26,8 @@ def meta(**arguments: Any) -> None:
 
     Each DIR is a result of `h2`, `pairs`, `interactions` or `fit`, all with one model.
     """
+    from ldscope.cli.tables import show_ending, show_result
+
     result = ldscope.meta(**arguments)
     show_result(result)
     show_ending(result, arguments)

@@ -18,12 +18,12 @@ from ldscope.sumstats.lookup import Lookup
 from ldscope.sumstats.match import match_batches
 from ldscope.sumstats.reader import Filters, Reader
 from ldscope.sumstats.signs import Signs
-from ldscope.thresholds import CHISQ_MAX, CHISQ_MAX_PER_SAMPLE, MHC_START, MHC_STOP
+from ldscope.thresholds import CHISQ_MAX, CHISQ_MAX_PER_SAMPLE, MHC_START, MHC_STOP, NULL_MEDIAN
 
 if TYPE_CHECKING:
     from ldscope.engine.estimators import Estimate
 
-NULL_MEDIAN = 0.4549  # of chi-square, to ldsc's digits
+
 _LARGEST_Z = 1e30  # an outlier must not overflow: infinity times a weight of 0 is not 0
 _MIDDLE = 0.01  # the share of a trait's SNPs, on each side of its median, that is kept in order
 MHC = "chr6:25-34 Mb"

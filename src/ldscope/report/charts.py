@@ -1,6 +1,6 @@
 """The figures that a result allows, by name. However large the result, each is of bounded size."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import polars as pl
@@ -11,9 +11,7 @@ from ldscope.analyses.meta.classes import pair_classes
 from ldscope.analyses.meta.traits import pair_terms
 from ldscope.model.terms import BASE
 from ldscope.report import forests, scatters
-from ldscope.report.chi_square import chi_square
-from ldscope.report.correlations import rg_forest, rg_map
-from ldscope.report.dots import MOST_TRAITS, Axis, by_trait, distinct, forest
+from ldscope.report.dots import MOST_TRAITS, Axis, by_trait, distinct, forest, rg_forest, rg_map
 from ldscope.report.parts import (
     bonferroni,
     continuous_terms,
@@ -96,7 +94,7 @@ def _charts(result: FitResult) -> Iterator[Chart]:
         yield "h2", partial(_across_traits, result, totals)
     traits = result.record["traits"].items()
     if bins := {name: trait["chi2_bins"] for name, trait in traits if trait.get("chi2_bins")}:
-        yield "chi2", partial(chi_square, bins)
+        yield "chi2", partial(scatters.chi_square, bins)
     if "snp_terms" in tables:
         yield from _of_snp_terms(result)
     if "pair_terms" in tables:
@@ -145,10 +143,10 @@ def _of_pair_terms(result: FitResult) -> Iterator[Chart]:
         yield "h2_scv", partial(scatters.on_scv, result)
 
 
-def _dots(table: pl.DataFrame, label: str, quantity: str, **more: pl.Expr) -> pl.DataFrame:
+def _dots(table: pl.DataFrame, label: str, quantity: str, **more: pl.Expr | str) -> pl.DataFrame:
     """A table as `dots` takes it."""
     panel = pl.col("trait") if "trait" in table else pl.lit("")
-    columns: Mapping[str, pl.Expr] = {"passes": pl.lit(True), "panel": panel} | more
+    columns = {"passes": pl.lit(True), "panel": panel} | more
     return table.select(label=label, x=quantity, se=f"{quantity}_se", **columns)
 
 
@@ -182,9 +180,8 @@ def _across_traits(result: FitResult, totals: pl.DataFrame) -> Figure:
     if is_pooled(result):
         pooled = result.summary.with_columns(trait=pl.lit("Pooled mean"))
         rows = pl.concat([pooled, rows.filter("pooled")], how="diagonal")
-    return _totals(
-        rows.with_columns(trait=distinct(rows["trait"].to_list())), "Totals across traits"
-    )
+    rows = rows.with_columns(trait=distinct(rows["trait"].to_list()))
+    return _totals(rows, "Totals across traits")
 
 
 def _totals(table: pl.DataFrame, title: str) -> Figure:
@@ -201,8 +198,8 @@ def _totals(table: pl.DataFrame, title: str) -> Figure:
 
 
 def _cell_types(result: FitResult) -> Figure:
-    more = {"p": pl.col("tau_p"), "passes": pl.col("fdr") < LEVEL, "side": pl.col("tau")}
-    rows = _dots(result.celltypes, "term", "tau", **more)
+    passes = pl.col("fdr") < LEVEL
+    rows = _dots(result.celltypes, "term", "tau", p="tau_p", passes=passes, side="tau")
     title, axis = _titled("Annotations beyond the baseline", result), Axis("τ")
     return by_trait(title, "a false discovery rate under 5%", axis, rows, "annotations")
 

@@ -1,4 +1,4 @@
-"""Effect correlations by MAF class and LD sign: Figures 2 and 3, and the curves over distance."""
+"""Effect correlations by MAF class and LD sign: LDSPEC's Figures 2, 3 and 6, and curves."""
 
 import textwrap
 from collections import defaultdict
@@ -41,6 +41,16 @@ _GENE_NAMES = {
 }
 
 Rows = list[tuple[str, list[PairTerm]]]  # each row's label and terms
+_SELECTION = {
+    "strong": "Strong selection",
+    "moderate": "Moderate selection",
+    "none": "No selection",
+}
+_PAIRS = {
+    "opposite": ("Opposite effects", "#009E73", "o"),
+    "same": ("Effects of one sign", "#CC79A7", "s"),
+    "neutral": ("Either SNP neutral", GREY, "D"),
+}
 
 
 def proximity_and_genes(result: FitResult, sizes: pl.DataFrame | None) -> Figure:
@@ -216,3 +226,52 @@ def _curve_panel(axes: Axes, curves: pl.DataFrame) -> None:
         )
     axes.set(xscale="log", xlim=(_TICKS[0], _TICKS[-1]))
     axes.set_xticks(_TICKS, [length_name(bp) for bp in _TICKS])
+
+
+def true_xi(xi: pl.DataFrame, caption: str) -> Figure:
+    """The top row is the paper's panels a and b."""
+    figure = canvas("True SNP-pair effect correlation in evolved populations", caption, WIDTH, 6.4)
+    axes = figure.subplots(len(_SELECTION), 2, sharex=True, sharey=True)
+    bins = xi.select("distance_from", "distance_to").unique().sort("distance_from").rows()
+    letters = iter("abcdef")
+    for row, (selection, title) in zip(axes, _SELECTION.items(), strict=True):
+        row[0].set_ylabel("Effect correlation, ξ")
+        for panel, sign in zip(row, (1, -1), strict=True):
+            panel.set_title(f"{next(letters)}  {title}: {SIGNS[sign]}", loc="left")
+            panel.axhline(0, color=GREY, linewidth=0.6)
+            for shift, stratum in ((-0.1, "common"), (0.1, "lowfreq")):
+                cells = xi.filter(selection=selection, ld_sign=sign, maf_class=stratum)
+                x = np.arange(len(bins)) + shift
+                _points(panel, x, cells.sort("distance_from"), "xi", STRATA[stratum], "")
+            panel.set_xticks(range(len(bins)), [distance_name(edges) for edges in bins])
+            panel.set_xlim(-0.5, len(bins) - 0.5)
+    axes[0, 1].legend(loc="lower right")
+    return figure
+
+
+def ld_by_effect(ld: pl.DataFrame, caption: str) -> Figure:
+    figure = canvas("LD of derived alleles within 10 kb, at strong selection", caption, WIDTH, 3)
+    for panel, (column, label) in zip(figure.subplots(1, 2), (("d", "D"), ("r", "r")), strict=True):
+        panel.axhline(0, color=GREY, linewidth=0.6)
+        for kind, look in _PAIRS.items():
+            cells = ld.filter(selection="strong", pairs=kind).sort("effect")
+            _points(panel, cells["effect"].to_numpy(), cells, column, look, "-")
+        panel.set(xscale="log", xlabel="Effect size, β", ylabel=f"Mean {label}")
+        effects = ld.filter(selection="strong")["effect"].unique().sort()
+        panel.set_xticks(effects.to_list(), [f"{effect:g}" for effect in effects])
+        panel.minorticks_off()
+    figure.axes[0].legend()
+    return figure
+
+
+def _points(
+    panel: Axes,
+    x: np.ndarray,
+    cells: pl.DataFrame,
+    column: str,
+    look: tuple[str, str, str],
+    line: str,
+) -> None:
+    label, colour, marker = look
+    y, bar = cells[column].to_numpy(), Z95 * cells[f"{column}_se"].to_numpy()
+    panel.errorbar(x, y, bar, fmt=marker + line, color=colour, label=label, ms=4, linewidth=1)

@@ -12,9 +12,9 @@ from ldscope.analyses.meta.traits import pair_terms
 from ldscope.errors import InputError
 from ldscope.formats.files import PathLike, user_path
 from ldscope.formats.outputs import OutputFolder, write_tsv
-from ldscope.report import forests, interactions, scatters
-from ldscope.report.correlations import correlation_map
-from ldscope.report.style import FORMATS, UNDATED, NothingToDraw, styled
+from ldscope.report import forests, scatters
+from ldscope.report.dots import correlation_map
+from ldscope.report.style import FORMATS, NothingToDraw, save_figures, styled
 from ldscope.results.result import FitResult
 
 _FOLDER = OutputFolder("figures.json", "ldscope-figures")
@@ -33,11 +33,11 @@ class Gallery:
 
     def write(self, out: PathLike, format: str | Sequence[str] = FORMATS) -> None:
         """Write the files. An earlier gallery's go, and all other files stay."""
-        images = [(name, kind) for name in self.figures for kind in image_formats(format)]
-        names = [*map(".".join, images), *(f"{name}.tsv" for name in self.tables), _FOLDER.record]
-        with _FOLDER.replacing(user_path(out)) as folder, styled():
-            for name, kind in images:
-                self.figures[name].savefig(folder / f"{name}.{kind}", metadata=UNDATED[kind])
+        kinds = image_formats(format)
+        names = [f"{name}.{kind}" for name in self.figures for kind in kinds]
+        names += [*(f"{name}.tsv" for name in self.tables), _FOLDER.record]
+        with _FOLDER.replacing(user_path(out)) as folder:
+            save_figures(self.figures, folder, kinds)
             for name, table in self.tables.items():
                 write_tsv(table, folder / f"{name}.tsv")
             record = {"format": _FOLDER.format, "notes": self.notes, "files": names}
@@ -72,7 +72,7 @@ def draw(
     if curves:
         plans["xi_curve"] = partial(forests.distance_curves, pl.concat(curves))
     if with_interactions:
-        plans["ildsc_figure4"] = partial(interactions.comparisons, with_interactions)
+        plans["ildsc_figure4"] = partial(scatters.comparisons, with_interactions)
     if pooled is not None and not tables:
         notes.append("Table 1, the pairs' distances and the scores' correlations need --scores.")
     if tables:

@@ -209,11 +209,9 @@ def _fit(result: FitResult) -> Iterator[str]:
         of_pairs = _ESTIMATORS["ldsc two-step" if options["two_step"] else "ldsc reweighted"]
         yield f"Each genetic correlation, with the h2 that it divides by, came from {of_pairs}."
     if reasons := [said for _, said in result.notices if said.code == "no_products"]:
-        usual, _ = Counter(said.kind for said in reasons).most_common(1)[0]
-        yield (
-            str(next(said for said in reasons if said.kind == usual)).partition(". ")[0].rstrip(".")
-            + "."
-        )
+        counts = Counter(said.kind for said in reasons)
+        usual = max(reasons, key=lambda said: counts[said.kind])
+        yield f"{str(usual).partition('. ')[0].rstrip('.')}."  # without the remedy
     own = [options | trait.get("options", {}) for trait in traits]
     if cutoffs := [o["two_step"] for o in own if o.get("two_step") not in (None, 0, "inf")]:
         yield f"The intercept came from the SNPs with chi-square below {span(cutoffs)}."

@@ -1,18 +1,25 @@
-"""The report: one page that needs no other file, and asks the network for nothing."""
+"""The report, and a result's view in a notebook.
+
+The page needs no other file and asks the network for nothing. All that is filled in stays text.
+"""
 
 import base64
 import hashlib
 import io
 import logging
+import re
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
+from importlib.resources import files
 from typing import NamedTuple
 
 import polars as pl
+from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
+from ldscope.errors import counted
 from ldscope.report import remarks
 from ldscope.report.charts import ABOUT, across_results, chart_names, draw_chart
 from ldscope.report.methods_text import methods_paragraph, references
@@ -28,8 +35,7 @@ from ldscope.report.tables import (
     result_table,
     shown_names,
 )
-from ldscope.report.templating import environment, source, title_of
-from ldscope.report.text import printable
+from ldscope.report.text import names, printable, short
 from ldscope.results.result import PAGE_MARK, FitResult, notices_in
 
 logger = logging.getLogger(__name__)
@@ -39,6 +45,16 @@ _MOST_READINGS = 200  # of single traits, in a page
 _PLAIN_ROWS = 100  # of a table, that show without the script
 _PIXELS_AN_INCH = 125
 _OVERVIEW = ("h2", "h2_se", "intercept", "intercept_se", "shrinkage", "shrinkage_se")
+_NOTEBOOK_ROWS = 10
+_TITLES = {
+    "h2": "SNP heritability",
+    "pairs": "SNP-pair effect correlations",
+    "interactions": "Cis-interactions",
+    "fit": "SNP pairs and cis-interactions",
+    "rg": "Genetic correlations",
+    "celltypes": "Cell types",
+    "meta": "Meta-analysis",
+}
 
 
 class Image(NamedTuple):
@@ -167,3 +183,44 @@ def _image(name: str, about: str, draw: Callable[[], Figure]) -> Image:
     url = "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
     width, height = (round(side * _PIXELS_AN_INCH) for side in figure.get_size_inches())
     return Image(name, figure.get_suptitle(), about, url, width, height)
+
+
+@cache
+def environment() -> Environment:
+    made = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+    )
+    made.filters |= {"counted": counted, "names": names, "commas": "{:,}".format}
+    made.filters["around_commands"] = re.compile(r"`(ldscope [^`]*)`").split
+    made.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    return made
+
+
+def source(name: str) -> str:
+    return files(__package__).joinpath("templates", name).read_text(encoding="utf-8")
+
+
+def title_of(result: FitResult) -> tuple[str, str]:
+    """The analysis, and its traits."""
+    traits = list(result.record["traits"])
+    few = " and ".join(short(name, 60) for name in traits[:2])
+    return _TITLES[result.record["analysis"]], counted(len(traits), "trait") if traits[2:] else few
+
+
+def render_summary(result: FitResult) -> str:
+    """An HTML fragment with the main table's first rows, the reading and the diagnoses."""
+    template = environment().get_template("summary.html")
+    return template.render(
+        title=title_of(result),
+        table=result_table(result, lead_name(result)),
+        most=_NOTEBOOK_ROWS,
+        findings=findings(result),
+        diagnoses=list(map(remarks.title, remarks.diagnosed(result))),
+        failures=list(result.failures),
+        tables=list(result.tables),
+    )

@@ -88,10 +88,8 @@ def _proximity_terms(result: FitResult) -> list[str]:
 
 def pair_table(result: FitResult) -> pl.DataFrame:
     """`pair_terms`, with xi* blank where it is 0 by definition, so that it counts as no test."""
-    excess, other = (
-        pl.selectors.starts_with("xi_excess"),
-        ~pl.col("term").is_in(_proximity_terms(result)),
-    )
+    excess = pl.selectors.starts_with("xi_excess")
+    other = ~pl.col("term").is_in(_proximity_terms(result))
     return result.pair_terms.with_columns(pl.when(other).then(excess).name.keep())
 
 

@@ -125,9 +125,8 @@ def _intercept(result: FitResult) -> Iterator[str]:
         yield from _intercepts(rows)
     else:
         (record,) = result.record["traits"].values()
-        yield from _one_intercept(
-            rows.row(0, named=True), record["options"]["intercept"] is not None
-        )
+        is_fixed = record["options"]["intercept"] is not None
+        yield from _one_intercept(rows.row(0, named=True), is_fixed)
 
 
 def _one_intercept(row: dict[str, Any], fixed: bool) -> Iterator[str]:

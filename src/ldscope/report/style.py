@@ -2,8 +2,10 @@
 
 import math
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import product
+from pathlib import Path
 
 import matplotlib.style
 from matplotlib.axes import Axes
@@ -60,6 +62,15 @@ def styled(cropped: bool = True) -> Iterator[None]:
     styles = ["default", _SETTINGS, {} if cropped else _UNCROPPED]
     with settings_lock, matplotlib.style.context(styles):  # type: ignore[arg-type]
         yield
+
+
+def save_figures(
+    figures: Mapping[str, Figure], folder: Path, kinds: Sequence[str] = FORMATS
+) -> None:
+    """Write each figure under its name, in each format. No file records its date."""
+    with styled():
+        for (name, figure), kind in product(figures.items(), kinds):
+            figure.savefig(folder / f"{name}.{kind}", metadata=UNDATED[kind])
 
 
 def canvas(title: str, caption: str, width: float, height: float) -> Figure:

@@ -177,10 +177,9 @@ class FitResult:
         }
 
     def __getattr__(self, name: str) -> pl.DataFrame:
-        try:
-            return vars(self)["tables"][name]
-        except KeyError:
-            raise AttributeError(f"This result has no table {name!r}.") from None
+        if name in (tables := vars(self).get("tables", {})):
+            return tables[name]
+        raise AttributeError(f"This result has no table {name!r}. It has: {some(tables, 20)}.")
 
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *self.tables]
@@ -271,9 +270,12 @@ def notices_in(record: Mapping[str, Any]) -> list[Notice]:
     codes = {d["message"]: d["code"] for d in record.get("diagnoses", ())}
     codes = dict.fromkeys(record.get("warnings", ()), "warning") | codes
     usual: Level = "warning" if "format" in record else "info"
+    levels = dict.fromkeys(record.get("notes", ()), usual)
+    levels |= dict.fromkeys(codes, "warning")
+    if reason := record.get("fallback"):  # which had no code unless it was a warning
+        codes[f"The estimator is chi2, not products: {reason}."] = "no_products"
     return [
-        Notice(codes.get(text, "note"), "warning" if text in codes else usual, {"text": text})
-        for text in dict.fromkeys([*record.get("notes", ()), *codes])
+        Notice(codes.get(text, "note"), level, {"text": text}) for text, level in levels.items()
     ]
 
 

@@ -38,6 +38,10 @@ class Written:
     losses: Counter[str] = field(default_factory=Counter)
     notices: list[Notice] = field(default_factory=list)
 
+    @property
+    def mean_chi2(self) -> float:
+        return self.chi2_sum / self.n_snps
+
 
 def write_munged(
     reader: Reader, path: Path, panel: pl.DataFrame | None, *, drop_ambiguous: bool

@@ -27,8 +27,7 @@ def _run() -> None:
         parser.error("--gene-set-file needs a --windowsize of 0 or more")
 
     from ldscope.api.arguments import refuse_inputs, refuse_other_files
-    from ldscope.api.ldsc.annot import count_in_intervals, count_near_genes
-    from ldscope.api.ldsc.files import write_files
+    from ldscope.api.ldsc.files import count_in_intervals, count_near_genes, write_files
 
     genes = args.gene_set_file, args.gene_coord_file
     refuse_inputs(args.annot_file, [args.bimfile, args.bed_file, *genes])

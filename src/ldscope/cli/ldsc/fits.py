@@ -3,19 +3,24 @@
 import os
 from argparse import Namespace
 from collections.abc import Iterable
-from math import sqrt
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from ldscope.api.ldsc import fits as ldsc_fits
 from ldscope.api.ldsc.files import write_files
-from ldscope.api.ldsc.fits import LoggedEstimate, liability_scales
-from ldscope.api.ldsc.sources import RegressionScores, prefixes
-from ldscope.cli.ldsc import summaries
+from ldscope.api.ldsc.fits import LoggedEstimate, RegressionScores, liability_scales
+from ldscope.api.result import Result
+from ldscope.cli.ldsc import layout
 from ldscope.cli.ldsc.log import Log, exclusive, numbers
 from ldscope.errors import InputError
+from ldscope.options import flag_of
+from ldscope.thresholds import FEW_SNPS
 
-_FEW_SNPS = 200_000
+if TYPE_CHECKING:
+    from ldscope.analyses.rg.pair import PairFit
+
+TraitRecord = dict[str, Any]
 
 
 def run_fit(args: Namespace, log: Log) -> None:
@@ -34,16 +39,16 @@ def _run_h2(args: Namespace, log: Log) -> None:
         frq = _prefixes(args, "frqfile", " (or --not-M-5-50) with --overlap-annot")[0]
     reference = _reference(args)
     overlap = reference.overlaps(frq) if args.overlap_annot else None
-    result = ldsc_fits.heritability(
-        _expanded(args.h2), reference, args.n_blocks, intercept, args.two_step, args.chisq_max
-    )
-    fit = result.estimate
+    options = _options(args, intercept)
+    result = ldsc_fits.heritability(_expanded(args.h2), reference, args.two_step, **options)
+    fit, (trait,) = LoggedEstimate.of_trait(result, reference), result.record["traits"].values()
     kept = [0, *(1 + reference.names.index(name) for name in fit.names)]
     table = None if overlap is None else fit.overlap_table(overlap[kept][:, kept])
-    _log_merging(args, args.h2, result.counts, reference, log)
-    _log_regression(result.counts, log)
-    _log_two_step(result.two_step, log)
-    log(summaries.heritability(fit, liabilities[0] if liabilities else None, args.overlap_annot))
+    _log_merging(args, args.h2, trait, reference, log)
+    _log_regression(trait, log)
+    if cutoff := trait["options"]["two_step"]:
+        _log_two_step(args.two_step or round(cutoff), log)
+    log(layout.heritability(fit, liabilities, args.overlap_annot))
 
     files = _jackknife_files(args, args.out, fit)
     if args.print_delete_vals:
@@ -64,84 +69,80 @@ def _run_rg(args: Namespace, log: Log) -> None:
     intercepts = _intercepts(args, "intercept_h2", len(paths), 1)
     cross_intercepts = _intercepts(args, "intercept_gencov", len(paths), 0)
     reference = _reference(args)
-    result = ldsc_fits.correlations(
-        paths,
-        reference,
-        blocks=args.n_blocks,
-        intercept_h2=intercepts,
-        intercept_gencov=cross_intercepts,
-        two_step=args.two_step,
-        chisq_max=args.chisq_max,
-        alleles_optional=args.no_check_alleles,
-    )
-    _log_merging(args, paths[0], result.counts, reference, log)
-    _log_two_step(args.two_step, log)
+    options = _options(args, intercepts)
+    options |= {"intercept_gencov": cross_intercepts, "two_step": args.two_step or 0}
+    names, result = ldsc_fits.correlations(paths, reference, args.no_check_alleles, **options)
+    traits = result.record["traits"]
+    _log_merging(args, paths[0], traits[names[0]], reference, log)
+    if args.two_step is not None:
+        _log_two_step(args.two_step, log)
     files: dict[str, str] = {}
-    for number, pair in enumerate(result.pairs, 1):
-        log(f"Computing rg for phenotype {number + 1}/{len(paths)}")
-        log(f"Reading summary statistics from {paths[number]} ...")
-        if pair is None:
-            which = f"{number + 1}/{len(paths)}, from file {paths[number]}"
-            log(f"ERROR computing rg for phenotype {which}.")
+    rows: list[list[layout.Cell | None]] = []
+    for number, (name, path) in enumerate(zip(names[1:], paths[1:], strict=True), 1):
+        which = f"phenotype {number + 1}/{len(paths)}"
+        log(f"Computing rg for {which}")
+        log(f"Reading summary statistics from {path} ...")
+        if (pair := result.pairs.get((names[0], name))) is None:
+            log(f"ERROR computing rg for {which}, from file {path}.")
+            rows.append([paths[0], path])
             continue
-        scales = (liabilities[0], liabilities[number]) if liabilities else None
-        _log_pair(pair, number + 1, len(paths), scales, log)
-        stem = args.out + "_".join(paths[i].rpartition("/")[2] for i in (0, number))
-        for name, fit in (("hsq1", pair.h2_1), ("hsq2", pair.h2_2), ("gencov", pair.gencov)):
-            files |= _jackknife_files(args, f"{stem}.{name}", fit)
+        first, second, gencov = LoggedEstimate.of_pair(pair, reference)
+        scales = [liabilities[0], liabilities[number]] if liabilities else []
+        _log_shared_snps(pair, traits[name], log)
+        if number == 1:
+            log(layout.heading("Heritability of phenotype 1"))
+            log(layout.heritability(first, scales[:1]))
+        log(layout.heading(f"Heritability of {which}"))
+        log(layout.heritability(second, scales[1:]))
+        log(layout.heading("Genetic Covariance"))
+        log(layout.covariance(gencov, scales))
+        log(layout.heading("Genetic Correlation"))
+        log(layout.correlation(test := ldsc_fits.rg_test(pair)) + "\n")
+        intercept_cells = [*layout.intercept_cells(second), *layout.intercept_cells(gencov)]
+        rows.append([paths[0], path, *test, *second.total(*scales[1:]), *intercept_cells])
+        stem = args.out + "_".join(file.rpartition("/")[2] for file in (paths[0], path))
+        for suffix, fit in (("hsq1", first), ("hsq2", second), ("gencov", gencov)):
+            files |= _jackknife_files(args, f"{stem}.{suffix}", fit)
     log("\nSummary of Genetic Correlation Results")
-    log(summaries.correlation_table(paths, result.pairs, liabilities) + "\n")
+    log(layout.correlation_table(rows, "h2_liab" if liabilities else "h2_obs") + "\n")
     write_files(files)
-    if result.failures:
-        raise InputError("\n".join(["Some pairs could not be fitted.", *result.failures]))
+    _raise_failures("pairs", result)
 
 
-def _log_pair(
-    pair: ldsc_fits.Correlation,
-    number: int,
-    count: int,
-    scales: tuple[float, float] | None,
-    log: Log,
-) -> None:
-    log(f"Read summary statistics for {pair.n_rows} SNPs.")
-    log(f"After merging with summary statistics, {pair.n_listed} SNPs remain.")
-    log(f"{pair.n_valid} SNPs with valid alleles.")
-    _warn_of_few(pair.n_valid, log)
-    if number == 2:
-        log(summaries.heading("Heritability of phenotype 1"))
-        log(summaries.heritability(pair.h2_1, scales[0] if scales else None))
-    log(summaries.heading(f"Heritability of phenotype {number}/{count}"))
-    log(summaries.heritability(pair.h2_2, scales[1] if scales else None))
-    log(summaries.heading("Genetic Covariance"))
-    log(summaries.covariance(pair.gencov, sqrt(scales[0] * scales[1]) if scales else None))
-    log(summaries.heading("Genetic Correlation"))
-    log(summaries.correlation(pair) + "\n")
+def _log_shared_snps(pair: "PairFit", second: TraitRecord, log: Log) -> None:
+    log(f"Read summary statistics for {second['n_rows']} SNPs.")
+    log(f"After merging with summary statistics, {pair.counts['n_listed']} SNPs remain.")
+    log(f"{pair.counts['n_valid']} SNPs with valid alleles.")
+    _warn_of_few(pair.counts["n_valid"], log)
 
 
 def _run_cell_types(args: Namespace, log: Log) -> None:
     if not args.ref_ld_chr_cts:
         raise InputError("--h2-cts needs --ref-ld-chr-cts, the .ldcts file. Give it.")
     (intercept,) = _intercepts(args, "intercept_h2", 1, 1)
-    reference = _reference(args)
-    counts, table, failures = ldsc_fits.cell_types(
-        _expanded(args.h2_cts),
-        reference,
-        _expanded(args.ref_ld_chr_cts),
-        common=not args.not_M_5_50,
-        blocks=args.n_blocks,
-        intercept=intercept,
-        chisq_max=args.chisq_max,
-        every_score=args.print_all_cts,
-    )
-    _log_merging(args, args.h2_cts, counts, reference, log)
-    _log_regression(counts, log)
-    for listed in ldsc_fits.cell_type_prefixes(_expanded(args.ref_ld_chr_cts)):
-        log(_reading("cts reference panel LD Score", listed, by_chromosome=True))
+    reference, ldcts = _reference(args), _expanded(args.ref_ld_chr_cts)
+    options = _options(args, intercept) | {"ldcts": ldcts, "all_snps": args.not_M_5_50}
+    result = ldsc_fits.cell_types(_expanded(args.h2_cts), reference, **options)
+    (trait,) = result.record["traits"].values()
+    _log_merging(args, args.h2_cts, trait, reference, log)
+    _log_regression(trait, log)
+    for _, listed in ldsc_fits.read_ldcts(ldcts):
+        log(_reading("cts reference panel LD Score", ",".join(listed), by_chromosome=True))
         log("Performing regression.")
+    table = ldsc_fits.cell_type_table(result, args.print_all_cts)
     write_files({(file := f"{args.out}.cell_type_results.txt"): _table(table)})
     log(f"Results printed to {file}")
-    if failures:
-        raise InputError("\n".join(["Some cell types could not be fitted.", *failures]))
+    _raise_failures("cell types", result)
+
+
+def _options(args: Namespace, intercept: object) -> dict[str, Any]:
+    """The options that all three fits take."""
+    return {"blocks": args.n_blocks, "chisq_max": args.chisq_max, "intercept": intercept}
+
+
+def _raise_failures(what: str, result: Result) -> None:
+    if failures := [f"{name}: {why}" for name, why in result.failures.items()]:
+        raise InputError("\n".join([f"Some {what} could not be fitted.", *failures]))
 
 
 def _expanded(path: str) -> str:
@@ -149,10 +150,11 @@ def _expanded(path: str) -> str:
 
 
 def _prefixes(args: Namespace, name: str, when: str = "") -> list[str]:
+    """The prefixes that a flag or its -chr twin lists, with `@` for any chromosome."""
     if not (given := exclusive(args, name, f"{name}_chr")):
-        flag = "--" + name.replace("_", "-")
-        raise InputError(f"Give {flag} or {flag}-chr{when}.")
-    return prefixes(getattr(args, given[0]), by_chromosome=given[0] != name)
+        raise InputError(f"Give {flag_of(name)} or {flag_of(name)}-chr{when}.")
+    each = [os.path.expandvars(prefix) for prefix in getattr(args, given[0]).split(",")]
+    return [f"{prefix}@" if given != [name] and "@" not in prefix else prefix for prefix in each]
 
 
 def _reference(args: Namespace) -> RegressionScores:
@@ -164,7 +166,7 @@ def _reference(args: Namespace) -> RegressionScores:
 
 
 def _per_trait(args: Namespace, name: str, count: int) -> list[float]:
-    flag = "--" + name.replace("_", "-")
+    flag = flag_of(name)
     if len(values := numbers(getattr(args, name), flag)) != count:
         raise InputError(f"{flag} has {len(values)} values. Give {count}, one for each file.")
     return values
@@ -176,9 +178,9 @@ def _intercepts(args: Namespace, name: str, count: int, null: float) -> list[flo
     return [None] * count if getattr(args, name) is None else [*_per_trait(args, name, count)]
 
 
-def _liabilities(args: Namespace, count: int) -> list[float] | None:
+def _liabilities(args: Namespace, count: int) -> list[float]:
     if args.samp_prev is None:
-        return None
+        return []
     return liability_scales(*(_per_trait(args, name, count) for name in ("samp_prev", "pop_prev")))
 
 
@@ -194,34 +196,34 @@ def _log_reading(args: Namespace, noun: str, name: str, log: Log, *step: str) ->
     log(_reading(noun, by_chromosome or getattr(args, name), bool(by_chromosome), *step))
 
 
-def _log_two_step(cutoff: float | None, log: Log) -> None:
-    if cutoff is not None:
-        log(f"Using two-step estimator with cutoff at {cutoff:g}.")
+def _log_two_step(cutoff: float, log: Log) -> None:
+    """ldsc writes its default as a whole number, and a flag's value as a float."""
+    log(f"Using two-step estimator with cutoff at {cutoff}.")
 
 
 def _log_merging(
-    args: Namespace, path: str, counts: ldsc_fits.Counts, reference: RegressionScores, log: Log
+    args: Namespace, path: str, trait: TraitRecord, reference: RegressionScores, log: Log
 ) -> None:
     log(f"Reading summary statistics from {path} ...")
-    log(f"Read summary statistics for {counts.read} SNPs.")
+    log(f"Read summary statistics for {trait['n_read']} SNPs.")
     _log_reading(args, "reference panel LD Score", "ref_ld", log)
     log(f"Read reference panel LD Scores for {reference.n_scored} SNPs.")
     log("Removing partitioned LD Scores with zero variance.")
     _log_reading(args, "regression weight LD Score", "w_ld", log)
     log(f"Read regression weight LD Scores for {reference.n_weights} SNPs.")
-    log(f"After merging with reference panel LD, {counts.scored} SNPs remain.")
-    log(f"After merging with regression SNP LD, {counts.weighted} SNPs remain.")
+    log(f"After merging with reference panel LD, {trait['n_scored']} SNPs remain.")
+    log(f"After merging with regression SNP LD, {trait['n_matched']} SNPs remain.")
 
 
-def _log_regression(counts: ldsc_fits.Counts, log: Log) -> None:
-    _warn_of_few(counts.weighted, log)
-    if counts.chisq_max is not None:
-        removed, limit = counts.weighted - counts.fitted, f"{counts.chisq_max:.12g}"
-        log(f"Removed {removed} SNPs with chi^2 > {limit} ({counts.fitted} SNPs remain)")
+def _log_regression(trait: TraitRecord, log: Log) -> None:
+    _warn_of_few(trait["n_matched"], log)
+    if trait["chisq_max"] is not None:
+        kept, limit = trait["n_snps"], f"{float(trait['chisq_max']):.12g}"
+        log(f"Removed {trait['n_matched'] - kept} SNPs with chi^2 > {limit} ({kept} SNPs remain)")
 
 
 def _warn_of_few(count: int, log: Log) -> None:
-    if count < _FEW_SNPS:
+    if count < FEW_SNPS:
         log("WARNING: number of SNPs less than 200k; this is almost always bad.")
 
 

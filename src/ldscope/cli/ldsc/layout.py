@@ -1,10 +1,17 @@
-"""Numbers and tables as they stand in ldsc's logs, which other programs parse."""
+"""Numbers, tables and fits as they stand in ldsc's logs, which other programs parse."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import zip_longest
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
+
+from ldscope.thresholds import LARGEST_RG
+
+if TYPE_CHECKING:
+    from ldscope.api.ldsc.fits import LoggedEstimate
 
 Cell = str | float
 
@@ -42,3 +49,75 @@ def _cells(column: Sequence[Cell] | np.ndarray) -> list[str]:
         ("NaN" if np.isnan(cell) else format(cell, style)) if isinstance(cell, float) else str(cell)
         for cell in column
     ]
+
+
+def heading(title: str) -> str:
+    return f"\n{title}\n{'-' * len(title)}"
+
+
+def heritability(fit: "LoggedEstimate", liability: list[float], overlapping: bool = False) -> str:
+    """`liability` holds the factor to that scale, if prevalences were given."""
+    lines = _totals(fit, "h2", liability, overlapping)
+    if len(fit.names) > 1 and not overlapping:
+        lines.append(f"Coefficients: {short(fit.taus[0])}")
+        lines.append(f"Coefficient SE: {short(fit.se(fit.taus))}")
+    lines += [f"Lambda GC: {short(fit.lambda_gc or 0)}", f"Mean Chi^2: {short(fit.mean)}"]
+    return "\n".join([*lines, _intercept(fit), *_ratio(fit)])
+
+
+def covariance(fit: "LoggedEstimate", liabilities: list[float]) -> str:
+    lines = _totals(fit, "gencov", liabilities, overlapping=False)
+    return "\n".join([*lines, f"Mean z1*z2: {short(fit.mean)}", _intercept(fit)])
+
+
+def correlation(test: list[float | None]) -> str:
+    """`test` is rg, its error, z and P."""
+    if test[0] is None or abs(test[0]) > LARGEST_RG:
+        blank = f"nan (nan) ({'h2 ' if test[0] is None else 'rg'} out of bounds)"
+        return f"Genetic Correlation: {blank}\nZ-score: {blank}\nP: {blank}"
+    rg, se, z, p = (short(np.nan if x is None else x) for x in test)
+    return f"Genetic Correlation: {rg} ({se})\nZ-score: {z}\nP: {p}"
+
+
+def intercept_cells(fit: "LoggedEstimate") -> list[Cell | None]:
+    return [f"{fit.intercept:g}" if fit.intercept_se is None else fit.intercept, fit.intercept_se]
+
+
+def correlation_table(rows: Sequence[Sequence[Cell | None]], h2: str) -> str:
+    """The closing table of --rg, in which the row of a pair that failed ends after its files."""
+    names = f"p1 p2 rg se z p {h2} {h2}_se h2_int h2_int_se gcov_int gcov_int_se".split()
+    columns: Iterable[tuple] = zip_longest(names, *rows)
+    return aligned({name: ["NA" if x is None else x for x in cells] for name, *cells in columns})
+
+
+def _totals(
+    fit: "LoggedEstimate", what: str, liabilities: list[float], overlapping: bool
+) -> list[str]:
+    label = f"{'Liability' if liabilities else 'Observed'} scale {what}"
+    total, se = fit.total(*liabilities)
+    lines = [f"Total {label}: {short(total)} ({short(se)})"]
+    if len(fit.names) > 1:
+        lines.append(f"Categories: {' '.join(fit.names)}")
+    if len(fit.names) > 1 and not overlapping:
+        share = f"Proportion of {'h2g' if what == 'h2' else what}"
+        labels = label, f"{label} SE", "Proportion of SNPs", share, "Enrichment"
+        for name, values in zip(labels, fit.by_term(*liabilities), strict=True):
+            lines.append(f"{name}: {short(values)}")
+    return lines
+
+
+def _intercept(fit: "LoggedEstimate") -> str:
+    if fit.intercept_se is None:
+        return f"Intercept: constrained to {round(fit.intercept, 4):g}"
+    return f"Intercept: {short(fit.intercept)} ({short(fit.intercept_se)})"
+
+
+def _ratio(fit: "LoggedEstimate") -> list[str]:
+    if fit.intercept_se is None:
+        return []
+    if fit.attenuation_ratio is None:
+        return ["Ratio: NA (mean chi^2 < 1)"]
+    if fit.intercept < 1:
+        return ["Ratio < 0 (usually indicates GC correction)."]
+    ratio, se = fit.attenuation_ratio
+    return [f"Ratio: {short(ratio)} ({short(se)})"]

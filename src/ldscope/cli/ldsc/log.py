@@ -11,6 +11,7 @@ from pathlib import Path
 from ldscope import __version__
 from ldscope.cli import terminal
 from ldscope.errors import InputError
+from ldscope.options import flag_of
 
 Log = Callable[[str], None]
 
@@ -61,7 +62,7 @@ def logged(parser: ArgumentParser, args: Namespace, work: str) -> Iterator[Log]:
 
 def _call(parser: ArgumentParser, args: Namespace) -> str:
     flags = [
-        f"--{name.replace('_', '-')} {'' if value is True else value}"
+        f"{flag_of(name)} {'' if value is True else value}"
         for name, value in vars(args).items()
         if value != parser.get_default(name)
     ]
@@ -73,7 +74,7 @@ def exclusive(args: Namespace, *names: str) -> list[str]:
     values = {name: getattr(args, name) for name in names}
     given = [name for name, value in values.items() if value is not None and value is not False]
     if len(given) > 1:
-        flags = " and ".join(f"--{name.replace('_', '-')}" for name in given)
+        flags = " and ".join(map(flag_of, given))
         raise InputError(f"{flags} exclude one another. Give one.")
     return given
 

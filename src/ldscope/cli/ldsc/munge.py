@@ -11,8 +11,7 @@ from ldscope.errors import InputError
 from ldscope.thresholds import WEAK_MEAN_CHI2
 
 if TYPE_CHECKING:
-    from ldscope.api.ldsc.columns import Naming
-    from ldscope.api.ldsc.munge import Munging
+    from ldscope.api.ldsc.munge import Munging, Naming
 
 _COLUMN_FLAGS = {
     "--snp": "IDs",
@@ -78,7 +77,9 @@ def _run() -> None:
 
         exclusive(args, "no_alleles", "merge_alleles")
         exclusive(args, "daner", "daner_n")
-        _check_sizes(args)
+        sizes = args.N, args.N_cas, args.N_con
+        if any(size is not None and not 0 < size < inf for size in sizes):
+            raise InputError("--N, --N-cas and --N-con must be above 0.")
         refuse_inputs(file := f"{args.out}.sumstats.gz", [args.sumstats, args.merge_alleles])
         done = munge_as_ldsc(
             args.sumstats,
@@ -96,13 +97,8 @@ def _run() -> None:
         _log_signal(done, log)
 
 
-def _check_sizes(args: Namespace) -> None:
-    if any(size is not None and not 0 < size < inf for size in (args.N, args.N_cas, args.N_con)):
-        raise InputError("--N, --N-cas and --N-con must be above 0.")
-
-
 def _naming(args: Namespace) -> "Naming":
-    from ldscope.api.ldsc.columns import FLAGS, Naming
+    from ldscope.api.ldsc.munge import FLAGS, Naming
 
     signed = None
     if args.signed_sumstats:
@@ -170,15 +166,12 @@ def _twelve_digits(number: float) -> float:
 
 
 def _log_signal(done: "Munging", log: Log) -> None:
-    import numpy as np
-
-    chi2 = done.table["Z"].drop_nulls().to_numpy() ** 2
-    log(f"\nMetadata:\nMean chi^2 = {round(chi2.mean(), 3)}")
-    if chi2.mean() < WEAK_MEAN_CHI2:
+    mean, lambda_gc, largest, significant = done.signal()
+    log(f"\nMetadata:\nMean chi^2 = {round(mean, 3)}")
+    if mean < WEAK_MEAN_CHI2:
         log("WARNING: mean chi^2 may be too small.")
-    log(f"Lambda GC = {round(np.median(chi2) / 0.4549, 3)}")
-    log(f"Max chi^2 = {round(chi2.max(), 3)}")
-    significant = np.count_nonzero(chi2 > 29)
+    log(f"Lambda GC = {round(lambda_gc, 3)}")
+    log(f"Max chi^2 = {round(largest, 3)}")
     log(f"{significant} Genome-wide significant SNPs (some may have been removed by filtering).\n")
 
 

@@ -4,11 +4,15 @@ from argparse import Namespace
 from math import isfinite
 
 import numpy as np
-import polars as pl
 
-from ldscope.api.arguments import refuse_inputs
-from ldscope.api.ldsc.files import write_files
-from ldscope.api.ldsc.scores import ContinuousBins, LdScores, ld_scores
+from ldscope.api.ldsc.scores import (
+    ContinuousBins,
+    LdScores,
+    correlations,
+    describe,
+    ld_scores,
+    write_scores,
+)
 from ldscope.cli.ldsc.layout import aligned, short
 from ldscope.cli.ldsc.log import Log, exclusive, numbers
 from ldscope.errors import InputError
@@ -55,8 +59,9 @@ def run_l2(args: Namespace, log: Log) -> None:
     scores = dict(zip(names, result.scores[:, result.printed], strict=True))
     file = f"{args.out}.l2.ldscore.gz"
     log(f"Writing LD Scores for {result.printed.sum()} SNPs to {file}")
-    _write(args, result, file, scores)
-    _summarise_scores(file, result.snps["MAF"].to_numpy()[result.printed], scores, log)
+    binned = args.cts_bin.split(",") if args.cts_bin and not args.no_print_annot else []
+    write_scores(args.out, result, scores, binned)
+    _summarise_scores(file, result, scores, log)
     if result.names or pq_exp is not None:
         _summarise_annotations(result, log)
 
@@ -86,28 +91,13 @@ def _bins(args: Namespace) -> list[ContinuousBins]:
     return list(map(ContinuousBins, names, files, lists))
 
 
-def _write(args: Namespace, result: LdScores, file: str, scores: dict[str, np.ndarray]) -> None:
-    leading = result.snps.select("CHR", "SNP", "BP").filter(result.printed)
-    contents: dict[str, str | pl.DataFrame] = {file: leading.hstack(pl.DataFrame(scores))}
-    for suffix, sums in (("M", result.m), ("M_5_50", result.m_common)):
-        contents[f"{args.out}.l2.{suffix}"] = "\t".join(map(str, np.array(sums).tolist())) + "\n"
-    if args.cts_bin and not args.no_print_annot:
-        refuse_inputs(annot := f"{args.out}.annot.gz", args.cts_bin.split(","))
-        columns = [
-            pl.Series(name, values * 1).cast(pl.String)  # as text, to keep every digit
-            for name, values in zip(result.names, result.annotations, strict=True)
-        ]
-        contents[annot] = result.snps.drop("MAF").cast({"CM": pl.String}).hstack(columns)
-    write_files(contents)
-
-
-def _summarise_scores(file: str, maf: np.ndarray, scores: dict[str, np.ndarray], log: Log) -> None:
-    columns = {"MAF": maf, **scores}
+def _summarise_scores(file: str, result: LdScores, scores: dict[str, np.ndarray], log: Log) -> None:
+    columns = {"MAF": result.snps["MAF"].to_numpy()[result.printed], **scores}
     log(f"\nSummary of LD Scores in {file}")
-    log(aligned({name: _describe(values) for name, values in columns.items()}, _STATISTICS))
+    log(aligned({name: describe(values) for name, values in columns.items()}, _STATISTICS))
     log("\nMAF/LD Score Correlation Matrix\n" + _correlations(columns))
     if len(scores) > 1:
-        condition = np.linalg.cond(np.column_stack([*scores.values()]))
+        condition = result.condition_number
         log(f"\nLD Score Matrix Condition Number\n{short(condition)}")
         if condition > 10_000:
             log("WARNING: the LD scores are nearly collinear.")
@@ -117,20 +107,10 @@ def _summarise_annotations(result: LdScores, log: Log) -> None:
     columns = dict(zip(result.names or ["0"], result.annotations, strict=True))
     log("\nAnnotation Correlation Matrix\n" + _correlations(columns))
     log("\nAnnotation Matrix Column Sums\n" + aligned({"": np.array(result.m)}, list(columns)))
-    sums = sum(result.annotations, np.zeros(len(result.snps)))
-    summary = aligned({"": [float(len(sums)), *_describe(sums)]}, ["count", *_STATISTICS])
+    sums = result.row_sums
+    summary = aligned({"": [float(len(sums)), *describe(sums)]}, ["count", *_STATISTICS])
     log("\nSummary of Annotation Matrix Row Sums\n" + summary)
 
 
-def _describe(values: np.ndarray) -> list[float]:
-    spread = values.std(ddof=1) if len(values) > 1 else np.nan
-    return [values.mean(), spread, *np.quantile(values, [0, 0.25, 0.5, 0.75, 1])]
-
-
-@np.errstate(all="ignore")  # a constant column has no correlation
 def _correlations(columns: dict[str, np.ndarray]) -> str:
-    centred = np.array([*columns.values()], float)
-    centred -= centred.mean(axis=1, keepdims=True)
-    products = centred @ centred.T
-    spread = np.sqrt(products.diagonal())
-    return aligned(dict(zip(columns, products / np.outer(spread, spread), strict=True)), [*columns])
+    return aligned(dict(zip(columns, correlations([*columns.values()]), strict=True)), [*columns])

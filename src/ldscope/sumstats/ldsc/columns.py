@@ -1,12 +1,13 @@
-"""Which column serves for each field, by the names and rules of `munge_sumstats.py`."""
+"""Which column serves for each field: by ldsc's names, unless the file's producer differs."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ldscope.errors import InputError, some
 from ldscope.formats.layout import name_key
-from ldscope.sumstats.dialects import COUNTED_GROUP
-from ldscope.sumstats.sizes import Counts
+from ldscope.sumstats.dialects import COUNTED_GROUP, STATED_EFFECT_ALLELE, USUAL_NAMES, recognise
+from ldscope.sumstats.sizes import Counts, SizeOptions, Sizes
 
 _SPELLINGS = {
     "SNP": "SNP MARKERNAME SNPID RS RSID RS_NUMBER RS_NUMBERS",
@@ -32,6 +33,7 @@ FLAGS = {
     **{"SNP": "--snp", "P": "--p", "A1": "--a1", "A2": "--a2", "N": "--N-col", "FRQ": "--frq"},
     **{"N_CAS": "--N-cas-col", "N_CON": "--N-con-col", "NSTUDY": "--nstudy", "INFO": "--info"},
 }
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,11 @@ class Naming:
     daner: bool = False
     daner_n: bool = False
 
+    def keys(self, header: Sequence[str]) -> list[str]:
+        """The header's names as they are compared. Those that the user ignores are blank."""
+        ignored = set(map(name_key, self.ignore))
+        return ["" if key in ignored else key for key in map(name_key, header)]
+
     def null_of(self, field: str) -> float:
         """A signed field's value under no effect."""
         return self.signed[1] if self.signed else NULL_VALUES[field]
@@ -54,8 +61,7 @@ class Naming:
 
 def locate(header: Sequence[str], naming: Naming, source: object) -> dict[str, int]:
     """Each field's column, in the file's order. Those of `info_list` are INFO0, INFO1 and so on."""
-    ignored = set(map(name_key, naming.ignore))
-    keys = ["" if key in ignored else key for key in map(name_key, header)]
+    keys = naming.keys(header)
     found = f"(found: {some(header, 25)})"
     given = _given(keys, naming)
     fields: dict[str, int] = {}
@@ -111,3 +117,70 @@ def daner_counts(header: Sequence[str]) -> Counts | None:
     matches = (COUNTED_GROUP.fullmatch(name_key(name)) for name in header)
     counts = {found[1]: float(found[2]) for found in matches if found}
     return (counts["A"], counts["U"]) if len(counts) == 2 else None
+
+
+class Producer:
+    """A header in its producer's dialect, without the columns that the user ignores."""
+
+    def __init__(self, header: Sequence[str], naming: Naming, source: str) -> None:
+        self._header, self._naming, self._source = header, naming, source
+        self._keys, self.dialect = naming.keys(header), recognise(header)
+
+    def find(self, field: str) -> int | None:
+        """The column that the native commands take for one of their fields."""
+        return next((self._keys.index(n) for n in self._names(field) if n in self._keys), None)
+
+    def holds(self, index: int, field: str) -> bool:
+        return self._keys[index] in self._names(field)
+
+    def _names(self, field: str) -> list[str]:
+        return self.dialect.names.get(field, USUAL_NAMES[field]).split()
+
+    def corrected(self, fields: dict[str, int]) -> dict[str, int]:
+        """The fields with the right effect allele, and without an N that is not the GWAS's."""
+        fields, given = dict(fields), self._naming.given
+        if "N" in self.dialect.names and self.find("N") is None and "N" not in given:
+            fields.pop("N", None)
+        if self._naming.a1_increases or not fields.keys() >= {"A1", "A2"}:
+            return fields
+        self._check_signed_column(fields)
+        stated = self._keys[fields["A1"]] in STATED_EFFECT_ALLELE.split()
+        if "A1" in given or stated or "A1" not in self.dialect.names:
+            return fields
+        if (effect := self.find("A1")) is None:
+            raise InputError(
+                f"{self._source} is {self.dialect.name}, and does not say which is the effect "
+                f"allele. {self.dialect.advice} Name it with --a1, and the other with --a2."
+            )
+        if effect == fields["A2"] and "A2" not in given:
+            fields["A1"], fields["A2"] = effect, fields["A1"]
+            name = self._header[effect]
+            logger.warning("The file is read as %s, whose effect is %s's.", self.dialect.name, name)
+        return fields
+
+    def _check_signed_column(self, fields: dict[str, int]) -> None:
+        """A file may hold statistics from before and after its alleles were turned or pooled."""
+        index = next(fields[name] for name in SIGNED if name in fields)
+        signed, allele, p = (self._keys[i] for i in (index, fields["A1"], fields["P"]))
+        if self.dialect.unturned_z and "A1" in self.dialect.names:
+            fits = signed.startswith("HM_") == allele.startswith("HM_")
+        elif self.dialect.unturned_z:
+            fits = not self.holds(index, "Z")
+        else:
+            fits = signed.startswith("MTAG_") == p.startswith("MTAG_")
+        if not fits:
+            columns = [self._header[i] for i in (index, fields["A1"], fields["P"])]
+            raise InputError(
+                "{} is in the layout of {}, where the sign of {} need not go with {} and {}. Name "
+                "the effect that does with --signed-sumstats, or its alleles with --a1 and "
+                "--a2.".format(self._source, self.dialect.name, *columns)
+            )
+
+    def effective_sizes(self, index: int) -> Sizes | None:
+        """How to read a column of N that may hold half the effective sample size."""
+        maybe_half = self.dialect.halves_neff and self._keys[index] == "NEFF"
+        if not (maybe_half or self.holds(index, "N_EFF_HALF")):
+            return None
+        field = "N_EFF" if maybe_half else "N_EFF_HALF"
+        written = {field: self._header[index]}
+        return Sizes((field,), written, SizeOptions(), daner_counts(self._header), maybe_half)

@@ -1,7 +1,6 @@
 """Score files as `ldsc.py` reads them: every column a term, with its M and nothing else."""
 
 import logging
-import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -45,16 +44,6 @@ Vector = NDArray[np.float64]
 _AUTOSOMES = {str(number) for number in range(1, 23)}
 _DECIMALS = 3
 _LEADING = ("CHR", "SNP", "BP", "CM", "MAF")
-
-
-def prefixes(listed: str, by_chromosome: bool) -> list[str]:
-    """The prefixes in a flag's value, with `@` for any chromosome.
-
-    >>> prefixes("eur/,a.@.b", True)
-    ['eur/@', 'a.@.b']
-    """
-    each = [os.path.expandvars(prefix) for prefix in listed.split(",")]
-    return [f"{prefix}@" if by_chromosome and "@" not in prefix else prefix for prefix in each]
 
 
 def _found(prefix: str, *suffixes: str) -> Files:

@@ -1,0 +1,1 @@
+"""A GWAS file as ldsc's `munge_sumstats.py` reads and filters it."""
