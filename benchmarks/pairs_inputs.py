@@ -28,7 +28,7 @@ from ldscope.store import writer
 from ldscope.store.manifest import Manifest, Shard, Sums
 from ldscope.store.pair_totals import pair_counts, pair_overlaps
 from ldscope.store.products import local_pairs, product_tables
-from ldscope.store.reader import PAIRS, PRODUCT_FILES
+from ldscope.store.reader import LOCAL_LD, MOMENTS, PAIR_R, PAIRS
 from ldscope.store.totals import overlaps
 
 CHROMOSOMES, STRETCHES = 22, 2
@@ -236,7 +236,7 @@ class Inputs:
             products = stretch.products if first == file.parent else {}
             contents = writer.ShardContents(*self._tables(shard, manifest), pairs, sums, products)
             writer.write_shard(folder, shard, contents)
-            for name in () if products else PRODUCT_FILES:
+            for name in () if products else (MOMENTS, PAIR_R, LOCAL_LD):
                 (file.parent / name).hardlink_to(first / name)
             if twin != file:
                 file.unlink()

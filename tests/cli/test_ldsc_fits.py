@@ -252,3 +252,10 @@ def test_advice_names_only_the_scripts_flags(run, simulated, tmp_path, flags, ad
     error = run(*flags.split(), *scores, program="ldsc.py", status=1).stderr
     assert advice in error
     assert not re.search(r"--(column|terms|blocks|n|weights)(?![\w-])", error)
+
+
+@pytest.mark.parametrize(("flags", "cutoff"), [("", "30"), ("--two-step 99999", "99999.0")])
+def test_the_two_step_cutoff_is_written_as_ldsc_writes_it(run, simulated, flags, cutoff):
+    call = f"--h2 t.sumstats --ref-ld-chr b.@ --w-ld-chr w. --n-blocks 20 {flags}"
+    log = run(*call.split(), program="ldsc.py").stdout
+    assert f"Using two-step estimator with cutoff at {cutoff}." in log.splitlines()

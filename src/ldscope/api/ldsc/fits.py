@@ -12,7 +12,7 @@ from ldscope.analyses.ldsc_sources import RegressionScores as RegressionScores
 from ldscope.api.fit import RgResult, celltypes, h2, rg
 from ldscope.api.result import Result
 from ldscope.errors import InputError, some
-from ldscope.formats.ldcts import read_ldcts as read_ldcts
+from ldscope.formats.score_files import read_ldcts as read_ldcts
 from ldscope.formats.text import open_table
 from ldscope.sumstats.names import trait_names
 from ldscope.thresholds import TWO_STEP_CUTOFF
