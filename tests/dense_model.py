@@ -140,8 +140,11 @@ class DenseModel:
         return writer.finish(path, manifest)
 
 
-def refit_without_each_block(x, y, weight, block):
-    """Least squares on all rows, then without each block in turn."""
+def refit_without_each_block(x, y, weight, block, last=None):
+    """Least squares on all rows, then without each block in turn. `last` fixes that coefficient."""
+    if last is not None:
+        free = refit_without_each_block(x[:, :-1], y - last * x[:, -1], weight, block)
+        return np.column_stack([free, np.full(len(free), last)])
     root = np.sqrt(weight)
     keeps = [block >= 0, *(block != b for b in np.unique(block))]
     norms = np.linalg.norm(x, axis=0)  # lstsq loses digits on columns of very different sizes

@@ -71,7 +71,8 @@ def regress(d, blocks, h2s=None, intercept=None, two_step=None, labels=None):
         labels = equal_blocks(len(y), blocks) if labels is None else labels
         return reweighted(intercept, everything, ld, labels)
     modest, count = (d.z1**2 < two_step) & (d.z2**2 < two_step), blocks
-    labels = equal_blocks(modest.sum(), blocks)[np.maximum(np.cumsum(modest) - 1, 0)]
+    if labels is None:
+        labels = equal_blocks(modest.sum(), blocks)[np.maximum(np.cumsum(modest) - 1, 0)]
     _, intercepts = reweighted(None, modest, n * ld / n.mean(), labels)
     totals, _ = reweighted(intercepts[0], everything, ld, labels)
     coupling = m * (start * x[:, 0]).sum() / (start * x[:, 0] ** 2).sum()

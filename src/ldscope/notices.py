@@ -334,7 +334,6 @@ _OF_SNP_PAIRS = {
         unconfirmed="too few SNPs are in perfect LD to confirm that the panel is the GWAS's own "
         "sample. If it is, give --ld in-sample",
         no_signs="the statistics have no signs that alleles tie to the panel's",
-        own_blocks="the trait has jackknife blocks of its own",
         chisq_max="--chisq-max would cut the peaks off loci, whose products no pair model explains",
         few_snps=f"only {{share:.0%}} of SNPs are usable. {_SCORED}",
         few_pairs=f"only {{share:.0%}} of nearby pairs have two usable SNPs. {_SCORED}",
@@ -373,6 +372,9 @@ _OF_INTERACTIONS = {
 }
 
 _OF_TRAIT_PAIRS = {
+    "unsigned_snps": _info(
+        "{count:,} SNPs have no sure sign, so they count in the trait's h2 but in no pair."
+    ),
     "rg_undefined": _warning(
         "rg is undefined, as h2 is not positive on the shared SNPs for {traits}. Report the "
         "genetic covariance, which still holds, and check N and the panel's ancestry. Otherwise it "

@@ -1,9 +1,13 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 from ldscope import InputError
-from ldscope.analyses.alpha import AlphaProfile
-from ldscope.engine.observed import Observed
+from ldscope.analyses.interactions.alpha import AlphaProfile
+from ldscope.engine.blocks import Blocks
+from ldscope.engine.inputs import TraitInput
+from ldscope.engine.traits import AlignedSumstats
 from ldscope.store.alphas import AlphaGrid
 
 GRID = AlphaGrid((), -1, 0, least_v=0.01).with_fewest_nodes()
@@ -23,6 +27,10 @@ class Genome:
         nodes = np.array([self.score(alpha) for alpha in GRID.nodes], np.float32)
         self.profile = AlphaProfile(nodes, GRID, self.score(-1))
 
+    def estimate(self, trait, blocks=200):
+        rule = SimpleNamespace(of=lambda used: Blocks.own(used, blocks))
+        return self.profile.estimate(trait, rule)
+
     def score(self, alpha):
         return np.einsum("gjk,gk->gj", self.r**2, self.v ** (1 + alpha)).ravel()
 
@@ -34,7 +42,8 @@ class Genome:
 
 
 def observed(chi2):
-    return Observed("t", chi2, np.full(len(chi2), 1e4), np.ones(len(chi2), bool), 1e4, {}, [])
+    n = np.full(len(chi2), 1e4)
+    return AlignedSumstats(TraitInput("t", "t", {}), np.sqrt(chi2), n, n > 0)
 
 
 @pytest.fixture(scope="module")
@@ -45,12 +54,12 @@ def genome():
 @pytest.mark.parametrize("alpha", [-1, -0.83, -0.38, 0])
 def test_exact_means_give_alpha(genome, alpha):
     trait = observed(1.2 + 2 * genome.score(alpha))
-    assert genome.profile.estimate(trait).alpha == pytest.approx(alpha)
+    assert genome.estimate(trait).alpha == pytest.approx(alpha)
 
 
 @pytest.mark.parametrize("alpha", [-1, -0.5, 0])
 def test_estimates_centre_on_the_truth_and_intervals_cover_it_despite_ld(genome, alpha):
-    fits = [genome.profile.estimate(genome.trait(seed, alpha), 50) for seed in range(60)]
+    fits = [genome.estimate(genome.trait(seed, alpha), 50) for seed in range(60)]
     assert np.mean([fit.alpha for fit in fits]) == pytest.approx(alpha, abs=0.05)
     assert sum(fit.lower <= alpha <= fit.upper for fit in fits) >= 53
     assert np.mean([fit.upper - fit.lower for fit in fits]) < 0.25
@@ -60,18 +69,17 @@ def test_large_loci_and_unused_snps_do_not_count(genome):
     chi2 = 1 + genome.score(-0.4)
     chi2[:30], chi2[5000:6000] = 1e5, 60
     trait = observed(chi2).without(slice(5000, 6000), "unused")
-    assert genome.profile.estimate(trait).alpha == pytest.approx(-0.4)
+    assert genome.estimate(trait).alpha == pytest.approx(-0.4)
 
 
 def test_an_edge_and_a_weak_trait_are_named(genome):
-    beyond = genome.profile.estimate(genome.trait(1, 0.6))
-    assert (beyond.alpha, beyond.status) == (0, "edge")
-    assert "seems to lie beyond" in beyond.note
+    beyond = genome.estimate(genome.trait(1, 0.6))
+    assert (beyond.alpha, *beyond.doubt.kind[:2]) == (0, "alpha_edge", "wider")
     for trait in (genome.trait(1, -0.5, signal=0), observed(np.zeros(genome.v.size))):
-        weak = genome.profile.estimate(trait)
-        assert (weak.lower, weak.upper, weak.status) == (-1, 0, "weak")
+        weak = genome.estimate(trait)
+        assert (weak.lower, weak.upper, weak.doubt.code) == (-1, 0, "alpha_weak")
 
 
 def test_too_few_snps_are_refused(genome):
     with pytest.raises(InputError, match="too few"):
-        genome.profile.estimate(genome.trait(0, 0).without(slice(3, None), "unused"))
+        genome.estimate(genome.trait(0, 0).without(slice(3, None), "unused"))

@@ -9,13 +9,14 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from naive_rg import equal_blocks
 from scipy import stats
 
 import ldscope
 from ldscope.analyses.celltypes import analysis
-from ldscope.formats.ldcts import read_ldcts
-from ldscope.regression.jackknife import equal_edges
+from ldscope.formats.score_files import read_ldcts
 from ldscope.regression.border import Border
+from ldscope.regression.jackknife import equal_edges
 from ldscope.regression.sums import Rows
 
 SNPS, BLOCKS = 4000, 20
@@ -82,15 +83,15 @@ class Study:
         root = 1 / (a + h2 * n * total.clip(1) / m) / np.sqrt(self.w[kept].clip(1))
         x = x * n[:, None]
         x, y = (np.column_stack([x, np.ones(len(y))]), y) if intercept is None else (x, y - a)
-        full, *deleted = naive_replicates(x, y, root, BLOCKS)[:, : len(names)]
+        full, *deleted = naive_replicates(x, y, root, equal_blocks(SNPS, BLOCKS)[kept])[
+            :, : len(names)
+        ]
         pseudo = BLOCKS * full - (BLOCKS - 1) * np.array(deleted)
         return full, pseudo.std(axis=0, ddof=1) / np.sqrt(BLOCKS)
 
 
-def naive_replicates(x, y, root, blocks):
-    edges = np.floor(np.linspace(0, len(y), blocks + 1))
-    block = np.searchsorted(edges, np.arange(len(y)), side="right") - 1
-    x, y = x * root[:, None], y * root
+def naive_replicates(x, y, root, block):
+    x, y, blocks = x * root[:, None], y * root, block.max() + 1
     return np.array([np.linalg.lstsq(x[block != b], y[block != b])[0] for b in range(-1, blocks)])
 
 
@@ -109,7 +110,7 @@ def test_a_trait_of_noise_is_called_weak(study, tau, weak):
     z = np.random.default_rng(2).normal(size=SNPS) * np.sqrt(1 + tau * study.n * study.ld["base"])
     tested = study.write("sized", "liver", m=1000 // 13)  # M in proportion to the scores
     result = study.fit(tested, trait=study.trait.with_columns(Z=z), baseline=study.prefix["base"])
-    codes = {d["code"] for d in result.record["traits"]["trait"]["diagnoses"]}
+    codes = {said.code for trait, said in result.notices if trait and said.level == "warning"}
     assert ("weak_signal" in codes) == weak
 
 
@@ -188,7 +189,7 @@ def test_bad_candidates_do_not_lose_the_others(study, exact):
     untested = result.celltypes.filter(pl.col("fdr").is_null())
     assert untested["term"].to_list() == ["empty", "twin", "local"]
     assert untested["tau"].is_null().to_list() == [True, True, False]
-    codes = {d["code"] for d in result.record["traits"]["trait"]["diagnoses"]}
+    codes = {said.code for trait, said in result.notices if trait and said.level == "warning"}
     of_candidates = {"empty_term", "collinear_term", "one_block", "missing_scores"}
     assert codes == {"few_snps", "short_genome", *of_candidates}
     causes = {"cut": "truncated", "half": "chromosome 2", "gone": "does not exist"}
@@ -205,7 +206,7 @@ def test_the_command_fits_the_good_traits(study, run, tmp_path):
     traits = tmp_path / "bad.tsv", tmp_path / "height.tsv"
     assert "bad is left out" in run("celltypes", *traits, *scores, *options, status=1).stderr
     table = pl.read_csv(tmp_path / "out/celltypes.tsv", separator="\t")
-    assert table.columns[:6] == ["trait", "term", "tau", "tau_se", "tau_p", "fdr"]
+    assert table.columns[:7] == ["trait", "term", "tau", "tau_se", "tau_p", "tau_log10p", "fdr"]
     assert table.row(0)[:3] == ("height", "liver", pytest.approx(study.twin("liver")[0][0], 1e-3))
 
 
@@ -266,6 +267,7 @@ def test_a_term_beside_the_others_is_ldscs_partitioned_fit(shared, exact, within
             weights=home / "kb1000",
             terms=term,
             exact=exact,
+            own_blocks=True,
         )
         check(result, term, ([row["Coefficient"]], [row["Coefficient_std_error"]]), within)
 
@@ -276,10 +278,10 @@ def test_the_border_is_least_squares_under_shared_weights(seed, n, p, blocks):
     rng = np.random.default_rng(seed)
     x, c, y = rng.normal(size=(p, n)), rng.normal(size=(2, n)), rng.normal(size=n)
     weight, scale = rng.uniform(0.5, 2, (2, n))
-    rows = Rows(y, weight.__getitem__, scale, np.ones(n), equal_edges(n, blocks))
+    rows = Rows(*(v.__getitem__ for v in (y, weight, scale)), np.ones(n), equal_edges(n, blocks))
     border = Border(rows, lambda: [(0, x[:, :37]), (37, x[:, 37:])], p)
     fits = border.fit(c, lambda numbers, part: np.tile(weight[part], (len(numbers), 1)))
     for candidate, fit in zip(c, fits, strict=True):
         design = np.vstack([candidate * scale, x * scale, np.ones(n)]).T
-        expected = naive_replicates(design, y, np.sqrt(weight), blocks)
+        expected = naive_replicates(design, y, np.sqrt(weight), equal_blocks(n, blocks))
         assert fit.coefficients == pytest.approx(expected, abs=1e-9)

@@ -77,9 +77,8 @@ def test_rg_has_each_traits_own_fit(tmp_path):
         check(result.record["traits"][name]["chi2_bins"], ld, z**2, fitted)
 
 
-def test_bins_are_saved_without_a_report_and_a_withheld_fit_stays_blank(shared, tmp_path):
-    folder = shared / "reference" / "real-chr22"
-    panel, gwas = folder / "1000G_eur_chr22.bed", folder / "ukb_height_chr22.fastGWA.gz"
+def test_bins_are_saved_without_a_report_and_a_withheld_fit_stays_blank(reference, tmp_path):
+    panel, gwas = reference / "inputs/panel.1.bed", reference / "ldsc/first.sumstats.gz"
     store = ldscope.score(panel, tmp_path / "s", model="proximity", derived="alt", window="1Mb")
     result = ldscope.pairs(gwas, scores=store, out=tmp_path / "out", report=False)
     (trait,) = ldscope.load_result(tmp_path / "out").record["traits"].values()

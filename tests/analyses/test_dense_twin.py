@@ -6,6 +6,7 @@ import pytest
 from dense_model import DenseModel, jackknife_se, refit_without_each_block
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from naive_rg import equal_blocks
 
 import ldscope
 
@@ -15,6 +16,7 @@ cases = given(
     alpha=st.sampled_from([-1.0, -0.4]),
     scored_share=st.sampled_from([1.0, 0.8]),
     missing=st.sampled_from([0.0, 0.2]),
+    intercept=st.sampled_from([None, None, 1.1]),
 )
 
 
@@ -38,22 +40,20 @@ def check(table, row, name, replicates, sizes):
 
 @settings(max_examples=12)
 @cases
-def test_pairs(tmp_path_factory, seed, shard_size, alpha, scored_share, missing):
+def test_pairs(tmp_path_factory, seed, shard_size, alpha, scored_share, missing, intercept):
     model = DenseModel.random(seed, scored_share=scored_share, alpha=alpha)
     trait = model.trait(seed, missing)
     store = model.write(tmp_path_factory.mktemp("store"), shard_size)
-    result = ldscope.pairs(trait, scores=store, threads=1 + seed % 2)
+    result = ldscope.pairs(trait, scores=store, threads=1 + seed % 2, intercept=intercept)
 
     chi2, n, scores, used = aligned(model, trait)
     ld, own = np.maximum(scores["ld:base"], 0.1), scores["self_ld"]
     signal = n * ld / len(n)
     weight = 1 / (ld * ((signal + 1) ** 2 + (signal + own) ** 2))
-    second = (model.snps["CHR"] == "2").to_numpy()
-    place = np.where(second, np.cumsum(model.scored & second), np.cumsum(model.scored)) - 1
-    block = (place // (np.ceil(model.scored.sum() / 20) + 1) + 100 * second)[used]
+    block = equal_blocks(model.scored.sum(), 20)[used[model.scored]]
     x = np.column_stack([*(n * v for name, v in scores.items() if ":" in name), own])
-    fits = refit_without_each_block(x, chi2, weight, block)
-    sizes = np.unique(block, return_counts=True)[1]
+    fits = refit_without_each_block(x, chi2, weight, block, intercept)
+    sizes = np.ones(20)
 
     graphs = list(model.pairs.values())
     variance = fits[:, :3] @ model.a.T * model.w
@@ -66,7 +66,10 @@ def test_pairs(tmp_path_factory, seed, shard_size, alpha, scored_share, missing)
     check(result.summary, 0, "h2", h2(everyone), sizes)
     check(result.summary, 0, "h2_common", h2(model.snps["MAF"].to_numpy() > 0.05), sizes)
     check(result.summary, 0, "shrinkage", h2(everyone) / variance.sum(1), sizes)
-    check(result.summary, 0, "intercept", fits[:, -1], sizes)
+    if intercept is None:
+        check(result.summary, 0, "intercept", fits[:, -1], sizes)
+    else:
+        assert result.summary["intercept", "intercept_se"].row(0) == (intercept, None)
     check(result.snp_terms, 1, "scv", variance @ coding, sizes)
     check(result.snp_terms, 1, "enrichment", h2(coding) / h2(everyone) / coding.mean(), sizes)
     check(result.snp_terms, 2, "tau", fits[:, 2], sizes)
@@ -89,7 +92,7 @@ def test_pairs(tmp_path_factory, seed, shard_size, alpha, scored_share, missing)
 
 @pytest.mark.parametrize("budget", [1, 1 << 29])
 def test_traits_in_a_batch_equal_traits_alone(tmp_path, monkeypatch, budget):
-    monkeypatch.setattr("ldscope.engine.regress._BATCH_BYTES", budget)
+    monkeypatch.setattr("ldscope.engine.context._BATCH_BYTES", budget)
     model = DenseModel.random()
     store = model.write(tmp_path / "store", 100)
     traits = {name: model.trait(seed, 0.1) for seed, name in enumerate("abc")}

@@ -41,7 +41,7 @@ def check(summary, record, prefix):
     log = prefix.with_suffix(".log").read_text()
     for name, pattern in COUNTS.items():
         assert trait[name] == int(re.search(pattern, log)[1]), name
-    codes = [diagnosis["code"] for diagnosis in trait["diagnoses"]]
+    codes = [said["code"] for said in trait["notices"]]
     assert ("few_snps" in codes) == ("less than 200k" in log)
     return expected
 
@@ -64,7 +64,9 @@ def check(summary, record, prefix):
 )
 def test_genome_wide(shared, european, name, trait, options):
     folder = shared / "reference" / "genomewide"
-    result = ldscope.h2(folder / f"{trait}.sumstats.gz", scores=european, **options)
+    result = ldscope.h2(
+        folder / f"{trait}.sumstats.gz", scores=european, own_blocks=True, **options
+    )
     check(result.summary, result.record, folder / "expected" / f"h2_{name}")
 
 
@@ -73,14 +75,25 @@ def test_genome_wide(shared, european, name, trait, options):
 )
 def test_one_chromosome_through_the_command(run, real, tmp_path, name, flags):
     scores = real / name.split("_")[0]
-    run("h2", real / "height.sumstats.gz", "--scores", scores, "--out", tmp_path, *flags)
+    run(
+        "h2",
+        real / "height.sumstats.gz",
+        "--scores",
+        scores,
+        "--own-blocks",
+        "--out",
+        tmp_path,
+        *flags,
+    )
     summary = pl.read_csv(tmp_path / "summary.tsv", separator="\t", null_values="NA")
     check(summary, json.loads((tmp_path / "result.json").read_text()), real / f"h2_{name}")
 
 
 def test_partitioned(real):
     files = {"weights": real / "kb1000", "frq": real.parent / "1000G_eur_chr22"}
-    result = ldscope.h2(real / "height.sumstats.gz", scores=real / "annot4", **files)
+    result = ldscope.h2(
+        real / "height.sumstats.gz", scores=real / "annot4", own_blocks=True, **files
+    )
     expected, terms = check(result.summary, result.record, real / "h2_annot4"), result.snp_terms
     assert result.record["traits"]["height"]["chisq_max"] == pytest.approx(455.332)
 

@@ -1,4 +1,4 @@
-"""The options of `h2`, its diagnoses, and batches with a bad trait."""
+"""The options of `h2`, its notices, and batches with a bad trait."""
 
 import json
 
@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import ldscope
-from ldscope.engine.diagnoses import near_singular
+from ldscope.engine.checks import near_singular
 
 SNPS, N = 4000, 20_000
 RNG = np.random.default_rng(0)
@@ -31,8 +31,7 @@ def one(tmp_path_factory):
 
 
 def codes(result):
-    (trait,) = result.record["traits"].values()
-    return {diagnosis["code"] for diagnosis in trait["diagnoses"]}
+    return {said.code for trait, said in result.notices if trait and said.level == "warning"}
 
 
 def test_several_scores_with_a_fixed_intercept_and_a_filter(one, tmp_path):
@@ -68,7 +67,7 @@ def test_the_sample_prevalence_goes_with_the_files_n(one):
     assert factors[0] is None
     assert factors[1:] == pytest.approx([0.551907, 0.551907 * 0.25 / 0.09], rel=1e-6)
     assert "--sample-prevalence" in result.failures["unknown"]
-    assert any("0.1, from the file" in note for note in result.notes)
+    assert {"case": "counts", "prevalence": 0.1} in [said.values for _, said in result.notices]
     with pytest.raises(ldscope.InputError, match="effective"):
         ldscope.h2(
             traits["effective"], scores=one, population_prevalence=0.01, sample_prevalence=0.1
@@ -100,24 +99,25 @@ def test_a_misspelt_argument_is_refused(one):
     ("slope", "expected"),
     [(0.06, set()), (-0.004, {"negative_h2"}), (0.001, {"weak_signal"}), (0.5, {"h2_above_one"})],
 )
-def test_diagnoses_of_the_signal(one, slope, expected):
+def test_notices_of_the_signal(one, slope, expected):
     chi2 = (1 + slope * SCORES[0]) * np.random.default_rng(1).uniform(0.1, 1.9, SNPS)
-    result = ldscope.h2(TRAIT.with_columns(Z=np.sqrt(chi2)), scores=one)
+    result = ldscope.h2(TRAIT.with_columns(Z=np.sqrt(chi2)), scores=one, own_blocks=True)
     assert codes(result) == {"few_snps", "short_genome", *expected}
 
 
 def test_a_nearly_singular_model_names_its_terms():
     x = np.array([SCORES[0], SCORES[1], SCORES[0] + 3e-4 * RNG.normal(size=SNPS)])
-    assert ": a, c almost" in near_singular(x @ x.T, "abc")[0].message
+    assert near_singular(x @ x.T, "abc")[0].values == {"terms": ["a", "c"]}
     assert not near_singular(x[:2] @ x[:2].T, "ab")
 
 
-def test_frequencies_of_another_population(shared, tmp_path):
-    real = shared / "reference" / "real-chr22"
-    store = ldscope.score(real / "1000G_eur_chr22.bed", out=tmp_path / "s", model=["base"])
-    gwas = pl.read_csv(real / "ukb_height_chr22.fastGWA.gz", separator="\t")
+def test_frequencies_of_another_population(reference, tmp_path):
+    store = ldscope.score(reference / "inputs/panel.1.bed", out=tmp_path / "s", model=["base"])
+    frq = np.loadtxt(reference / "inputs/panel.1.frq.gz", str, skiprows=1, usecols=(1, 2))
+    own = pl.DataFrame({"SNP": frq[:, 0], "FRQ": frq[:, 1].astype(float)})
+    gwas = pl.read_csv(reference / "ldsc/first.sumstats.gz", separator="\t").join(own, "SNP")
     assert "frequency_misfit" not in codes(ldscope.h2(gwas, scores=store))
-    shuffled = gwas.with_columns(pl.col("AF1").shuffle(0))
+    shuffled = gwas.with_columns(pl.col("FRQ").shuffle(0))
     assert "frequency_misfit" in codes(ldscope.h2(shuffled, scores=store))
 
 
@@ -149,4 +149,4 @@ def test_without_frequencies_h2_common_is_blank(tmp_path):
     result = ldscope.h2(TRAIT, scores=ldscope.score(folder, out=tmp_path / "s", model=["base"]))
     assert result.summary["h2_common"][0] is None
     assert result.summary["h2"][0] == result.summary["h2_all"][0] > 0
-    assert any("no allele frequencies" in note for note in result.notes)
+    assert "no_frequencies" in [said.code for _, said in result.notices]

@@ -9,11 +9,12 @@ import pytest
 from dense_model import DenseModel, jackknife_se, refit_without_each_block
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from naive_rg import equal_blocks
 from panels import random_panel, write_bed
 from reference.make_inputs import write_chromosome_study
 
 import ldscope
-from ldscope.analyses.interactions.average import any_window_p
+from ldscope.analyses.interactions.average import any_window_log10_p
 from ldscope.regression.jackknife import Jackknife
 from ldscope.store.manifest import COMMON
 
@@ -24,25 +25,29 @@ WINDOWS = (5, 10, 25, 50)
 class Twin:
     """A trait's regression rows, from the scores as the store holds them."""
 
-    def __init__(self, store, trait):
+    def __init__(self, store, trait, intercept=None):
         stored = pl.concat(store.scores(shard, names(store)) for shard in store.manifest.shards)
+        stored = stored.with_columns(block=equal_blocks(len(stored), BLOCKS))
         rows = stored.join(trait, on="SNP", maintain_order="left")
         rows = rows.filter(pl.col("Z") ** 2 < max(80, rows["N"].max() / 1000))
         self.x = {c.name: c.to_numpy().astype(float) for c in rows if c.dtype.is_numeric()}
         self.chi2, self.n, self.people = self.x["Z"] ** 2, self.x["N"], store.manifest.n_samples
-        edges = np.floor(np.linspace(0, len(rows), BLOCKS + 1))
-        self.block = np.searchsorted(edges, np.arange(len(rows)), "right")
+        self.block, self.intercept = rows["block"].to_numpy(), intercept
+        self.y = self.chi2 - (intercept or 0)
         self.v = 2 * self.x["MAF"] * (1 - self.x["MAF"])
 
     def weights(self, ld, m):
-        h2 = np.clip(m * (self.chi2.mean() - 1) / (self.n * ld).mean(), 0, 1)
-        return (1 + h2 * self.n * np.maximum(ld, 1) / m) ** -2 / np.maximum(self.x["weight_ld"], 1)
+        a = self.intercept or 1
+        h2 = np.clip(m * (self.chi2.mean() - a) / (self.n * ld).mean(), 0, 1)
+        return (a + h2 * self.n * np.maximum(ld, 1) / m) ** -2 / np.maximum(self.x["weight_ld"], 1)
 
     def design(self, *scores):
-        return np.column_stack([*(self.n * score for score in scores), np.ones(len(self.n))])
+        """A fixed intercept has no column."""
+        ones = [] if self.intercept else [np.ones(len(self.n))]
+        return np.column_stack([*(self.n * score for score in scores), *ones])
 
     def refit(self, x, weight, y=None):
-        return refit_without_each_block(x, self.chi2 if y is None else y, weight, self.block)
+        return refit_without_each_block(x, self.y if y is None else y, weight, self.block)
 
     def keeps(self):
         return [self.block >= 0, *(self.block != b for b in np.unique(self.block))]
@@ -65,6 +70,10 @@ class Twin:
 def names(store):
     manifest = store.manifest
     return ["SNP", "MAF", "weight_ld", *manifest.score_columns, *manifest.local_columns]
+
+
+def codes(result, trait):
+    return [said.code for name, said in result.notices if name == trait]
 
 
 def se(replicates):
@@ -100,17 +109,18 @@ def store(simulated, tmp_path_factory):
     )
 
 
-def test_the_adjusted_test_and_its_average(store, height):
-    result = ldscope.interactions(height, scores=store, blocks=BLOCKS)
+@pytest.mark.parametrize("intercept", [None, 1.1])
+def test_the_adjusted_test_and_its_average(store, height, intercept):
+    result = ldscope.interactions(height, scores=store, blocks=BLOCKS, intercept=intercept)
     *rows, average = result.interactions.to_dicts()
     assert [row["window"] for row in (*rows, average)] == ["5", "10", "25", "50", "average"]
     assert {row["test"] for row in rows} == {"adjusted"}
 
-    twin, m = Twin(store, height), store.sums.overlap[COMMON, 0]
+    twin, m = Twin(store, height, intercept), store.sums.overlap[COMMON, 0]
     single = [twin.x[f"ld:{term.name}"] for term in store.manifest.snp_terms]
     ordinary = twin.weights(sum(single), m.sum())
     adjusted = twin.weights(twin.x["ld:base"], m[0]) * twin.v
-    plain = twin.refit(twin.design(*single), ordinary)[:, :-1] @ m
+    plain = twin.refit(twin.design(*single), ordinary)[:, : len(m)] @ m
     found, squares, dispersions = [], [], []
     for window, row in zip(WINDOWS, rows, strict=True):
         f = twin.x[f"int:{window}"]
@@ -118,10 +128,10 @@ def test_the_adjusted_test_and_its_average(store, height):
         fits = twin.refit(x, adjusted)
         theta, pairs = fits[:, 0], store.weighted_total(f"int:{window}")[COMMON] / 2
         held = [
-            twin.refit(twin.design(*single), ordinary, twin.chi2 - twin.n * f * value)[r, :-1] @ m
+            twin.refit(twin.design(*single), ordinary, twin.y - twin.n * f * value)[r, : len(m)] @ m
             for r, value in enumerate(theta)
         ]
-        taken = twin.refit(twin.design(*single), ordinary, twin.n * f)[0, :-1] @ m
+        taken = twin.refit(twin.design(*single), ordinary, twin.n * f)[0, : len(m)] @ m
         a, total = twin.allowance(x, adjusted, np.ones(1)), held + theta * pairs
         found.append(
             {
@@ -138,7 +148,7 @@ def test_the_adjusted_test_and_its_average(store, height):
         assert row["theta_p"] == pytest.approx(
             math.erfc(abs(row["theta"] / row["theta_se"]) / 2**0.5)
         )
-        residuals = adjusted * (twin.chi2 - fits @ x.T) ** 2
+        residuals = adjusted * (twin.y - fits @ x.T) ** 2
         squares.append((residuals * twin.keeps()).sum(axis=1))
         unique = x[:, 0] - x[:, 1:] @ twin.refit(x[:, 1:], adjusted, x[:, 0])[0]
         dispersions.append(adjusted @ unique**2 * se(theta) ** 2)
@@ -153,8 +163,10 @@ def test_the_adjusted_test_and_its_average(store, height):
     assert least < average["theta_p"] < 4 * least
 
     assert result.summary["h2"][0] == pytest.approx(rows[-1]["h2_additive"])
-    alone = ldscope.h2(height, scores=store, blocks=BLOCKS).summary
+    alone = ldscope.h2(height, scores=store, blocks=BLOCKS, intercept=intercept).summary
     assert average["h2_ldsc"] == pytest.approx(alone["h2"][0])
+    if intercept:
+        assert result.summary["intercept", "intercept_se"].row(0) == (intercept, None)
 
 
 @settings(max_examples=6)
@@ -163,20 +175,23 @@ def test_the_adjusted_test_and_its_average(store, height):
     shard_size=st.sampled_from([30, 101, 1000]),
     alpha=st.sampled_from([-1.0, -0.4]),
     missing=st.sampled_from([0.0, 0.2]),
+    intercept=st.sampled_from([None, 1.1]),
 )
-def test_the_papers_two_scores(tmp_path_factory, seed, shard_size, alpha, missing):
+def test_the_papers_two_scores(tmp_path_factory, seed, shard_size, alpha, missing, intercept):
     model = DenseModel.random(seed, scored_share=0.8, alpha=alpha, windows=(5, 50))
     trait, store = model.trait(seed, missing), model.write(tmp_path_factory.mktemp("s"), shard_size)
-    result = ldscope.interactions(trait, scores=store, blocks=BLOCKS, unadjusted=True)
+    result = ldscope.interactions(
+        trait, scores=store, blocks=BLOCKS, unadjusted=True, intercept=intercept
+    )
 
-    twin, m = Twin(store, trait), model.w[model.snps["MAF"].to_numpy() > 0.05].sum()
+    twin, m = Twin(store, trait, intercept), model.w[model.snps["MAF"].to_numpy() > 0.05].sum()
     for window, row in zip(model.windows, result.interactions.to_dicts(), strict=False):
         ld, f = twin.x["ld:base"], twin.x[f"int:{window}"]
         fits = twin.refit(twin.design(f, ld), twin.weights(ld + f, 2 * m))
         check(row, "theta", fits[:, 0])
         check(row, "h2_additive", fits[:, 1] * m)
         assert row["test"] == "unadjusted"
-    assert any("not adjusted for MAF" in note for note in result.notes)
+    assert "unadjusted_test" in codes(result, None)
 
 
 @pytest.mark.parametrize(("win", "alpha"), [(100, 0), (10, 0), (100, 0.45)])
@@ -240,7 +255,7 @@ def test_each_trait_is_fitted_at_its_own_estimate(simulated, store, tmp_path):
         given = ldscope.interactions({name: traits[name]}, scores=store, alpha=row["alpha"])
         assert given.interactions.equals(result.interactions.filter(trait=name))
     assert (null["alpha"], null["alpha_fitted"]) == (None, -1)
-    assert "alpha_weak" in [d["code"] for d in result.record["traits"]["null"]["diagnoses"]]
+    assert "alpha_weak" in codes(result, "null")
 
 
 def test_strata_are_fitted_together(simulated, height, tmp_path):
@@ -268,8 +283,9 @@ def test_strata_are_fitted_together(simulated, height, tmp_path):
     check(total, "tagged", theta @ pairs, twin.allowance(x, weight, pairs))
 
 
-def test_fit_sets_each_kind_of_term_beside_the_other(store, height):
-    arguments = {"scores": store, "ld": "in-sample", "blocks": BLOCKS}
+@pytest.mark.parametrize("intercept", [None, 1.1])
+def test_fit_sets_each_kind_of_term_beside_the_other(store, height, intercept):
+    arguments = {"scores": store, "ld": "in-sample", "blocks": BLOCKS, "intercept": intercept}
     result, pairs = (
         ldscope.fit(height, **arguments),
         ldscope.pairs(height, estimator="chi2", **arguments),
@@ -281,7 +297,7 @@ def test_fit_sets_each_kind_of_term_beside_the_other(store, height):
             expected = table["xi" + end].to_numpy()
             np.testing.assert_allclose(np.array([r[name + end] for r in xi], float), expected, 1e-4)
 
-    twin = Twin(store, height)
+    twin = Twin(store, height, intercept)
     ld = np.maximum(twin.x["ld:base"], 0.1)
     ordinary = 1 / (ld * (twin.n * ld / len(ld) + 1) ** 2)
     fitted, f = result.record["fitted_scores"], twin.x["int:50"]
@@ -289,9 +305,9 @@ def test_fit_sets_each_kind_of_term_beside_the_other(store, height):
         scores = [twin.x[column] for column in fitted if column.startswith(kinds)]
         expected = twin.refit(twin.design(f, *scores, *twin.nuisance()), ordinary * twin.v)[0, 0]
         assert theta[name] == pytest.approx(expected, abs=1e-3 * theta[f"{name}_se"])
-    held = twin.refit(twin.design(*scores), ordinary, twin.chi2 - twin.n * f * expected)[0]
+    held = twin.refit(twin.design(*scores), ordinary, twin.y - twin.n * f * expected)[0]
     omega = result.pair_terms.drop_nulls("omega")["omega"].to_numpy()
-    np.testing.assert_allclose(omega, held[-1 - len(omega) : -1], rtol=1e-3)
+    np.testing.assert_allclose(omega, held[len(scores) - len(omega) : len(scores)], rtol=1e-3)
 
 
 @pytest.mark.parametrize("z", [1.0, 2.5, 7.0])
@@ -300,9 +316,10 @@ def test_the_p_value_over_windows(z):
     signs = np.column_stack([(-1.0) ** (blocks >> bit) for bit in range(3)])  # uncorrelated
     replicates = np.vstack([np.zeros(3), signs / 7**0.5]) + np.array([z, 0.1, -0.3])
     p = math.erfc(z / 2**0.5)
-    independent = any_window_p(replicates, np.zeros(3), jackknife)
+    independent = 10 ** any_window_log10_p(replicates, np.zeros(3), jackknife)
     assert independent == pytest.approx(-math.expm1(3 * math.log1p(-p)), rel=0.02)
-    assert any_window_p(replicates[:, [0, 0]], np.zeros(2), jackknife) == pytest.approx(p)
+    same = 10 ** any_window_log10_p(replicates[:, [0, 0]], np.zeros(2), jackknife)
+    assert same == pytest.approx(p)
 
 
 @pytest.mark.parametrize(
@@ -332,7 +349,7 @@ def test_an_empty_window_is_blank_and_spoils_no_other(tmp_path, convention):
     assert (empty["theta"], empty["weight"], other["weight"]) == (None, 0, 1)
     for name in ("theta", "theta_se", "theta_p"):
         assert [other[name], average[name]] == pytest.approx([alone[name][0]] * 2)
-    assert any("No theta for int:5" in note for note in result.notes)
+    assert {"terms": ["int:5"], "case": "window"} in [said.values for _, said in result.notices]
 
 
 def test_fit_withholds_what_pairs_does(store, height):
@@ -344,7 +361,7 @@ def test_fit_withholds_what_pairs_does(store, height):
 
 
 @pytest.mark.parametrize(("spacing", "blocks"), [(100, 20), (20_000, None), (200_000, 200)])
-def test_the_adjusted_test_keeps_its_blocks_longer_than_ld(tmp_path, spacing, blocks):
+def test_either_test_keeps_its_blocks_longer_than_ld(tmp_path, spacing, blocks):
     panel = random_panel(3, 120, 1500, spacing=spacing)
     store = ldscope.score(write_bed(tmp_path / "p", panel), tmp_path / "s", window="20SNPs")
     snps = pl.concat(store.scores(shard, ["SNP", "A1", "A2"]) for shard in store.manifest.shards)
@@ -354,11 +371,13 @@ def test_the_adjusted_test_keeps_its_blocks_longer_than_ld(tmp_path, spacing, bl
         return len(ldscope.interactions(trait, scores=store, **options).jackknife("t").sizes)
 
     assert count() == (blocks or np.ptp(panel.bp) // 500_000)
-    assert (count(unadjusted=True), count(blocks=7)) == (200, 7)
+    assert (count(unadjusted=True), count(own_blocks=True), count(blocks=7)) == (count(), 200, 7)
 
 
 @pytest.mark.parametrize("sign", [-1, 1])
-def test_only_a_negative_theta_is_diagnosed_as_misfit(tmp_path, sign):
+def test_only_a_negative_theta_is_diagnosed_as_misfit(tmp_path, monkeypatch, sign):
+    # These chi-squares have no noise, so |Z| has a ceiling, for which a GWAS is rightly refused.
+    monkeypatch.setattr("ldscope.sumstats.match.check_along_genome", lambda *_: None)
     bed = write_bed(tmp_path / "p", random_panel(3, 120, 1500))
     store = ldscope.score(bed, tmp_path / "s", window="20SNPs", interaction_window=5)
     snps = pl.concat(store.scores(shard, ["SNP", "int:5"]) for shard in store.manifest.shards)
@@ -366,7 +385,6 @@ def test_only_a_negative_theta_is_diagnosed_as_misfit(tmp_path, sign):
     chi2 = 1 + sign * 0.9 * score / np.abs(score).max()
     trait = snps.select("SNP", Z=np.sqrt(chi2), N=5000)
     result = ldscope.interactions({"t": trait}, scores=store)
-    codes = [diagnosis["code"] for diagnosis in result.record["traits"]["t"]["diagnoses"]]
     assert np.sign(result.interactions["theta"][0]) == sign
     assert result.interactions["theta_p"][0] < 0.05
-    assert ("negative_theta" in codes) == (sign < 0)
+    assert ("negative_theta" in codes(result, "t")) == (sign < 0)

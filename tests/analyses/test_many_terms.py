@@ -13,7 +13,7 @@ N_SNPS, N_TERMS = 50, 1200
 def test_too_many_terms_for_the_default_blocks(tmp_path, fit):
     rng = np.random.default_rng(1)
     places = np.arange(1, N_SNPS + 1)
-    snps = pl.DataFrame({"CHR": 1, "SNP": [f"rs{i}" for i in places], "BP": 1000 * places})
+    snps = pl.DataFrame({"CHR": 1, "SNP": [f"rs{i}" for i in places], "BP": 3_000_000 * places})
     scores = pl.DataFrame(rng.random((N_SNPS, N_TERMS)), [f"a{j}L2" for j in range(N_TERMS)])
     snps.hstack(scores).write_csv(tmp_path / "ld.l2.ldscore", separator="\t")
     snps.with_columns(L2=5.0).write_csv(tmp_path / "w.l2.ldscore", separator="\t")

@@ -10,7 +10,7 @@ from dense_model import DenseModel
 from polars.testing import assert_frame_equal
 
 import ldscope
-from ldscope.engine.diagnoses import noisy_xi
+from ldscope.engine.checks import noisy_xi
 from ldscope.model.terms import PairTerm
 
 GROUPS = {"near": "proximity", "gene": "gene", "coding": "functional"}
@@ -96,7 +96,7 @@ def test_baseline_keeps_ldspecs_weights_and_blocks(tmp_path):
     n, ld, own = trait["N"].to_numpy(), np.maximum(scores["ld:base"], 0.1), scores["self_ld"]
     weight = 1 / (ld * ((n * ld / len(n) + 1) ** 2 + (n * ld / len(n) + own) ** 2))
     x = np.column_stack([*(n * v for name, v in scores.items() if name.startswith("ld:")), own])
-    block = np.append(np.arange(170) // 16, 100 + np.arange(130) // 16)
+    block = np.arange(300) // 15
     fits = dense_model.refit_without_each_block(x, trait["Z"].to_numpy() ** 2, weight, block)
     np.testing.assert_allclose(result.replicates("t", "snp_terms", "tau"), fits[:, :-1], atol=1e-8)
     assert "pair_terms" not in result.tables
@@ -107,6 +107,6 @@ def test_noisy_xi():
     table = pl.DataFrame(
         {"term": list("abcd"), "xi": [-0.4, 0.1, -1.2, None], "xi_se": [0.1, 0.6, 0.3, None]}
     )
-    (diagnosis,) = noisy_xi(table)
-    assert "2 of 4 pair terms (b, c)" in diagnosis.message
+    (said,) = noisy_xi(table)
+    assert said.values == {"count": 2, "total": 4, "terms": ["b", "c"]}
     assert not noisy_xi(table[:1])

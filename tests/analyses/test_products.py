@@ -5,6 +5,7 @@ import json
 import numpy as np
 import polars as pl
 import pytest
+from naive_rg import equal_blocks
 from panels import all_scores, random_panel, write_bed
 from polars.testing import assert_frame_equal
 
@@ -56,7 +57,7 @@ class Twin:
         whole = (1 + bias) * self.r @ g @ self.r - bias * self.r * mass
         return whole[np.ix_(self.scored, self.scored)]
 
-    def fit(self, present, block, terms, by_squares):
+    def fit(self, present, block, terms, by_squares, intercept):
         """Each block's equations are those of its SNPs i, over the ordered pairs (i, j)."""
         names = [term.name for term in self.store.manifest.pair_terms]
         own, z = np.ix_(self.scored, self.scored), self.z * present
@@ -82,6 +83,9 @@ class Twin:
                 slopes[inside] += np.outer(part, rest[inside].sum(0))
             equations[:, row] = np.column_stack([PEOPLE * slopes, (kept * r).sum(1), kept @ z * z])
         totals = [equations[block != b].sum(0) for b in (-1, *np.unique(block))]
+        if intercept is not None:  # its own equation gives way to one that fixes it
+            for total in totals:
+                total[-1] = [0] * len(s.T) + [1, intercept]
         return np.array([np.linalg.solve(total[:, :-1], total[:, -1]) for total in totals])
 
 
@@ -91,23 +95,30 @@ def twin(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    ("absent", "blocks", "terms", "threads"),
-    [(0, 4, "*common*", 1), (0.1, 13, "*common*", 2), (0.1, 8, "*kb_common_pos,0_*_common_neg", 1)],
+    ("absent", "blocks", "terms", "threads", "intercept"),
+    [
+        (0, 4, "*common*", 1, None),
+        (0.1, 13, "*common*", 2, None),
+        (0.1, 8, "*kb_common_pos,0_*_common_neg", 1, None),
+        (0.1, 5, "*common*", 1, 0.9),
+    ],
 )
-def test_fit_and_delete_values_equal_dense_matrices(twin, absent, blocks, terms, threads):
+def test_fit_and_delete_values_equal_dense_matrices(
+    twin, absent, blocks, terms, threads, intercept
+):
     present = np.random.default_rng(1).random(len(twin.z)) >= absent
     trait = twin.scores.select("SNP", "A1", "A2", Z=twin.z, N=PEOPLE).filter(present)
-    options = {"blocks": blocks, "terms": terms, "threads": threads}
+    options = {"blocks": blocks, "terms": terms, "threads": threads, "intercept": intercept}
     result = ldscope.pairs({"t": trait}, scores=twin.store.path, **options)
     record, names = result.record["traits"]["t"], result.pair_terms["term"].to_list()
     assert record["estimator"] == "products"
-    assert len(record["terms_without_products"]) < len(names) / 2
-    block = np.zeros(len(present), int)
-    block[present] = np.repeat(np.arange(len(record["block_sizes"])), record["block_sizes"])
-    expected = twin.fit(present, block, names, record["terms_without_products"])
+    said = (n.values for _, n in result.notices if n.code == "terms_without_products")
+    by_squares = next(said, {"terms": []})["terms"]
+    assert len(by_squares) < len(names) / 2
+    expected = twin.fit(present, equal_blocks(len(present), blocks), names, by_squares, intercept)
     wanted = ("snp_terms", "tau"), ("pair_terms", "omega"), ("summary", "intercept")
     found = np.hstack([result.replicates("t", *name) for name in wanted])
-    spread = expected.std(axis=0)
+    spread = np.where(np.ptp(expected, axis=0) < 1e-12, 1e-9, expected.std(axis=0))
     np.testing.assert_allclose(found / spread, expected / spread, atol=5e-3)
 
 
@@ -141,6 +152,17 @@ def test_traits_in_one_pass_equal_traits_alone(study):
     together, alone = study(traits), [study({name: t}) for name, t in traits.items()]
     assert together.summary["estimator"].to_list() == ["products", "chi2", "products"]
     assert_frame_equal(together.pair_terms, pl.concat(fit.pair_terms for fit in alone))
+
+
+def test_blocks_of_a_traits_own_change_no_estimate(study):
+    traits = {"a": study.trait, "b": study.trait.sample(3800, seed=0)}
+    shared, own = study(traits), study(traits, own_blocks=True)
+    assert own.summary["estimator"].to_list() == ["products"] * 2
+    shifts = (own.pair_terms["omega"] - shared.pair_terms["omega"]) / shared.pair_terms["omega_se"]
+    assert shifts.abs().max() < 1e-3
+    assert_frame_equal(
+        own.pair_terms.filter(trait="b"), study({"b": traits["b"]}, own_blocks=True).pair_terms
+    )
 
 
 def some_of(trait, share):
@@ -189,25 +211,25 @@ def flipped(trait, share):
 
 
 FAULTS = {
-    "a subset": (lambda t: t[::4], "75% are absent"),
+    "a subset": (lambda t: t[::4], "few_snps"),
     "N varies": (
         lambda t: t.with_columns(N=1000 + pl.int_range(pl.len()) % 1000),
-        "from the median",
+        "few_snps",
     ),
-    "no alleles": (lambda t: t.drop("A1", "A2"), "no signs"),
-    "no signs": (lambda t: t.with_columns(CHISQ=pl.col("Z") ** 2).drop("Z"), "no signs"),
-    "magnitudes": (lambda t: t.with_columns(pl.col("Z").abs()), "no signs"),
-    "random signs": (lambda t: flipped(t, 0.5), "lost its sign"),
-    "a few flipped": (lambda t: flipped(t, 0.02), "of SNPs had the wrong sign"),
+    "no alleles": (lambda t: t.drop("A1", "A2"), "no_signs"),
+    "no signs": (lambda t: t.with_columns(CHISQ=pl.col("Z") ** 2).drop("Z"), "no_signs"),
+    "magnitudes": (lambda t: t.with_columns(pl.col("Z").abs()), "no_signs"),
+    "random signs": (lambda t: flipped(t, 0.5), "signs_lost"),
+    "a few flipped": (lambda t: flipped(t, 0.02), "signs_flipped"),
     "other people": (
         lambda t: t.with_columns(pl.col("Z") + 0.2 * some_of(t, 0.02)),
-        "in perfect LD in the panel",
+        "other_sample",
     ),
     "no peaks": (  # with the very largest gone too, the file itself is refused
         lambda t: t.filter((pl.col("Z") ** 2 < 40) | (pl.col("Z") == pl.max("Z"))),
-        "peaks had been removed",
+        "peaks_removed",
     ),
-    "external": (lambda t: t.with_columns(N=5000), "LD is external"),
+    "external": (lambda t: t.with_columns(N=5000), "external"),
 }
 
 
@@ -216,8 +238,13 @@ def test_a_trait_that_cannot_use_products_gets_chi2_and_the_cause(study, fault):
     change, cause = FAULTS[fault]
     fit, chi2 = (study(change(study.trait), estimator=name) for name in ("products", "chi2"))
     record = fit.record["traits"]["trait"]
-    assert cause in record["fallback"]
-    assert "no_products" in [diagnosis["code"] for diagnosis in record["diagnoses"]]
+    (said,) = (n for _, n in fit.notices if n.code == "no_products")
+    assert record["fallback"] == said.values["case"] == cause
+    assert said.level == "warning" and "{" not in str(said)
+    if fault == "a subset":
+        assert said.values["absent"] == 0.75
+    if fault == "N varies":
+        assert said.values["uneven"] > 0.9
     for name, table in chi2.tables.items():
         assert_frame_equal(fit.tables[name], table, check_exact=True)
 
@@ -249,7 +276,7 @@ def test_a_panel_without_perfect_pairs_must_be_declared_in_sample(study, tmp_pat
     raw.tofile(tmp_path / "p.bed")
     store = ldscope.score(tmp_path / "p.bed", tmp_path / "store", **study.options).path
     record = study(study.trait, store).record["traits"]["trait"]
-    assert "too few SNPs are in perfect LD" in record["fallback"]
+    assert record["fallback"] == "unconfirmed"
     for said in ({"ld": "in-sample"}, {"estimator": "products"}):
         assert study(study.trait, store, **said).summary["estimator"][0] == "products"
 
@@ -294,13 +321,13 @@ def test_scores_without_products_and_the_papers_formats_give_chi2(study, tmp_pat
 
     joined = [score("maf", model="maf"), score("pairs", model="proximity")]
     causes = {
-        "Score again": score("bare", products=False),
-        "ldspec convention": score("ldspec", convention="ldspec"),
+        "not_stored": score("bare", products=False),
+        "convention": score("ldspec", convention="ldspec"),
         "joined": joined,
     }
     for cause, scores in causes.items():
         record = study(study.trait, scores).record["traits"]["trait"]
-        assert record["estimator"] == "chi2" and cause in record["fallback"]
+        assert record["estimator"] == "chi2" and record["fallback"] == cause
     assert study(study.trait, format="ldspec").summary["estimator"][0] == "chi2"
     assert study(study.trait, submodel="baseline").summary["estimator"][0] == "chi2"
 

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import ldscope
-from ldscope.analyses.alpha import AlphaEstimate, AlphaProfile
+from ldscope.analyses.interactions.alpha import AlphaEstimate, AlphaProfile
 from ldscope.engine.scores import ScoreSet
 
 RELEASES = Path(__file__).parents[1] / "releases"
@@ -24,7 +24,7 @@ def test_an_infinite_limit_is_saved(tmp_path):
     record = ldscope.load_result(tmp_path / "a").record
     assert record["options"]["chisq_max"] == record["traits"]["one"]["chisq_max"] == "inf"
     assert ldscope.load_result(tmp_path / "b").record["options"]["max_rg2"] == "inf"
-    assert rg.record["traits"]["one"]["n_scored"] is None
+    assert rg.record["traits"]["one"]["n_scored"] == h2.record["traits"]["one"]["n_scored"]
 
 
 @pytest.mark.parametrize("bad", [{"blocks": 20.5}, {"intercept": -1}])
@@ -58,9 +58,7 @@ def test_scores_at_one_traits_alpha_go_before_the_next(monkeypatch):
         return view
 
     monkeypatch.setattr(ScoreSet, "at_alpha", watched)
-    monkeypatch.setattr(
-        AlphaProfile, "estimate", lambda *_: AlphaEstimate(next(alphas), -1, 0, "ok", None)
-    )
+    monkeypatch.setattr(AlphaProfile, "estimate", lambda *_: AlphaEstimate(next(alphas), -1, 0))
     result = ldscope.interactions(dict.fromkeys("abcd", TRAITS[0]), alpha="estimate", **OPTIONS)
     assert alive == [0, 0, 0, 0]
     monkeypatch.undo()

@@ -7,67 +7,11 @@ import pytest
 from dense_model import DenseModel
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from rg_world import World, frame, rows_of, write_scores
 
 import ldscope
 
 COMPLEMENT = {"A": "T", "C": "G", "G": "C", "T": "A"}
-
-
-def write_scores(folder, ld, weight_ld, m):
-    """As ldsc's files, which have no alleles."""
-    folder.mkdir(exist_ok=True)
-    rows = np.arange(len(ld))
-    snps = pl.DataFrame({"CHR": 1, "SNP": [f"rs{i}" for i in rows], "BP": rows + 1})
-    for name, values in (("ld", ld), ("w", weight_ld)):
-        snps.with_columns(L2=values).write_csv(folder / f"{name}.l2.ldscore", separator="\t")
-    (folder / "ld.l2.M_5_50").write_text(f"{m}\n")
-    (folder / "ld.l2.M").write_text(f"{2 * m}\n")
-    return {"scores": folder / "ld", "weights": folder / "w"}
-
-
-def frame(z, n):
-    ids = [f"rs{i}" for i in range(len(z))]
-    return pl.DataFrame({"SNP": ids, "A1": "A", "A2": "G", "Z": z, "N": n})
-
-
-def rows_of(table):
-    return table["SNP"].str.slice(2).cast(pl.Int64).to_numpy()
-
-
-class World:
-    """Scores, and traits drawn from the model with a known genetic covariance."""
-
-    S = np.array([[0.4, 0.2, -0.1], [0.2, 0.3, 0.0], [-0.1, 0.0, 0.5]])
-    OVERLAP = np.array([[1, 0.3, 0], [0.3, 1, 0], [0, 0, 1]])
-
-    def __init__(self, folder, size):
-        rng = np.random.default_rng(size)
-        self.ld, self.m = rng.gamma(1.5, 15, size).round(3), 20_000
-        self.weight_ld = (self.ld * rng.uniform(0.2, 1, size)).round(3)
-        self.files = write_scores(folder, self.ld, self.weight_ld, self.m)
-
-    def traits(self, seed=0, missing=0.1):
-        rng, size = np.random.default_rng(seed), len(self.ld)
-        n = rng.integers(4000, 6000, (size, 3)).astype(float)
-        genetic = rng.multivariate_normal(np.zeros(3), self.S, size)
-        z = genetic * np.sqrt(n * self.ld[:, None] / self.m)
-        z += rng.multivariate_normal(np.zeros(3), self.OVERLAP, size)
-        return {
-            name: frame(z[:, t], n[:, t]).filter(rng.random(size) >= missing)
-            for t, name in enumerate("abc")
-        }
-
-    def rg(self, traits, **options):
-        return ldscope.rg(traits, **self.files, **({"threads": 1} | options))
-
-    def data(self, first, second, chisq_max=None):
-        both = first.join(second, on="SNP", maintain_order="left")
-        if chisq_max:
-            both = both.filter((pl.col("Z") * pl.col("Z_right")) ** 2 < chisq_max**2)
-        rows = rows_of(both)
-        columns = (both[name].to_numpy() for name in ("Z", "Z_right", "N", "N_right"))
-        scores = self.ld[rows, None], self.weight_ld[rows], np.array([self.m])
-        return naive_rg.Data(*columns, *scores), rows
 
 
 @pytest.fixture(scope="module")
@@ -84,8 +28,8 @@ def check_against_twin(pair, twin, data):
         assert fit.totals == pytest.approx(totals, rel=1e-6, abs=1e-7)
         assert fit.intercepts == pytest.approx(intercepts, rel=1e-6, abs=1e-6)
         assert fit.total_se == pytest.approx(naive_rg.se(totals), rel=1e-6)
-    assert pair.n_snps == len(data.z1)
-    assert pair.h2_2.lambda_gc == pytest.approx(np.median(data.z2**2) / 0.4549)
+    assert pair.counts["n_snps"] == len(data.z1)
+    assert pair.lambda_gc[1] == pytest.approx(np.median(data.z2**2) / 0.4549)
     assert pair.gencov.mean_product == pytest.approx(np.mean(data.z1 * data.z2))
 
 
@@ -97,7 +41,11 @@ def test_the_twelve_snp_vector(tmp_path):
     files = write_scores(tmp_path, ld, ld / 2, 10_000)
 
     def fitted(*names, **options):
-        return ldscope.rg(traits, **files, blocks=3, **options).rg.select(names).row(0)
+        return (
+            ldscope.rg(traits, **files, blocks=3, own_blocks=True, **options)
+            .rg.select(names)
+            .row(0)
+        )
 
     h2 = ("h2_1", "h2_1_se", "intercept_1", "intercept_1_se")
     close = {"abs": 1e-6}
@@ -117,29 +65,32 @@ def test_the_twelve_snp_vector(tmp_path):
     seed=st.integers(0, 10_000),
     missing=st.sampled_from([0, 0.1, 0.7]),
     blocks=st.integers(2, 12),
+    own=st.booleans(),
     chisq_max=st.sampled_from([None, 15]),
     fit=st.sampled_from([None, 9.0]) | st.tuples(*[st.sampled_from([None, 0.2, 1.1])] * 3),
 )
-def test_a_pair_equals_its_naive_twin(world, seed, missing, blocks, chisq_max, fit):
+def test_a_pair_equals_its_naive_twin(world, seed, missing, blocks, own, chisq_max, fit):
     intercepts, two_step = (fit, None) if isinstance(fit, tuple) else ((None,) * 3, fit)
     a, b, _ = world.traits(seed, missing).values()
     result = world.rg(
         {"a": a, "b": b.sample(fraction=1, shuffle=True, seed=seed)},
         blocks=blocks,
+        own_blocks=own,
         chisq_max=chisq_max,
         two_step=two_step,
-        intercept_h2=intercepts[:2],
+        intercept=intercepts[:2],
         intercept_gencov=intercepts[2],
     )
-    data, _ = world.data(a, b, chisq_max)
-    twin = naive_rg.pair(data, blocks, intercepts, two_step)
+    data, rows = world.data(a, b, chisq_max)
+    labels = None if own else naive_rg.equal_blocks(len(world.ld), blocks)[rows]
+    twin = naive_rg.pair(data, blocks, intercepts, two_step, labels)
     check_against_twin(result.pairs["a", "b"], twin, data)
 
 
 @pytest.mark.parametrize("held", [True, False])
 def test_several_scores_are_reweighted_by_their_total(tmp_path, monkeypatch, held):
     if not held:
-        monkeypatch.setattr("ldscope.analyses.rg.regress._MOST_HELD_BYTES", 0)
+        monkeypatch.setattr("ldscope.engine.estimators.least_squares._MOST_HELD_BYTES", 0)
     model = DenseModel.random()
     a, b, store = model.trait(0), model.trait(1, missing=0.2), model.write(tmp_path / "store", 64)
     scores, rows = model.scores(), rows_of(b)
@@ -150,7 +101,8 @@ def test_several_scores_are_reweighted_by_their_total(tmp_path, monkeypatch, hel
         model.sums().overlap[1, 0],
     )
     result = ldscope.rg({"a": a, "b": b}, scores=store, blocks=10)
-    check_against_twin(result.pairs["a", "b"], naive_rg.pair(data, 10), data)
+    twin = naive_rg.pair(data, 10, labels=rows // 30)
+    check_against_twin(result.pairs["a", "b"], twin, data)
     with pytest.raises(ldscope.InputError, match="--terms base"):
         ldscope.rg([a, b], scores=store, two_step=30)
 
@@ -158,9 +110,7 @@ def test_several_scores_are_reweighted_by_their_total(tmp_path, monkeypatch, hel
 def test_v_is_the_jackknife_over_shared_blocks(world):
     traits = world.traits(missing=0.3)
     traits["c"] = traits["c"].head(900)  # so that some blocks hold none of its SNPs
-    anywhere = np.unique(np.concatenate([rows_of(table) for table in traits.values()]))
-    labels = np.zeros(len(world.ld), int)
-    labels[anywhere] = naive_rg.equal_blocks(len(anywhere), 20)
+    labels = naive_rg.equal_blocks(len(world.ld), 20)
     replicates, intercepts = [], []
     for first, second in combinations_with_replacement("abc", 2):  # a, b and c with a; then b...
         data, rows = world.data(traits[first], traits[second])
@@ -229,7 +179,10 @@ def test_doubtful_alleles_are_left_out_and_counted(world):
     assert (row["n_shared"], row["n_mismatched"], row["n_snps"]) == (3000, 200, 2640)
     assert row["rg"] == pytest.approx(world.rg({"a": a, "b": b[360:]}).rg["rg"][0])
     assert "allele_mismatch" in row["diagnosis"]
-    assert list(result.record["traits"]["b"]["snps_lost"].values()) == [160]
+    unsigned = [
+        (name, n.values["count"]) for name, n in result.notices if n.code == "unsigned_snps"
+    ]
+    assert unsigned == [("b", 160)]
 
 
 def test_a_panels_alleles_and_frequencies_settle_signs(tmp_path):
@@ -271,7 +224,7 @@ def test_prevalences_and_all_snps_rescale_all_but_rg(world):
     columns = ["rg", "rg_se", "intercept", "gencov_se", "h2_1", "h2_2"]
     ratios = np.divide(scaled.rg[columns].row(0), plain.rg[columns].row(0))
     assert ratios == pytest.approx([1, 1, 1, factors[0, 1], 2, factors[1, 1]], rel=1e-6)
-    assert scaled.summary["scale"].to_list() == ["observed", "liability", "observed"]
+    assert scaled.summary["h2_liability"].is_null().to_list() == [True, False, True]
 
 
 def test_diagnoses_stand_in_for_missing_numbers(world):
@@ -293,7 +246,9 @@ def test_diagnoses_stand_in_for_missing_numbers(world):
         assert np.isfinite(row["gencov"])
     assert one_hit["rg_se"] is None
     assert "rg_se_undefined" in one_hit["diagnosis"]
-    assert any("a with negative: rg is undefined" in note for note in result.notes)
+    assert ("a with negative", "rg_undefined") in [
+        (name, said.code) for name, said in result.notices
+    ]
     assert not result.failures
 
 
@@ -306,7 +261,7 @@ def test_a_bad_trait_or_pair_loses_only_itself(world):
     assert result.rg["diagnosis"].eq("failed").to_list() == [True] * 3 + [False] * 2 + [True]
     assert result.rg.row(3) == pytest.approx(good.rg.row(0))
     assert np.isnan(matrix(result.sem_S)).sum() == 2
-    with pytest.raises(ldscope.InputError, match="no SNP whose alleles give Z a sign"):
+    with pytest.raises(ldscope.InputError, match="no SNP whose alleles tell which of them raises"):
         world.rg({"a": a, "b": b.with_columns(A2=pl.lit("T"))})
 
 
@@ -314,12 +269,12 @@ def test_a_bad_trait_or_pair_loses_only_itself(world):
     ("options", "message"),
     [
         ({"against": "d"}, "the traits are a, b, c"),
-        ({"intercept_h2": [1, 1]}, "2 values for 3 traits"),
-        ({"intercept_h2": 0}, "above 0"),
+        ({"intercept": [1, 1]}, "2 values for 3 traits"),
+        ({"intercept": -1}, "at least 0"),
         ({"intercept_gencov": [0, 0.1, None]}, "a and b different values"),
-        ({"intercept_gencov": 0, "two_step": 30}, "none can be fixed"),
+        ({"intercept_gencov": 0, "two_step": 30}, "Do not fix"),
         ({"chisq_max": 1e-12}, "too few"),
-        ({"two_step": 1e-12}, "Raise --two-step"),
+        ({"two_step": 1e-12}, "raise --two-step"),
         ({"population_prevalence": 5}, "between 0 and 1"),
         ({"population_prevalence": 0.1}, "--sample-prevalence"),
     ],

@@ -35,7 +35,7 @@ def naive(snps, traits, pair, unadjusted, intercept):
     x = np.column_stack([n * column for column in columns] + [n * 0 + 1] * (intercept is None))
     kept = np.maximum(z1**2, z2**2) < 80
     x, y, w = x[kept], (z1 * z2)[kept] - (intercept or 0), w[kept]
-    labels = naive_rg.equal_blocks(len(y), BLOCKS)
+    labels = naive_rg.equal_blocks(len(snps), BLOCKS)[kept]
     theta = [naive_rg.least_squares(x, y, w * (labels != b))[0] for b in range(-1, BLOCKS)]
     slopes = [
         (np.mean(z[z**2 < 80] ** 2) - 1) / np.mean((size * ld)[z**2 < 80])
@@ -57,6 +57,14 @@ def test_theta_equals_a_dense_twin(data, unadjusted, intercept):
     expected = naive(data.snps, traits, result.rg.row(0, named=True), unadjusted, intercept)
     assert (row["theta"], row["theta_se"]) == pytest.approx(expected, rel=1e-4)
     assert row["test"] == ("unadjusted" if unadjusted else "adjusted")
+
+
+def test_a_given_m_leaves_theta_as_it_is(data):
+    traits = data.traits(2)
+    halves = ldscope.h2(traits, scores=data.scores).snp_terms.filter(trait="a")["m"].to_numpy() / 2
+    own, halved = (cross(data, traits, terms="base", m=m) for m in (None, halves))
+    assert halved.rg["gencov"][0] == pytest.approx(own.rg["gencov"][0] / 2)
+    np.testing.assert_allclose(halved.rg_interactions["theta"], own.rg_interactions["theta"], 1e-6)
 
 
 def both_ways(data, trait, **options):

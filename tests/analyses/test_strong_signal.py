@@ -38,7 +38,7 @@ def test_a_strong_signal_is_unbiased_and_says_what_ran(scores):
     assert abs(ours["intercept"] - 1) < 3 * ours["intercept_se"]
     assert ldscs["h2"] < H2 - 5 * ldscs["h2_se"]
     assert record["options"]["two_step"] == np.ceil(30 * ours["mean_chi2"])
-    assert any("--two-step 30" in note for note in record["notes"])
+    assert "two_step_cutoff" in [said["code"] for said in record["notices"]]
 
 
 @pytest.mark.parametrize(("n", "outliers"), [(5_000, 0), (2_000, 200)])

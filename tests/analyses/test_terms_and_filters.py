@@ -11,6 +11,11 @@ def row(table, term):
     return table.row(by_predicate=pl.col("term") == term, named=True)
 
 
+def said(result, code):
+    """The values of each notice with this code."""
+    return [notice.values for _, notice in result.notices if notice.code == code]
+
+
 def test_empty_and_implied_terms_are_left_out_and_still_reported(tmp_path):
     model = DenseModel.random()
     plain = ldscope.pairs(model.trait(), scores=model.write(tmp_path / "plain"))
@@ -25,9 +30,9 @@ def test_empty_and_implied_terms_are_left_out_and_still_reported(tmp_path):
     assert implied["scv"] == pytest.approx(plain.snp_terms["scv"][0] - plain.snp_terms["scv"][1])
     assert row(result.pair_terms, "both")["cov"] == pytest.approx(plain.pair_terms["cov"][:2].sum())
     assert row(result.pair_terms, "no_pairs")["xi"] is None
-    notes = " ".join(result.notes)
-    for expected in ("empty: none.", "bins: ^non.*$.", "empty: no_pairs.", "bins: both."):
-        assert expected in notes
+    left_out = [(values["case"], *values["terms"]) for values in said(result, "terms_left_out")]
+    cases, terms = ["empty", "implied"] * 2, ["none", "^non.*$", "no_pairs", "both"]
+    assert left_out == list(zip(cases, terms, strict=True))
 
 
 @pytest.mark.parametrize(
@@ -59,11 +64,11 @@ def test_a_term_seen_in_one_block_or_none(tmp_path):
     assert gene["omega"] is not None
     assert gene["omega_se"] is gene["xi_p"] is None
     assert row(result.pair_terms, "near_pos")["omega_se"] > 0
-    assert any("No standard error for dld:gene" in note for note in result.notes)
+    assert said(result, "one_block") == [{"terms": ["dld:gene"], "case": "model"}]
 
     result = ldscope.pairs(model.trait()[3:], scores=store)
     assert row(result.pair_terms, "gene")["omega"] is None
-    assert any("0 at every regression SNP: dld:gene" in note for note in result.notes)
+    assert said(result, "empty_term") == [{"terms": ["dld:gene"], "case": "totals"}]
 
 
 def test_xi_without_variance_is_explained(tmp_path):
@@ -73,8 +78,10 @@ def test_xi_without_variance_is_explained(tmp_path):
     model.overrides["self_ld"] = np.ones(300)
     result = ldscope.pairs(trait, scores=model.write(tmp_path / "store"))
     assert result.pair_terms["xi"].null_count() == 3
-    assert any("No xi or xi_excess for near_pos" in note for note in result.notes)
-    assert any("h2 is negative" in note for note in result.notes)
+    assert any(
+        v["case"] == "variance" and "near_pos" in v["terms"] for v in said(result, "no_estimate")
+    )
+    assert said(result, "negative_h2")
 
 
 @pytest.mark.parametrize(
@@ -144,12 +151,12 @@ def test_a_panel_without_common_snps_has_only_h2_all(tmp_path):
     summary = result.summary.row(0, named=True)
     assert summary["h2"] is summary["h2_se"] is summary["h2_common"] is None
     assert summary["h2_all_se"] > 0
-    assert any("Read h2_all" in note for note in result.notes)
+    assert said(result, "no_common_snps")
 
 
 def test_totals_over_a_missing_chromosome_are_flagged(tmp_path):
     model = DenseModel.random(sizes={"1": 150, "2": 150})
     traits = {"whole": model.trait(), "half": model.trait()[:150]}
     result = ldscope.h2(traits, scores=model.write(tmp_path / "store"))
-    (note,) = (note for note in result.notes if "no SNP on chromosome" in note)
-    assert note.startswith("half: ") and "chromosome 2." in note
+    found = [(name, n.values) for name, n in result.notices if n.code == "absent_chromosomes"]
+    assert found == [("half", {"terms": ["2"]})]

@@ -41,6 +41,10 @@ def estimates(table):
     return table.select(pl.col(pl.Float64)).drop("mean_chi2", "lambda_gc", strict=False)
 
 
+def cases(result, code):
+    return {said.values["case"] for _, said in result.notices if said.code == code}
+
+
 def blank(table):
     return len(table) > 0 and np.isnan(estimates(table).to_numpy()).all()
 
@@ -54,8 +58,8 @@ def test_only_the_biased_numbers_go(study, tmp_path, store, totals):
         assert result.pair_terms["withheld"].equals(result.pair_terms.select(LOW).to_series())
         assert result.delete_values.filter(LOW, table="pair_terms").is_empty()
         assert blank(result.summary) == blank(result.snp_terms) == totals
-        assert any("at least 3,000 others" in note for note in result.notes)
-    assert_frame_equal(fit.pair_terms.filter(~LOW).drop("withheld"), whole.pair_terms.filter(~LOW))
+        assert cases(result, "withheld") == {"both" if totals else "terms"}
+    assert_frame_equal(fit.pair_terms.filter(~LOW), whole.pair_terms.filter(~LOW))
     if not totals:
         assert_frame_equal(fit.summary.drop("ld"), whole.summary.drop("ld"))
 
@@ -66,7 +70,7 @@ def test_nothing_is_withheld_otherwise(study, monkeypatch):
     fits.append(study("wide", ld="external", format="ldspec"))
     monkeypatch.setattr(withholding, "FEWEST_PEOPLE", 400)
     for fit in [*fits, study("wide", ld="external")]:
-        assert not any("withheld" in table for table in fit.tables.values())
+        assert not any(table["withheld"].any() for table in fit.tables.values())
         assert fit.summary["scv"].null_count() == 0
 
 
@@ -120,7 +124,7 @@ def test_xi_is_blank_where_its_denominator_may_be_zero(weak):
     assert rest["xi_p"].equals(rest["cov_p"])
     linear = pl.col("^(omega|cov).*$")
     assert_frame_equal(fit.pair_terms.select(linear), raw.pair_terms.select(linear))
-    assert any("denominator cannot be told from 0" in note for note in fit.notes)
+    assert "unclear" in cases(fit, "no_estimate")
 
 
 def test_meta_pools_the_cov_of_traits_without_xi(weak):
@@ -157,7 +161,7 @@ def test_meta_pools_the_rest_and_repeats_the_reason(study):
     assert_frame_equal(
         estimates(pooled.pair_terms.filter(~LOW)), estimates(whole.pair_terms.filter(~LOW))
     )
-    assert any("Withheld: the low-frequency" in note for note in pooled.notes)
+    assert cases(pooled, "withheld") == {"both"}
 
 
 def test_the_terminal_and_the_figure_say_withheld(study, run, tmp_path):

@@ -3,13 +3,12 @@ import pytest
 from dense_model import refit_without_each_block
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import stats
+from scipy import integrate, stats
 
-from ldscope.regression.jackknife import equal_edges, run_edges
-from ldscope.regression.jackknife import Jackknife
+from ldscope.regression.jackknife import Jackknife, equal_edges, run_edges
 from ldscope.regression.solve import CollinearError, solve
 from ldscope.regression.sums import BlockSums, Rows
-from ldscope.regression.tails import two_sided_p
+from ldscope.regression.tails import log10_p, two_sided_p
 
 
 def test_ldspec_blocks():
@@ -29,6 +28,15 @@ def test_tails_equal_scipy(statistic, degrees):
     assert two_sided_p(statistic, degrees) == pytest.approx(expected, rel=1e-9, abs=0)
 
 
+@pytest.mark.parametrize(("statistic", "degrees"), [(1e3, 200), (60, 5000), (1e9, 50)])
+def test_a_tail_of_t_that_underflows_keeps_its_logarithm(statistic, degrees):
+    density = stats.t(degrees).logpdf
+    beyond, _ = integrate.quad(lambda u: np.exp(density(statistic * u) - density(statistic)), 1, 3)
+    expected = np.log10(2 * statistic * beyond) + density(statistic) / np.log(10)
+    assert expected < -308
+    assert log10_p([statistic, 0], degrees) == pytest.approx([expected, 0], abs=1e-6)
+
+
 @given(st.integers(0, 999), st.integers(1, 6), st.integers(2, 12), st.integers(1, 700))
 def test_streamed_sums_equal_dense_refits(seed, width, blocks, stretch):
     rng, n = np.random.default_rng(seed), 400
@@ -36,7 +44,9 @@ def test_streamed_sums_equal_dense_refits(seed, width, blocks, stretch):
     y, scale, offset = rng.uniform(0.5, 2, (3, n))
     weight = rng.random(n) * (rng.random(n) < 0.8)
     edges = equal_edges(n, blocks)
-    sums = BlockSums(Rows(y, weight.__getitem__, scale, offset, edges), range(width))
+    sums = BlockSums(
+        Rows(*(v.__getitem__ for v in (y, weight, scale)), offset, edges), range(width)
+    )
     for start in range(0, n, stretch):
         sums.add(start, x[:, start : start + stretch])
     block = np.repeat(np.arange(blocks), np.diff(edges))
@@ -47,7 +57,8 @@ def test_streamed_sums_equal_dense_refits(seed, width, blocks, stretch):
 def solved(*columns):
     ones = np.ones(40)
     y = np.random.default_rng(1).normal(size=40)
-    sums = BlockSums(Rows(y, ones.__getitem__, ones, ones, equal_edges(40, 4)), range(len(columns)))
+    rows = Rows(y.__getitem__, ones.__getitem__, ones.__getitem__, ones, equal_edges(40, 4))
+    sums = BlockSums(rows, range(len(columns)))
     sums.add(0, np.array(columns))
     return solve(sums.grams)
 

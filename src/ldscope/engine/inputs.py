@@ -12,7 +12,7 @@ from typing import Any
 
 import polars as pl
 
-from ldscope.errors import InputError, some
+from ldscope.errors import InputError, remedy, some
 from ldscope.formats.files import PathLike, user_path
 from ldscope.formats.frames import Frame, to_polars
 from ldscope.formats.layout import name_key
@@ -48,7 +48,8 @@ class TraitInput:
         _check_prevalence("sample", self.sample_prevalence)
         _check_prevalence("population", self.population_prevalence)
         if self.intercept is not None and not 0 <= self.intercept < math.inf:
-            raise InputError(f"--intercept must be at least 0, not {self.intercept:g}.")
+            flag = remedy("--intercept", "--intercept-h2")
+            raise InputError(f"{flag} must be at least 0, not {self.intercept:g}.")
         if self.two_step and self.intercept is not None:
             raise InputError("--two-step estimates the intercept. Do not fix it as well.")
 
@@ -199,11 +200,13 @@ def _read_table(traits: PathLike | Frame) -> dict[str, dict[str, Any]]:
 
 def _known_columns(cells: pl.DataFrame, label: str) -> pl.DataFrame:
     """Other columns are the user's own notes, unless their names are nearly ours."""
-    found = {}
+    found: dict[str, pl.Series] = {}
     for column in cells:
         key = name_key(column.name)
-        if key in _TABLE_COLUMNS:
-            found[_TABLE_COLUMNS[key]] = column.cast(pl.String)
+        if (name := _TABLE_COLUMNS.get(key)) in found:
+            raise InputError(f"{label} has two columns for {name}. Keep one.")
+        if name:  # a frame's cells may be Path objects, which Polars cannot cast
+            found[name] = pl.Series([c if c is None else str(c) for c in column], dtype=pl.String)
         elif near := get_close_matches(key, _TABLE_COLUMNS, 1, cutoff=0.7):
             raise InputError(
                 f"{label} has a column {column.name}, which would be ignored. Call it "

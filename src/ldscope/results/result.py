@@ -116,7 +116,10 @@ class FitResult:
         rows = rows.filter(table=table, quantity=quantity) if len(rows) else rows
         own = self.tables.get(table, pl.DataFrame())
         own = own.filter(trait=trait) if "trait" in own else pl.DataFrame()
-        if not len(rows) and (quantity not in own or own[quantity].count()):
+        is_blank = (terms is not None and not len(terms)) or (
+            quantity in own and not own[quantity].count()
+        )
+        if not (len(rows) or is_blank):
             kept = sorted(set(self._rows_of(trait).get_column("table", default=[])))
             raise InputError(
                 f"This result keeps no delete values of {quantity} in {table}. Those of {trait} "

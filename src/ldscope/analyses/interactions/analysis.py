@@ -75,9 +75,8 @@ class InteractionTest(Analysis):
         design = choose_design(
             view, self.kinds, options, base_only=self._unadjusted, crowding=crowding
         )
-        return Tabulator(FitContext(view, design, options)), choose_model(
-            view, design, self._unadjusted
-        )
+        model = choose_model(view, design, self._unadjusted)
+        return Tabulator(FitContext(view, design, options)), model
 
     def batch_size(self) -> int:
         model = self._model
@@ -92,14 +91,10 @@ class InteractionTest(Analysis):
                 if self._profile:
                     estimates[trait.name] = self._profile.estimate(trait, self.context.blocks)
                 moves = self._alpha == "estimate" and not estimates[trait.name].is_weak
-                by_alpha[estimates[trait.name].alpha if moves else self._given].append(
-                    Response.of(trait)
-                )
+                alpha = estimates[trait.name].alpha if moves else self._given
+                by_alpha[alpha].append(Response.of(trait))
         for alpha, responses in by_alpha.items():
-            tabulator, model = (
-                (self._tabulator, self._model) if alpha == self._given else self._at(alpha)
-            )
-            for out in self._fit(responses, tabulator, model):
+            for out in self._fit(responses, alpha):
                 found = estimates[out.name]
                 out.extend("summary", alpha=np.nan if found.is_weak else found.alpha)
                 out.extend(
@@ -109,10 +104,10 @@ class InteractionTest(Analysis):
                     out.notices.append(found.doubt)
                 yield out
 
-    def _fit(
-        self, responses: list[Response], tabulator: Tabulator, model: InteractionModel
-    ) -> list[TraitTables]:
+    def _fit(self, responses: list[Response], alpha: float) -> list[TraitTables]:
         """The tables of the other terms are those of the main window's fit."""
+        as_given = self._tabulator, self._model
+        tabulator, model = as_given if alpha == self._given else self._at(alpha)
         context, main = tabulator.context, model.windows.index(main_window(model.windows))
         found = fit_each(responses, [WindowRegression(context, model)], self.failures)
         fits = [fit for fit in found if isinstance(fit, WindowFits)]

@@ -80,7 +80,7 @@ class WindowRows:
         }
         labels = [*model.labels, AVERAGE] if len(model.labels) > 1 else model.labels
         rows = list(range(len(labels)))
-        lead = {"window": labels, "test": [model.test] * len(rows)}
+        lead: dict[str, list] = {"window": labels, "test": [model.test] * len(rows)}
         out.add("interactions", lead, quantities | more, rows)
         logs = out.tables["interactions"]["theta_log10p"].to_numpy().copy()
         allowance = np.asarray(coefficient.allowance)

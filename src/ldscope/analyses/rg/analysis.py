@@ -86,7 +86,9 @@ class GeneticCorrelation(Heritability):
 
     def fit(self, traits: list[AlignedSumstats]) -> list[TraitTables]:
         alone = {out.name: out for out in super().fit(traits)}
-        fitted = {t.name: alone[t.name] for t in traits if t.name in alone and self._add(t)}
+        fitted = {
+            t.name: alone[t.name] for t in traits if t.name in alone and self._add(t, alone[t.name])
+        }
         due = [
             n for n in self._intercepts if set(n) <= self._held.keys() and set(n) & fitted.keys()
         ]
@@ -98,13 +100,15 @@ class GeneticCorrelation(Heritability):
             del out.delete_values[1:]
         return list(fitted.values())
 
-    def _add(self, trait: AlignedSumstats) -> bool:
+    def _add(self, trait: AlignedSumstats, out: TraitTables) -> bool:
         """Hold a trait for its pairs, if its signs allow that."""
         with self.failures.of(trait.name):
             assert trait.signs is not None
             if trait.signs.doubt:
                 raise trait.signs.doubt.error(trait.signs.source)
             trait.signs.kinds[~trait.used & (trait.n > 0)] = ABSENT  # the MHC
+            if unsigned := np.count_nonzero(trait.used & ~trait.signs.known):
+                out.notices.append(notice("unsigned_snps", count=unsigned))
             compact = replace(trait, n=trait.n.astype(np.float32))
             self._fitter.add(compact)
             self._held[trait.name] = compact

@@ -4,8 +4,9 @@ The equations are those of the weighted regression of z^2, with each pair term's
 the sum of its pairs' products. They are as many as the unknowns, so no weighting of them is needed.
 """
 
+from collections import defaultdict
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -36,8 +37,9 @@ class Products(Estimator):
     needs_signs = True
 
     @cached_property
-    def _pass(self) -> ProductPass:
-        return ProductPass(self.context.scores, self.context.design)
+    def _passes(self) -> dict[bytes, ProductPass]:
+        """One for each way in which the traits' blocks are cut."""
+        return defaultdict(partial(ProductPass, self.context.scores, self.context.design))
 
     def start(self, response: Response) -> Pending | Notice:
         context = self.context
@@ -53,14 +55,14 @@ class Products(Estimator):
         usable = validity.usable(trait)
         if reason := validity.why_too_few_snps(trait, usable):
             return reason
-        if not task.blocks.shared:
-            return validity.no_products("own_blocks")
         squares, bins = task.sums(), BinSums(self.binning, trait, task.rows.offset)
-        moments = self._pass.include(trait, usable, task.blocks.edges)
+        products = self._passes[task.blocks.edges.tobytes()]
+        moments = products.include(trait, usable, task.blocks.edges)
 
         def finish() -> Fit | Notice:
             try:
-                fit = self._with_products(task.solve(squares.grams), squares.grams, moments)
+                grams, stored = squares.grams, products.stored_pairs
+                fit = self._with_products(task.solve(grams), grams, moments, stored)
             except InputError:
                 return validity.no_products("large_loci")
             if isinstance(fit, Notice):
@@ -68,12 +70,14 @@ class Products(Estimator):
             fit = replace(fit, bins=bins.means(fit.estimate.solution.coefficients[0]))
             return validity.why_unconfirmed(moments.tallies, context) or fit
 
-        return Pending([squares, bins, self._pass], finish)
+        return Pending([squares, bins, products], finish)
 
-    def _with_products(self, fit: Fit, grams: Floats, moments: ProductMoments) -> Fit | Notice:
+    def _with_products(
+        self, fit: Fit, grams: Floats, moments: ProductMoments, stored: Floats
+    ) -> Fit | Notice:
         """`fit` is that of z^2 alone, from `grams`, which are overwritten."""
         scores, design, solution = self.context.scores, self.context.design, fit.estimate.solution
-        held, stored = moments.pairs.sum(axis=0), self._pass.stored_pairs
+        held = moments.pairs.sum(axis=0)
         coverage = held.sum() / stored.sum() if stored.any() else 1
         if reason := (
             validity.why_signs_disagree(moments.tallies)
