@@ -19,7 +19,7 @@ from panels import all_scores, random_panel, write_bed
 
 import ldscope
 from ldscope import InputError, drafts
-from ldscope.formats.genotypes.spool import Spool
+from ldscope.formats.genotypes.spool import SpooledFile
 from ldscope.scoring.cost import Share
 from ldscope.scoring.inputs.genotypes import GenotypeInput
 from ldscope.store import checksums, reader
@@ -112,7 +112,7 @@ def test_a_vcf_is_decoded_once_and_its_kept_copy_is_verified(tmp_path, monkeypat
     with pytest.raises(InputError, match="damaged"):
         score(vcf, out, shard="1/2")
     score(vcf, out, shard="2/2")
-    monkeypatch.delattr(Spool, "fill")
+    monkeypatch.delattr(SpooledFile, "variants")
     assert contents(score(vcf, out).path) == expected
 
 

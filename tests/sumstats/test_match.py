@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from matching import match, read_trait
 
+import ldscope
 from ldscope.errors import InputError
 from ldscope.formats.snp_table import read_snp_list
 from ldscope.sumstats.lookup import KeyIndex
@@ -165,3 +166,15 @@ def test_the_key_index_is_a_join(left, right):
 def test_other_names_of_y_and_the_mitochondrion(ours, theirs):
     rows = gwas(placed(CHR=pl.lit(ours)).drop("SNP"))
     assert match(rows, placed(CHR=pl.lit(theirs))).z.tolist() == list(range(1, 101))
+
+
+@pytest.mark.parametrize(("plain", "expected"), [("AG", [1, 2, 3, 4]), ("TC", [1, -2, 4])])
+def test_munge_trusts_strands_unless_other_snps_are_flipped(plain, expected):
+    snps = placed(4, A2=pl.Series(list("TTTG")), FREQ=pl.Series([0.1, 0.1, 0.45, 0.2]))
+    rows = snps.with_columns(
+        A1=pl.Series([*"AAA", plain[0]]),
+        A2=pl.Series([*"TTT", plain[1]]),
+        FREQ=pl.Series([0.12, 0.88, 0.45, 0.2]),
+        Z=pl.Series([1.0, 2.0, 3.0, 4.0]),
+    )
+    assert ldscope.munge(rows, n=100, panel=snps).to_polars()["Z"].to_list() == expected

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 
 from ldscope.errors import InputError
-from ldscope.store.reference.cache import cache_folder, ensure, is_cached
+from ldscope.store.reference import cache_folder, ensure, is_cached
 from ldscope.store.reference.catalogue import KINDS, Entry, catalogue
 
 __all__ = ["Listed", "Reference", "cache_folder", "reference_get", "reference_list"]

@@ -16,7 +16,6 @@ from typing import Any, Literal, Protocol
 import numpy as np
 import polars as pl
 import xxhash
-from numpy.typing import NDArray
 
 from ldscope.errors import InputError, some
 from ldscope.formats.layout import Layout, is_label_name, name_key
@@ -240,13 +239,8 @@ class ParquetTable(TextTable):
             batch = rows.slice(start, size)
             yield pl.DataFrame({key: self._typed(batch, c, start) for key, c in columns.items()})
 
-    def number_batches(
-        self, others: Mapping[str, Column], numbers: Sequence[Column]
-    ) -> Iterator[tuple[pl.DataFrame, NDArray[np.float64]]]:
-        named = {f"#{i}": column for i, column in enumerate(numbers)}
-        for frame in self.batches({**others, **named}):
-            values = [frame.drop_in_place(name).cast(pl.Float64).to_numpy() for name in named]
-            yield frame, np.array(values)
+    def _is_wide(self, numbers: Sequence[Column]) -> bool:
+        return False
 
     def _stored_name(self, column: Column) -> str:
         return self.stored[self.layout.places[column.index]]

@@ -104,7 +104,6 @@ def _by_allele(rows: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
         name: pl.col(name).str.split(",").list.get("allele", null_on_oob=True)
         for name in ("ALT", *keys)
     }
-    own |= {
-        key: own[key].fill_null(pl.col(key)) for key in keys if key in _SIZE_KEYS
-    }  # one for all
+    sizes = [key for key in keys if key in _SIZE_KEYS]  # of which one may serve all alleles
+    own |= {key: own[key].fill_null(pl.col(key)) for key in sizes}
     return pl.concat([rows.filter(~several), each.with_columns(**own).drop("allele")])

@@ -180,25 +180,29 @@ class TextTable:
         Where the numbers are a large file's last columns, tidy chunks take the route of `wide`.
         """
         named = {f"#{i}": column for i, column in enumerate(numbers)}
+
+        def parted(frame: pl.DataFrame) -> tuple[pl.DataFrame, NDArray[np.float64]]:
+            values = [frame.drop_in_place(name).cast(pl.Float64).to_numpy() for name in named]
+            return frame, np.array(values)
+
+        if not self._is_wide(numbers):
+            yield from map(parted, self.batches({**others, **named}))
+            return
+        from ldscope.formats.wide import split_wide
+
         usual, n_leading = _Parser(self, {**others, **named}), self.layout.width - len(numbers)
-        wide = self._is_wide(numbers)
         narrow = replace(self, layout=replace(self.layout, width=n_leading))
         leading, line = _Parser(narrow, others), self.layout.skip + 1
-        size = BATCH_BYTES // 2 if wide else BATCH_BYTES
-        for chunk in _skip_lines(line_chunks(self.path, size), self.layout.skip):
-            if wide:
-                from ldscope.formats.wide import split_wide
-
-                if parts := split_wide(chunk, n_leading, len(numbers)):
-                    frame = leading.parse(parts[0], line)[0] if others else pl.DataFrame()
-                    if not others or len(frame) == parts[1].shape[1]:  # else some were comments
-                        line += parts[1].shape[1]
-                        yield frame, parts[1]
-                        continue
+        for chunk in _skip_lines(line_chunks(self.path, BATCH_BYTES // 2), self.layout.skip):
+            if parts := split_wide(chunk, n_leading, len(numbers)):
+                frame = leading.parse(parts[0], line)[0] if others else pl.DataFrame()
+                if not others or len(frame) == parts[1].shape[1]:  # else some were comments
+                    line += parts[1].shape[1]
+                    yield frame, parts[1]
+                    continue
             frame, n_lines = usual.parse(chunk, line)
             line += n_lines
-            values = [frame.drop_in_place(name).cast(pl.Float64).to_numpy() for name in named]
-            yield frame, np.array(values)
+            yield parted(frame)
 
     def _is_wide(self, numbers: Sequence[Column]) -> bool:
         last = range(self.layout.width - len(numbers), self.layout.width)

@@ -1,7 +1,7 @@
-"""Sources of pair terms: rules, and files of pairs."""
+"""Sources of pair terms: rules, files of pairs, and the terms for crowding."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -21,7 +21,7 @@ from ldscope.model.groups import Groups
 from ldscope.model.overlap import require_overlap
 from ldscope.model.pair_weights import Crowding, Factor, Product, Similarity, Spline
 from ldscope.model.pairset import PairSet
-from ldscope.model.terms import BASE, MAF_CLASSES, PairTerm
+from ldscope.model.terms import BASE, MAF_CLASSES, PairTerm, SnpTerm
 
 LdSign = Literal[-1, 0, 1]  # a term keeps pairs with r < 0, all pairs, or pairs with r > 0
 LD_SIGNS: dict[str, LdSign] = {"pos": 1, "neg": -1}
@@ -171,3 +171,42 @@ def _from_table(path: Path, rows: pl.DataFrame, chromosome: Chromosome) -> _List
             chromosome.name,
         )
     return first, second, rows["weight"].to_numpy()
+
+
+def crowding_rules(rules: Sequence[PairRule]) -> tuple[PairRule, ...]:
+    """The crowding terms, which let a pair's covariance weaken as its SNPs have more partners.
+
+    There is one for each band and stratum, and one for each annotation's near pairs among `rules`.
+    """
+    near = {(band.maf_class, band.ld_sign): band for band in _BANDS if band.distance == _NEAR}
+    inside: dict[str, PairRule] = {}
+    for rule in rules:
+        band, term = near.get((rule.maf_class, rule.ld_sign)), rule.term
+        is_annotated = term.group == "functional" and not term.weighted
+        if band and is_annotated and rule.distance[1] <= _NEAR[1]:
+            name = f"{band.name}_in_{rule.both_in}"
+            upper = max(rule.distance[1], inside.get(name, rule).distance[1])
+            inside[name] = replace(band, name=name, distance=(0, upper), both_in=rule.both_in)
+    return (*_BANDS, *inside.values())
+
+
+# A SNP cannot be strongly anti-correlated with each of many others, so one omega for a whole term
+# underestimates xi. A SNP's partners are those of its MAF class, with one sign of LD, in a band of
+# distance. The two near proximity bins share a band, as they compete for the same SNP's variance.
+# The nearest bin also has a pair term with its own count.
+_NEAREST, _NEAR, _FAR = (0, 100), (0, 1_000), (1_000, 10_000)
+CROWDING_REACH = _FAR[1]
+_BANDS = tuple(
+    replace(rule, factors=(Crowding(rule.name),))
+    for name, distance in (
+        ("crowding_0_100bp", _NEAREST),
+        ("crowding_0_1kb", _NEAR),
+        ("crowding_1_10kb", _FAR),
+    )
+    for rule in PairRule(name, distance).split(by_maf=True, by_sign=True)
+)
+# Each is the square root of the partners in the pair term of its name. One for the nearest
+# bin would add half to its xi's error, and remove no bias.
+CROWDING_SNP_TERMS = tuple(
+    SnpTerm(rule.name, binary=False, crowding=True) for rule in _BANDS if rule.distance != _NEAREST
+)

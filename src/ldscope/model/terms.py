@@ -26,7 +26,7 @@ class SnpTerm:
     name: str
     binary: bool = True
     alias: str | None = None  # its name in the reference programs' files, where that is another
-    crowding: bool = False  # fitted, but not reported: see model/crowding.py
+    crowding: bool = False  # fitted, but not reported: see `crowding_rules`
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class PairTerm:
     alias: str | None = None  # LDSPEC's name for it, where that is another
     weighted: bool = False  # whether G_k(i, j) takes other values than 0 and 1
     basis: int | None = None  # its number in the basis of the distance curve
-    crowding: bool = False  # fitted, but not reported: see model/crowding.py
+    crowding: bool = False  # fitted, but not reported: see `crowding_rules`
 
     def __post_init__(self) -> None:
         if self.distance is not None:  # JSON gives a list

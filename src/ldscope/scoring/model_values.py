@@ -12,12 +12,17 @@ from numpy.typing import NDArray
 
 from ldscope.arrays import Floats, Mask
 from ldscope.errors import InputError, nearest, some
-from ldscope.model import crowding
 from ldscope.model.chromosome import Chromosome, Genome
 from ldscope.model.derived_terms import MafSplit, maf_masks, split_by_maf
 from ldscope.model.groups import Groups, group_stops, memberships
 from ldscope.model.model import Model, require_distinct
-from ldscope.model.pairs import PairFile, PairRule
+from ldscope.model.pairs import (
+    CROWDING_REACH,
+    CROWDING_SNP_TERMS,
+    PairFile,
+    PairRule,
+    crowding_rules,
+)
 from ldscope.model.pairset import PairSet
 from ldscope.model.terms import BASE, SnpTerm, in_maf_class
 from ldscope.model.window import Bounds
@@ -56,8 +61,8 @@ class ModelValues:
         first, stop = np.array([first, stop]).clip(0, len(chromosome))
         if model.crowding:  # each of those SNPs' partners are counted too
             bp = position.astype(np.int64)
-            first = np.searchsorted(bp, bp[first] - crowding.REACH)
-            stop = np.searchsorted(bp, bp[stop - 1] + crowding.REACH)
+            first = np.searchsorted(bp, bp[first] - CROWDING_REACH)
+            stop = np.searchsorted(bp, bp[stop - 1] + CROWDING_REACH)
         return np.array([first, stop])
 
     def weighted_lists(self) -> set[str]:
@@ -165,8 +170,8 @@ def evaluate(model: Model, genome: Genome, scored: list[Mask], scratch: Path) ->
         sizes = sum(map(ModelValues.family_sizes, values, genome.chromosomes), Counter[str]())
         model = _without_small_families(model, sizes)
     if model.crowding:
-        rules = model.pair_rules + crowding.crowding_rules(model.pair_rules)
-        model, terms = replace(model, pair_rules=rules), terms + crowding.SNP_TERMS
+        rules = model.pair_rules + crowding_rules(model.pair_rules)
+        model, terms = replace(model, pair_rules=rules), terms + CROWDING_SNP_TERMS
         require_distinct([term.name for term in terms])
     return [replace(of_chromosome, model=model, snp_terms=terms) for of_chromosome in values]
 

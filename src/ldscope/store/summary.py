@@ -59,11 +59,8 @@ def _estimators(manifest: Manifest) -> str:
 def score_ranges(store: ScoreStore) -> pl.DataFrame:
     """Each score's `size` in SNPs or ordered pairs, `size_common`, `mean`, `min` and `max`."""
     manifest, sums, names = store.manifest, store.sums, store.manifest.score_columns
-    total, low, high = (
-        np.zeros(len(names)),
-        np.full(len(names), np.inf),
-        np.full(len(names), -np.inf),
-    )
+    total = np.zeros(len(names))
+    low, high = np.full(len(names), np.inf), np.full(len(names), -np.inf)
     for shard in progress.track(manifest.shards, "Reading scores", "shards"):
         for i, column in enumerate(store.scores(shard, names)):
             values = column.to_numpy()

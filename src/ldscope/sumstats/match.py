@@ -155,7 +155,8 @@ class Search:
             fits = np.r_[fits, panel.fits(table, rest[at], more)]
         self._placed.append(np.arange(len(rows)) >= n_by_id)
         z, n = (table[name].to_numpy().take(rows) for name in ("Z", "N"))
-        for parts, part in zip(self._links, [rows + self.n_rows, snps, fits, z, n], strict=True):
+        links: list[NDArray] = [rows + self.n_rows, snps, fits, z, n]
+        for parts, part in zip(self._links, links, strict=True):
             parts.append(part)
         self.first_ids += table["SNP"].head(3 - len(self.first_ids)).to_list()
         self.n_rows += table.height
