@@ -36,7 +36,7 @@ def run(tier: Tier) -> list[Cell]:
         for people in sizes
         for estimator in estimators
     }
-    with patch.object(validity, "of_signs", return_value=""):
+    with patch.object(validity, "why_signs_disagree", return_value=None):
         done = replicate(cohort, cohort.design({}), routes, replicates=count, seed=tier.seed())
     for people in sizes:
         scenario = f"Panel of {people:,}"

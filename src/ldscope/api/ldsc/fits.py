@@ -14,7 +14,7 @@ from ldscope.api.result import Result
 from ldscope.errors import InputError, some
 from ldscope.formats.score_files import read_ldcts as read_ldcts
 from ldscope.formats.text import open_table
-from ldscope.sumstats.names import trait_names
+from ldscope.sumstats.sources import trait_names
 from ldscope.thresholds import TWO_STEP_CUTOFF
 
 _UNSIGNED, _ALLELES = ("SNP", "Z", "N"), ("A1", "A2")
