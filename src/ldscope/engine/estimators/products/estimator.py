@@ -15,7 +15,7 @@ from ldscope.engine.chi2_bins import BinSums
 from ldscope.engine.estimators import Estimator, Fit, Pending
 from ldscope.engine.estimators.least_squares import WeightedFit
 from ldscope.engine.estimators.products import validity
-from ldscope.engine.estimators.products.sums import ProductMoments, ProductPass
+from ldscope.engine.estimators.products.sums import ProductSums, ProductPass
 from ldscope.engine.scores import ScoreSet
 from ldscope.engine.traits import AlignedSumstats, Response, outlier_limit
 from ldscope.errors import InputError
@@ -73,7 +73,7 @@ class Products(Estimator):
         return Pending([squares, bins, products], finish)
 
     def _with_products(
-        self, fit: Fit, grams: Floats, moments: ProductMoments, stored: Floats
+        self, fit: Fit, grams: Floats, moments: ProductSums, stored: Floats
     ) -> Fit | Notice:
         """`fit` is that of z^2 alone, from `grams`, which are overwritten."""
         scores, design, solution = self.context.scores, self.context.design, fit.estimate.solution

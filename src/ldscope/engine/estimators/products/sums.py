@@ -41,7 +41,7 @@ _MOST_CHECKED = 8  # pairs a SNP, in the check of signs
 
 
 @dataclass(frozen=True)
-class ProductMoments:
+class ProductSums:
     """Sums for some blocks, and for the fitted pair terms."""
 
     equations: NDArray[np.float64]  # (blocks, terms, the design's columns + intercept + moment)
@@ -49,11 +49,11 @@ class ProductMoments:
     tallies: NDArray[np.float64]  # (blocks, classes of LD, sums), for the checks in `validity`
 
     @classmethod
-    def zeros(cls, blocks: int, terms: int, columns: int) -> "ProductMoments":
+    def zeros(cls, blocks: int, terms: int, columns: int) -> "ProductSums":
         shapes = (terms, columns + 2), (terms,), (len(LD_CLASSES) + 1, TALLIES)
         return cls(*(np.zeros((blocks, *shape)) for shape in shapes))
 
-    def add(self, first_block: int, part: "ProductMoments") -> None:
+    def add(self, first_block: int, part: "ProductSums") -> None:
         for name, values in vars(part).items():
             getattr(self, name)[first_block : first_block + len(values)] += values
 
@@ -63,7 +63,7 @@ class _Included:
     aligned: AlignedSumstats
     usable: NDArray[np.bool_]
     n: float
-    moments: ProductMoments
+    moments: ProductSums
 
     def z(self, rows: slice) -> NDArray[np.float64]:
         return self.aligned.z[rows] * self.usable[rows]
@@ -80,13 +80,13 @@ class ProductPass:
         self._shards = (shard for shard in scores.manifest.shards if shard.n_scored)
         self._traits: list[_Included] = []
         self._edges = np.empty(0, np.int64)
-        self.stored_pairs = np.zeros(len(self._terms))  # `ProductMoments.pairs`, were no SNP absent
+        self.stored_pairs = np.zeros(len(self._terms))  # `ProductSums.pairs`, were no SNP absent
 
     def include(
         self, trait: AlignedSumstats, usable: NDArray[np.bool_], edges: NDArray
-    ) -> ProductMoments:
+    ) -> ProductSums:
         """The trait's moments, which are whole after the pass. All traits have the same `edges`."""
-        moments = ProductMoments.zeros(len(edges) - 1, len(self._terms), len(self._columns))
+        moments = ProductSums.zeros(len(edges) - 1, len(self._terms), len(self._columns))
         n = float(trait.n.sum(where=usable)) / max(int(np.count_nonzero(usable)), 1)
         self._traits.append(_Included(trait, usable, n, moments))
         self._edges = edges
@@ -111,7 +111,7 @@ class ProductPass:
 
     def _of_chunks(
         self, stored: ShardProducts, first_row: int, x: NDArray, chunks: range
-    ) -> tuple[int, NDArray, list[ProductMoments]]:
+    ) -> tuple[int, NDArray, list[ProductSums]]:
         n_terms = len(self._store.manifest.pair_terms)
         run = _ChunkRun(stored, chunks, x, self._edges - first_row, n_terms, self._terms)
         rest, pairs = run.rest(self._columns)
@@ -207,11 +207,11 @@ class _ChunkRun:
 
     def moments(
         self, z: NDArray, usable: NDArray[np.bool_], n: float, rest: _Rest
-    ) -> ProductMoments:
+    ) -> ProductSums:
         """A trait's sums for the blocks from `first_block` on."""
         w = self._w * usable
         sums, tied = self._sums(w, z)
-        found = ProductMoments.zeros(len(self._block_rows) - 1, *rest.expected.shape[1:])
+        found = ProductSums.zeros(len(self._block_rows) - 1, *rest.expected.shape[1:])
         shares = (sums[..., SHARE] / rest.shares).astype(np.float32)
         for piece, rows in rest.uncut.items():
             tied[rows] -= shares[piece] * rest.tied[rows]
