@@ -7,7 +7,7 @@ from ldscope.errors import InputError
 from ldscope.store.reference import cache_folder, ensure, is_cached
 from ldscope.store.reference.catalogue import KINDS, Entry, catalogue
 
-__all__ = ["Listed", "Reference", "cache_folder", "reference_get", "reference_list"]
+__all__ = ["Listed", "Reference", "cache_folder", "catalogue", "reference_get", "reference_list"]
 
 
 @dataclass(frozen=True)

@@ -31,9 +31,9 @@ def references(*kinds: str) -> Completer:
     """Reference data of these kinds, or paths. With no kinds, all reference data and no paths."""
 
     def listing() -> Iterable[str]:
-        from ldscope.api.names import reference_names
+        from ldscope.api.reference import catalogue
 
-        return reference_names(kinds)
+        return [name for name, entry in catalogue().items() if entry.kind in kinds or not kinds]
 
     return names(listing, or_paths=bool(kinds))
 

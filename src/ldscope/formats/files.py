@@ -15,13 +15,15 @@ from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path, PosixPath
 from tempfile import NamedTemporaryFile
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
-import polars as pl
 import xxhash
 
 from ldscope.errors import InputError, some
 from ldscope.formats.spellings import chromosome_name, find_chromosome
+
+if TYPE_CHECKING:
+    import polars as pl
 
 PathLike = str | os.PathLike[str]
 _USUAL_CHROMOSOME = re.compile(r"\d+[A-Za-z]?|[IVX]+|XY|MT?|[YZW]")
@@ -91,8 +93,10 @@ def chromosome_files(
     return files
 
 
-def read_genome(pattern: PathLike, read: Callable[[Path], pl.DataFrame]) -> pl.DataFrame:
+def read_genome(pattern: PathLike, read: Callable[[Path], "pl.DataFrame"]) -> "pl.DataFrame":
     """The rows of all `chromosome_files`, from a reader whose tables have `CHR`."""
+    import polars as pl  # late, as `--help` imports this module
+
     files = chromosome_files(pattern, lambda _, path: read(path)["CHR"][0])
     return pl.concat(map(read, files.values()))
 

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping
+from typing import TYPE_CHECKING
 
-import polars as pl
+if TYPE_CHECKING:  # `--help` reaches this module, and must not load Polars
+    import polars as pl
 
 _SAME_CHROMOSOME = {"23": "X", "X": "23", "24": "Y", "Y": "24", "M": "MT", "MT": "M"}
 _DECORATION = re.compile(r"^(chr(?!om)(?=.))?(0+(?=\d+(\.0)?$)|0(?=\d[a-z]$))?", re.IGNORECASE)
@@ -27,7 +29,7 @@ def chromosome_name(name: str) -> str:
     return name.upper() if name in ("x", "y", "xy", "m", "mt") else name
 
 
-def chromosome_names(names: pl.Series) -> pl.Series:
+def chromosome_names(names: "pl.Series") -> "pl.Series":
     """`chromosome_name` of each value."""
     distinct = names.rle().struct.field("value").drop_nulls().unique()
     changes = {old: new for old in distinct if (new := chromosome_name(old)) != old}
