@@ -15,7 +15,7 @@ from ldscope.engine.chi2_bins import BinSums
 from ldscope.engine.estimators import Estimator, Fit, Pending
 from ldscope.engine.estimators.least_squares import WeightedFit
 from ldscope.engine.estimators.products import validity
-from ldscope.engine.estimators.products.sums import ProductSums, ProductPass
+from ldscope.engine.estimators.products.sums import ProductPass, ProductSums
 from ldscope.engine.scores import ScoreSet
 from ldscope.engine.traits import AlignedSumstats, Response, outlier_limit
 from ldscope.errors import InputError
