@@ -14,8 +14,8 @@ FAR_TAIL = 1e-300  # a smaller P is known by its logarithm alone
 def log10_p(statistic: ArrayLike, degrees: int | None = None) -> Floats:
     """log10 P(|T| >= |statistic|) for Student's t, or for a standard normal without `degrees`.
 
-    SciPy is imported only where the standard library has no answer, as that import is a fifth of
-    a plain h2's time.
+    The normal's is erfc, and far out its asymptotic series (DLMF 7.12.1): importing SciPy for it
+    makes a plain `h2` 1.2 times as slow.
 
     >>> log10_p([1.959964, 40]).round(3).tolist()
     [-1.301, -349.136]
@@ -24,11 +24,12 @@ def log10_p(statistic: ArrayLike, degrees: int | None = None) -> Floats:
     with np.errstate(divide="ignore"):
         if degrees is not None and not np.isnan(size).all():
             return _log_t_tails(size, degrees) / math.log(10)
-        if (size > _ERFC_REACH).any():
-            from scipy.special import log_ndtr
-
-            return (log_ndtr(-size) + math.log(2)) / math.log(10)
-        return np.log10(np.vectorize(math.erfc, [np.float64])(size / math.sqrt(2)))
+        far = np.maximum(size, _ERFC_REACH)
+        series = np.polyval([105, -15, 3, -1, 1], far**-2) * math.sqrt(2 / math.pi) / far
+        near = np.vectorize(math.erfc, [np.float64])(size / math.sqrt(2))
+        return np.where(size > _ERFC_REACH, np.log(series) - far**2 / 2, np.log(near)) / math.log(
+            10
+        )
 
 
 def _log_t_tails(size: Floats, degrees: int) -> Floats:
