@@ -78,7 +78,7 @@ class AlignedSumstats:
     def lambda_gc(self, used: Mask | None = None) -> float:
         """The median chi-square of some of the trait's SNPs, over the null's.
 
-        `np.median` for each pair makes `rg` a third slower, so the middle values are kept in order.
+        `np.median` for each pair makes `rg` 1.5 times as slow, so the middle ones are kept sorted.
         """
         if used is not None:
             below, middle = self._ranks

@@ -224,7 +224,7 @@ class Links:
 
     def by_snp(self, panel: Lookup) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """Z and N for each SNP of the panel, NaN where it has no link."""
-        z, n = np.full((2, panel.height), np.nan)
+        z, n = (np.full(panel.height, np.nan) for _ in range(2))  # apart, so each can be freed
         z[self.snps], n[self.snps] = self.z, self.n
         return z, n
 

@@ -173,8 +173,8 @@ class _Tests:
 def benjamini_hochberg(log10_p: Floats) -> Floats:
     """For the i-th smallest of m P values, log10 of the least m p_j / j with j >= i.
 
-    NaNs do not count. SciPy's own takes no logarithms, and importing `scipy.stats` would make
-    `celltypes` half as slow again for a dozen annotations.
+    NaNs do not count. SciPy's own takes no logarithms, and importing `scipy.stats` takes 0.26 s,
+    a third of `celltypes` at 500,000 SNPs.
 
     >>> (10 ** benjamini_hochberg(np.log10([0.04, np.nan, 0.01, 0.03]))).round(9).tolist()
     [0.04, nan, 0.03, 0.04]

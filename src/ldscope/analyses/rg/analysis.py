@@ -65,8 +65,9 @@ class GeneticCorrelation(Heritability):
             enough = min(len(inputs) * (len(inputs) + 1) // 2 + 1, MOST_SEM_BLOCKS)
             count = options.blocks or max(self.context.blocks.count, enough)
             self._sem_edges = equal_edges(scores.manifest.n_scored, count)
-        regression = Reweighted(self.context, self._sem_edges)
-        self._fitter = PairFitter(self.context, regression, options.two_step)
+        refit = Reweighted(self.context)
+        regression = refit.with_further(self._sem_edges)
+        self._fitter = PairFitter(self.context, regression, refit, options.two_step)
         self._cross = None
         if options.interactions:
             self._cross = CrossInteractions(options, self.context.scores)  # with the sizes of --m

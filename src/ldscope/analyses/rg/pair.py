@@ -91,6 +91,8 @@ class PairFitter:
 
     context: FitContext
     regression: Reweighted
+    refit: Reweighted
+    """For an h2 on a pair's SNPs, which needs none of GenomicSEM's blocks."""
     two_step: float | None
     alone: dict[str, tuple[int, ReweightedEstimate]] = field(default_factory=dict)
     """Each trait's number of SNPs with a sign, and its h2 on all of them."""
@@ -139,4 +141,4 @@ class PairFitter:
         own_count, own = self.alone[trait.name]
         if own_count == count and self.context.options.chisq_max is None and not self.two_step:
             return own  # the pair shares all of this trait's SNPs
-        return self.regression.fit(Response.of(trait, used), blocks, self.two_step)
+        return self.refit.fit(Response.of(trait, used), blocks, self.two_step)

@@ -26,24 +26,24 @@ class _Vectors(NamedTuple):
     n1: NDArray[np.floating]
     z2: Floats
     n2: NDArray[np.floating]
-    ld: Floats
-    weight_ld: Floats
+    ld: NDArray[np.floating]
+    weight_ld: NDArray[np.floating]
     used: Mask
     is_square: bool
 
 
-def _vectors(response: Response, ld: Floats, weight_ld: Floats) -> _Vectors:
+def _vectors(response: Response, ld: NDArray, weight_ld: NDArray) -> _Vectors:
     one, two = response.first, response.second
     return _Vectors(one.z, one.n, two.z, two.n, ld, weight_ld, response.used, response.is_square)
 
 
-def means(response: Response, ld: Floats, weight_ld: Floats) -> Floats:
+def means(response: Response, ld: NDArray, weight_ld: NDArray) -> Floats:
     """As `Response.means`."""
     return np.array(_totals(_vectors(response, ld, weight_ld))) / response.count
 
 
 def grams(
-    response: Response, ld: Floats, weight_ld: Floats, model: Expected, edges: NDArray[np.int64]
+    response: Response, model: Expected, edges: NDArray[np.int64], ld: NDArray, weight_ld: NDArray
 ) -> Floats:
     """For each block, Z'WZ with Z = [sqrt(N1 N2) l, 1, z1 z2], but for the unused y'Wy."""
     found = np.empty((len(edges) - 1, 3, 3))

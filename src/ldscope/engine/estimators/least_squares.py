@@ -7,6 +7,7 @@ updated (`LeastSquares`). One score, or two traits, have their weights updated t
 """
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -148,6 +149,12 @@ def _rows(response: Response, ld: Floats, weight_ld: Floats, model: Expected, ed
     return Rows(response.y, weights, response.n, ones, edges)
 
 
+def _narrowed(values: Floats) -> NDArray[np.floating]:
+    """As float32 if that loses nothing, since reading is much of a compiled pass."""
+    narrow = values.astype(np.float32)
+    return narrow if np.array_equal(narrow, values) else values
+
+
 def held(stream: Callable[[], Shards], n_values: int) -> Callable[[], Shards]:
     """The same stream, from memory if it is small enough. Else each pass reads it afresh."""
     if 8 * n_values > _MOST_HELD_BYTES:
@@ -180,16 +187,24 @@ class Reweighted:
     jackknife.
     """
 
-    def __init__(self, context: FitContext, further: Edges | None = None) -> None:
-        """`further` are the edges of a second jackknife, which all fits get too."""
+    _further: Edges | None = None
+
+    def __init__(self, context: FitContext) -> None:
         scores, columns = context.scores, context.design.columns
         self.ld, self._weight_ld = scores.total(*columns), scores.total("weight_ld")
-        self._context, self._further = context, further
+        self._context = context
         self._m = float(context.total_size(context.sizes.sum()))
         self._compiled = context.compiled and len(columns) == 1
+        self._narrow = [_narrowed(v) for v in (self.ld, self._weight_ld) if self._compiled]
         self._stream: Callable[[], Shards] = lambda: [(0, self.ld[None])]
         if len(columns) > 1:
             self._stream = held(lambda: scores.stream(columns), len(columns) * len(self.ld))
+
+    def with_further(self, edges: Edges | None) -> "Reweighted":
+        """The same regression, whose fits also get a second jackknife with these edges."""
+        other = copy(self)
+        other._further = edges
+        return other
 
     def fit(self, response: Response, blocks: Blocks, two_step: float | None) -> ReweightedEstimate:
         """With `two_step`, the intercept comes from the SNPs whose chi-squares are below it."""
@@ -275,14 +290,14 @@ class Reweighted:
             return response.means(self.ld)
         from ldscope.engine.estimators import kernels
 
-        return kernels.means(response, self.ld, self._weight_ld)
+        return kernels.means(response, *self._narrow)
 
     def _grams(self, response: Response, model: Expected, edges: Edges) -> Floats:
         """Each block's Z'WZ, for Z = [sqrt(N1 N2) scores, 1, z1 z2]."""
         if self._compiled:
             from ldscope.engine.estimators import kernels
 
-            return kernels.grams(response, self.ld, self._weight_ld, model, edges)
+            return kernels.grams(response, model, edges, *self._narrow)
         rows = _rows(response, self.ld, self._weight_ld, model, edges)
         sums = BlockSums(rows, range(len(self._context.sizes)))
         for first_row, x in self._stream():

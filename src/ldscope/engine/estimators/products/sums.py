@@ -205,9 +205,7 @@ class _ChunkRun:
         whole = _Rest(rest, np.where(shares > 0, shares, 1), tied, uncut)
         return whole, sums[..., COUNT].sum(axis=0)
 
-    def moments(
-        self, z: NDArray, usable: NDArray[np.bool_], n: float, rest: _Rest
-    ) -> ProductSums:
+    def moments(self, z: NDArray, usable: NDArray[np.bool_], n: float, rest: _Rest) -> ProductSums:
         """A trait's sums for the blocks from `first_block` on."""
         w = self._w * usable
         sums, tied = self._sums(w, z)
