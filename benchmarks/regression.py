@@ -125,7 +125,7 @@ def _time_ldscope(bench: Bench, *call: Any) -> tuple[Cost, Path]:
 
 def _with_own_blocks(bench: Bench, *call: Any) -> Path:
     """The result of an untimed run on ldsc's jackknife blocks, whose errors should be ldsc's."""
-    command, out = _command(bench, *call, "--own-blocks")
+    command, out = _command(bench, *call, "--original")
     run(command)
     return out
 

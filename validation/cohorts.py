@@ -50,13 +50,7 @@ class Cohort:
 
     def store(self, panel: int | None = None, **options: Any) -> Path:
         """Scores, given `ldscope.score`'s options. Give files as `Path`s: their bytes are keyed."""
-        bed, options = self.bed(panel), {"derived": "alt"} | options
-        key = (str(bed), sorted((k, _content(v)) for k, v in options.items()), _scoring_digest())
-
-        def score(folder: Path) -> None:
-            ldscope.score(bed, folder / "scores", threads=THREADS, **options)
-
-        return cached(f"{self.name}-scores", key, score) / "scores"
+        return scored(self.name, self.bed(panel), {"derived": "alt"} | options)
 
     def _draw(self, folder: Path) -> None:
         sizes = {"gwas": self.people} | {str(size): size for size in self.panels}
@@ -75,6 +69,16 @@ class Cohort:
         _deal(everyone, sizes, np.random.default_rng(seed))
         for path in folder.glob("everyone.*"):
             path.unlink()
+
+
+def scored(name: str, bed: Path, options: Mapping[str, Any]) -> Path:
+    """A panel's store, which is made again whenever the code that scores it changes."""
+    key = (str(bed.resolve()), sorted((k, _content(v)) for k, v in options.items()))
+
+    def score(folder: Path) -> None:
+        ldscope.score(bed, folder / "scores", threads=THREADS, **options)
+
+    return cached(f"{name}-scores", (*key, _scoring_digest()), score) / "scores"
 
 
 def _deal(bed: Path, sizes: Mapping[str, int], rng: np.random.Generator) -> None:
@@ -169,7 +173,7 @@ def _digest(*contents: bytes) -> str:
 def _content(option: object) -> object:
     if isinstance(option, list | tuple):
         return [_content(item) for item in option]
-    return (str(option), _digest(option.read_bytes())) if isinstance(option, Path) else option
+    return (option.name, _digest(option.read_bytes())) if isinstance(option, Path) else option
 
 
 @cache

@@ -267,7 +267,7 @@ def test_a_term_beside_the_others_is_ldscs_partitioned_fit(shared, exact, within
             weights=home / "kb1000",
             terms=term,
             exact=exact,
-            own_blocks=True,
+            original=True,
         )
         check(result, term, ([row["Coefficient"]], [row["Coefficient_std_error"]]), within)
 

@@ -64,9 +64,7 @@ def check(summary, record, prefix):
 )
 def test_genome_wide(shared, european, name, trait, options):
     folder = shared / "reference" / "genomewide"
-    result = ldscope.h2(
-        folder / f"{trait}.sumstats.gz", scores=european, own_blocks=True, **options
-    )
+    result = ldscope.h2(folder / f"{trait}.sumstats.gz", scores=european, original=True, **options)
     check(result.summary, result.record, folder / "expected" / f"h2_{name}")
 
 
@@ -80,7 +78,7 @@ def test_one_chromosome_through_the_command(run, real, tmp_path, name, flags):
         real / "height.sumstats.gz",
         "--scores",
         scores,
-        "--own-blocks",
+        "--original",
         "--out",
         tmp_path,
         *flags,
@@ -91,9 +89,7 @@ def test_one_chromosome_through_the_command(run, real, tmp_path, name, flags):
 
 def test_partitioned(real):
     files = {"weights": real / "kb1000", "frq": real.parent / "1000G_eur_chr22"}
-    result = ldscope.h2(
-        real / "height.sumstats.gz", scores=real / "annot4", own_blocks=True, **files
-    )
+    result = ldscope.h2(real / "height.sumstats.gz", scores=real / "annot4", original=True, **files)
     expected, terms = check(result.summary, result.record, real / "h2_annot4"), result.snp_terms
     assert result.record["traits"]["height"]["chisq_max"] == pytest.approx(455.332)
 

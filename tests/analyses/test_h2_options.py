@@ -101,7 +101,7 @@ def test_a_misspelt_argument_is_refused(one):
 )
 def test_notices_of_the_signal(one, slope, expected):
     chi2 = (1 + slope * SCORES[0]) * np.random.default_rng(1).uniform(0.1, 1.9, SNPS)
-    result = ldscope.h2(TRAIT.with_columns(Z=np.sqrt(chi2)), scores=one, own_blocks=True)
+    result = ldscope.h2(TRAIT.with_columns(Z=np.sqrt(chi2)), scores=one, original=True)
     assert codes(result) == {"few_snps", "short_genome", *expected}
 
 

@@ -371,7 +371,7 @@ def test_either_test_keeps_its_blocks_longer_than_ld(tmp_path, spacing, blocks):
         return len(ldscope.interactions(trait, scores=store, **options).jackknife("t").sizes)
 
     assert count() == (blocks or np.ptp(panel.bp) // 500_000)
-    assert (count(unadjusted=True), count(own_blocks=True), count(blocks=7)) == (count(), 200, 7)
+    assert (count(unadjusted=True), count(original=True), count(blocks=7)) == (count(), 200, 7)
 
 
 @pytest.mark.parametrize("sign", [-1, 1])

@@ -17,7 +17,7 @@ def h2_and_intercept(folder, scores, **options):
         SNPS.with_columns(**columns).write_csv(folder / f"{name}.l2.ldscore", separator="\t")
     (folder / "ld.l2.M_5_50").write_text(" ".join(["10000", "0"][: len(scores)]))
     files = {"scores": folder / "ld", "weights": folder / "w"}
-    summary = ldscope.h2(TRAIT, **files, blocks=3, own_blocks=True, **options).summary
+    summary = ldscope.h2(TRAIT, **files, blocks=3, original=True, **options).summary
     return summary.select("h2", "intercept", "h2_se", "intercept_se").row(0)
 
 

@@ -38,7 +38,7 @@ def same_summaries(traits, **options):
         {"two_step": 12},
         {"intercept": [None, 1.1], "chisq_max": 20},
         {"no_intercept": True, "m": 5000},
-        {"all_snps": True, "own_blocks": True, "blocks": 30},
+        {"all_snps": True, "original": True, "blocks": 30},
     ],
 )
 def test_a_trait_has_one_summary_on_published_scores(world, options):
@@ -55,7 +55,7 @@ def test_a_trait_has_one_summary_on_a_store(every_fit, options):
 def test_rgs_summary_is_ldscs_h2(reference):
     home = reference / "ldsc"
     files = [home / f"{name}.sumstats.gz" for name in ("first", "second")]
-    result = ldscope.rg(files, scores=f"{home}/plain.", own_blocks=True)
+    result = ldscope.rg(files, scores=f"{home}/plain.", original=True)
     expected = json.loads((home / "h2_two_step.json").read_text())
     found = result.summary["h2", "h2_se"].row(0)
     assert found == pytest.approx((expected["tot"], expected["tot_se"]), rel=1e-6)
@@ -195,7 +195,7 @@ def test_shared_options_change_no_column_and_all_is_said_once(every_fit, tmp_pat
     fit, (a, b) = every_fit.by_name[name], every_fit.traits.values()
     options = {"no_intercept": True, "chisq_max": 12, "all_snps": True, "ld": "external"}
     plain = fit({"a": a, "b": b}, chisq_max=math.inf, out=tmp_path / "plain")
-    other = fit({"a": a, "b": b}, own_blocks=True, out=tmp_path / "other", **options, **PREVALENCES)
+    other = fit({"a": a, "b": b}, original=True, out=tmp_path / "other", **options, **PREVALENCES)
     assert not (plain.failures or other.failures)
     assert other.record["traits"]["a"]["n_snps"] == (a["Z"] ** 2 < 12).sum()
     if name != "celltypes":

@@ -156,12 +156,12 @@ def test_traits_in_one_pass_equal_traits_alone(study):
 
 def test_blocks_of_a_traits_own_change_no_estimate(study):
     traits = {"a": study.trait, "b": study.trait.sample(3800, seed=0)}
-    shared, own = study(traits), study(traits, own_blocks=True)
+    shared, own = study(traits), study(traits, original=True)
     assert own.summary["estimator"].to_list() == ["products"] * 2
     shifts = (own.pair_terms["omega"] - shared.pair_terms["omega"]) / shared.pair_terms["omega_se"]
     assert shifts.abs().max() < 1e-3
     assert_frame_equal(
-        own.pair_terms.filter(trait="b"), study({"b": traits["b"]}, own_blocks=True).pair_terms
+        own.pair_terms.filter(trait="b"), study({"b": traits["b"]}, original=True).pair_terms
     )
 
 

@@ -17,7 +17,7 @@ def real(shared):
 
 def fit_height(fit, real, out, **options):
     store = ldscope.score(real / "1000G_eur_chr22.bed", out=out / "store", **options)
-    return fit(real / "expected" / "height.sumstats.gz", scores=store, own_blocks=True)
+    return fit(real / "expected" / "height.sumstats.gz", scores=store, original=True)
 
 
 def read(file):

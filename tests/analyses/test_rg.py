@@ -42,9 +42,7 @@ def test_the_twelve_snp_vector(tmp_path):
 
     def fitted(*names, **options):
         return (
-            ldscope.rg(traits, **files, blocks=3, own_blocks=True, **options)
-            .rg.select(names)
-            .row(0)
+            ldscope.rg(traits, **files, blocks=3, original=True, **options).rg.select(names).row(0)
         )
 
     h2 = ("h2_1", "h2_1_se", "intercept_1", "intercept_1_se")
@@ -75,7 +73,7 @@ def test_a_pair_equals_its_naive_twin(world, seed, missing, blocks, own, chisq_m
     result = world.rg(
         {"a": a, "b": b.sample(fraction=1, shuffle=True, seed=seed)},
         blocks=blocks,
-        own_blocks=own,
+        original=own,
         chisq_max=chisq_max,
         two_step=two_step,
         intercept=intercepts[:2],

@@ -46,7 +46,7 @@ def read(file):
 def test_every_number_is_ldscs(run, shared, tmp_path, name):
     (scores, traits, options), folder = RUNS[name], shared / "reference"
     files = [folder / f"{trait}.sumstats.gz" for trait in traits]
-    run("rg", *files, "--scores", f"{folder}/{scores}", "--out", tmp_path, "--own-blocks", *options)
+    run("rg", *files, "--scores", f"{folder}/{scores}", "--out", tmp_path, "--original", *options)
 
     table, record = read(tmp_path / "rg.tsv"), json.loads((tmp_path / "result.json").read_text())
     pairs = json.loads((folder / f"{name}.json").read_text())

@@ -104,7 +104,7 @@ def test_an_old_store_gives_the_old_fits(release, monkeypatch):
         traits = [release / file for file in options.pop("sumstats")]
         old, same_blocks = ldscope.load_result(release / name), True
         if old.record["format_version"] == 1:  # each trait had blocks of its own
-            same_blocks = options["own_blocks"] = verb != "pairs"  # products need shared ones
+            same_blocks = options["original"] = verb != "pairs"  # products need shared ones
         new = getattr(ldscope, verb)(traits, **options, threads=1)
         if verb == "rg" and old.record["format_version"] == 1:  # its summary was of one step
             one_step = ldscope.rg(traits, **options, two_step=0, threads=1)

@@ -59,8 +59,7 @@ class BlockRule:
 
     def __init__(self, scores: ScoreSet, count: int | None, own: bool) -> None:
         """`count` is the number asked for, and `own` asks for the reference programs' blocks."""
-        self._scores, self._asked = scores, count
-        self.are_own = own or scores.manifest.convention in ("ldspec", "ildsc")
+        self._scores, self._asked, self.are_own = scores, count, own
 
     @cached_property
     def count(self) -> int:

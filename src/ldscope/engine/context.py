@@ -29,7 +29,12 @@ class FitContext:
 
     @cached_property
     def blocks(self) -> BlockRule:
-        return BlockRule(self.scores, self.options.blocks, self.options.own_blocks)
+        return BlockRule(self.scores, self.options.blocks, self.is_original)
+
+    @property
+    def is_original(self) -> bool:
+        """Whether to keep the reference programs' rules, even where those are known to mislead."""
+        return self.options.original or self.scores.manifest.convention in ("ldspec", "ildsc")
 
     @property
     def threads(self) -> int:

@@ -134,8 +134,8 @@ class FitOptions(ReadingOptions):
     blocks: int | None = _regression(
         None, "Jackknife blocks. Default: 200, or fewer if those would be under 500 kb.", int, "B"
     )
-    own_blocks: bool = _regression(
-        False, "Cut each trait's own SNPs into blocks, as ldsc and LDSPEC do."
+    original: bool = _regression(
+        False, "Give the numbers of ldsc, LDSPEC and i-LDSC, by their blocks, filters and tests."
     )
     ld: Literal["in-sample", "external"] | None = _regression(
         None,

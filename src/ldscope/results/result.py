@@ -87,7 +87,7 @@ class FitResult:
             if others and not (shares and len(jackknife.sizes) == len(found[0].sizes)):
                 raise InputError(
                     f"{each} has jackknife blocks of its own, so a contrast with it has no valid "
-                    "error. Fit genome-wide statistics together, without own_blocks."
+                    "error. Fit genome-wide statistics together, without `original`."
                 )
         return found[0]
 

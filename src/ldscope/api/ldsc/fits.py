@@ -18,7 +18,7 @@ from ldscope.sumstats.sources import trait_names
 from ldscope.thresholds import TWO_STEP_CUTOFF
 
 _UNSIGNED, _ALLELES = ("SNP", "Z", "N"), ("A1", "A2")
-_AS_LDSC: dict[str, Any] = {"mhc": "keep", "info_min": 0, "maf_min": 0, "own_blocks": True}
+_AS_LDSC: dict[str, Any] = {"mhc": "keep", "info_min": 0, "maf_min": 0, "original": True}
 
 
 def _unmunged(path: str, needed: Sequence[str]) -> str | None:
