@@ -1,3 +1,4 @@
+import logging
 import os
 import re
 import subprocess
@@ -24,6 +25,12 @@ def pytest_xdist_auto_num_workers(config):
     """Files that are named run at once, with no workers to start. Folders take every core."""
     named_files = all(argument.partition("::")[0].endswith(".py") for argument in config.args)
     return 0 if named_files else None
+
+
+@pytest.fixture(autouse=True)
+def _default_log_level():
+    """A command that an earlier test ran in this process has left its own level."""
+    logging.getLogger("ldscope").setLevel(logging.NOTSET)
 
 
 @pytest.fixture(scope="session")

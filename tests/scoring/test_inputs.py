@@ -249,6 +249,7 @@ def test_npz2_files_are_read_and_a_table_without_its_matrix_is_refused(ld_files,
 
 
 def test_the_unpublished_ld_files_of_the_mhc_do_not_stop_chromosome_6(tmp_path, caplog):
+    caplog.set_level(logging.INFO)
     positions = np.arange(26_250_000, 35_000_000, 500_000)
     for start in range(26_000_001, 33_000_000, 1_000_000):
         inside = positions[(positions >= start) & (positions < start + 3_000_000)]
