@@ -267,7 +267,7 @@ _OF_FITS = {
         "No standard error for {terms}: all that sets the score apart lies in one jackknife block. "
         "{case}",
         model="The other errors leave out that uncertainty. Use more SNPs, or fewer {terms_flag}.",
-        tested="Test a wider annotation.",
+        tested="Go by the P value, or test a wider annotation.",
     ),
     "missing_scores": _warning(
         "Some of the trait's SNPs have no score for {terms} or its controls, and are left out of "
@@ -338,7 +338,6 @@ _OF_SNP_PAIRS = {
         few_snps=f"only {{share:.0%}} of SNPs are usable. {_SCORED}",
         few_pairs=f"only {{share:.0%}} of nearby pairs have two usable SNPs. {_SCORED}",
         far_pairs="too few of any term's pairs are near, with both SNPs scored",
-        large_loci="too little is left without the large-effect loci",
         peaks_removed="the absent SNPs lie beside large z-scores, as if the peaks had been "
         "removed. Give the unfiltered statistics",
         other_sample="SNPs in perfect LD in the panel have z-scores that disagree, so some signs "

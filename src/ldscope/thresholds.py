@@ -13,8 +13,9 @@ Z95 = 1.959964  # the standard errors on each side in a 95% interval
 CHISQ_MAX, CHISQ_MAX_PER_SAMPLE = 80, 0.001  # max(80, N / 1000), as in ldsc and LDSPEC
 TWO_STEP_CUTOFF = 30  # ldsc's: the intercept comes from chi-squares below this
 TWO_STEP_MOST_BIAS = 0.02  # of the inflation: if the cutoff moves more to the intercept, it rises
-LARGE_LOCUS_RATIO = 100  # times its expectation, which no normal z² reaches
-LARGE_LOCUS_BP = 250_000  # the reach of a large effect's LD, within which products are left out
+LARGE_LOCUS_RATIO = 20  # times its expectation, which a normal z² reaches once in 100,000
+LARGE_LOCUS_BP = 100_000  # around each such z², so that most of the locus's shoulders go too
+MOST_IN_LARGE_LOCI = 0.5  # of a trait's SNPs, so that enough are left for the intercept
 ALPHA_OUTLIER_RATIO = 30  # times its expectation, so that a strong polygenic signal is not cut
 MHC_START, MHC_STOP = 25_000_000, 34_000_000  # holds the extended MHC in GRCh37 and GRCh38
 
@@ -26,6 +27,13 @@ FEWEST_BLOCKS = 20  # with fewer, the errors themselves are too noisy
 FEWEST_SHARED_BLOCKS = 30  # a trait that fills fewer has its SNPs cut into blocks of its own
 LEAST_FILLED = 0.9  # of the shared blocks, which serves where those are hardly more than that
 MOST_SEM_BLOCKS, MOST_SEM_TRAITS = 1_000, 60  # GenomicSEM's V needs a block for each entry of S
+
+# The test of a term against shifted copies of itself
+
+STRETCH_BP = 2_000_000  # with 500 kb, LD between stretches gave up to 14% at P of 0.05
+FEWEST_STRETCHES = 10  # with fewer, a term's own residuals say little of its variance
+WINDOW_OVER_TERM = 1.5  # a window's ends cut through LD, where a term's score follows it
+COPIES, FEWEST_COPIES_BEYOND = 2_000, 10  # a rank among fewer is uncertain by over a third
 
 # Warnings
 

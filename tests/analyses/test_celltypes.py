@@ -70,7 +70,7 @@ class Study:
             scores=[baseline or self.baseline, *tested],
             weights=self.prefix["weights"],
             blocks=BLOCKS,
-            **options,
+            **{"chisq_max": 80} | options,  # ldsc's filter, which drops the trait's spikes
         )
 
     def twin(self, *names, rows=True, intercept=None, limit=80, m=None):
@@ -128,7 +128,7 @@ def test_a_list_gives_ldscs_fit(study, exact, within, intercept):
     table = result.celltypes
     assert table["term"][0] == "liver"
     assert table["tau_p"].is_sorted()
-    assert table["tau_p"].to_numpy() == pytest.approx(stats.norm.sf(table["tau"] / table["tau_se"]))
+    assert (table["tau_p"] < 0.01).to_list() == [True, False, False, False, False]
     assert table["fdr"].to_numpy() == pytest.approx(stats.false_discovery_control(table["tau_p"]))
 
 
@@ -187,8 +187,9 @@ def test_bad_candidates_do_not_lose_the_others(study, exact):
     check(result, "last", study.twin("blood"))
     check(result, "sparse", study.twin("brain", rows=rows))
     untested = result.celltypes.filter(pl.col("fdr").is_null())
-    assert untested["term"].to_list() == ["empty", "twin", "local"]
-    assert untested["tau"].is_null().to_list() == [True, True, False]
+    assert untested["term"].to_list() == ["empty", "twin"] and untested["tau"].is_null().all()
+    local = result.celltypes.filter(term="local").row(0, named=True)
+    assert local["tau_se"] is None and 0 < local["tau_p"] <= 1
     codes = {said.code for trait, said in result.notices if trait and said.level == "warning"}
     of_candidates = {"empty_term", "collinear_term", "one_block", "missing_scores"}
     assert codes == {"few_snps", "short_genome", *of_candidates}
@@ -207,7 +208,8 @@ def test_the_command_fits_the_good_traits(study, run, tmp_path):
     assert "bad is left out" in run("celltypes", *traits, *scores, *options, status=1).stderr
     table = pl.read_csv(tmp_path / "out/celltypes.tsv", separator="\t")
     assert table.columns[:7] == ["trait", "term", "tau", "tau_se", "tau_p", "tau_log10p", "fdr"]
-    assert table.row(0)[:3] == ("height", "liver", pytest.approx(study.twin("liver")[0][0], 1e-3))
+    unfiltered = study.twin("liver", limit=np.inf)[0][0]
+    assert table.row(0)[:3] == ("height", "liver", pytest.approx(unfiltered, 1e-3))
 
 
 def test_refusals(study):
@@ -280,7 +282,7 @@ def test_the_border_is_least_squares_under_shared_weights(seed, n, p, blocks):
     weight, scale = rng.uniform(0.5, 2, (2, n))
     rows = Rows(*(v.__getitem__ for v in (y, weight, scale)), np.ones(n), equal_edges(n, blocks))
     border = Border(rows, lambda: [(0, x[:, :37]), (37, x[:, 37:])], p)
-    fits = border.fit(c, lambda numbers, part: np.tile(weight[part], (len(numbers), 1)))
+    fits, _ = border.fit(c, lambda k, part: np.tile(weight[part], (len(k), 1)), np.ones(n))
     for candidate, fit in zip(c, fits, strict=True):
         design = np.vstack([candidate * scale, x * scale, np.ones(n)]).T
         expected = naive_replicates(design, y, np.sqrt(weight), equal_blocks(n, blocks))

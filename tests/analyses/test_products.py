@@ -249,16 +249,17 @@ def test_a_trait_that_cannot_use_products_gets_chi2_and_the_cause(study, fault):
         assert_frame_equal(fit.tables[name], table, check_exact=True)
 
 
-def test_a_large_effect_takes_its_locus_out_whole(study):
-    bp = all_scores(ScoreStore.open(study.folder / "store"))["BP"]
-    near = (bp - bp[100]).abs() <= 250_000
+def test_a_large_effect_stays_but_its_locus_is_not_in_the_intercept(study):
     spike = pl.int_range(pl.len()) == 100
-    fit = study(study.trait.with_columns(Z=pl.when(spike).then(90).otherwise("Z")))
-    assert fit.summary["estimator"][0] == "products"
-    assert fit.record["traits"]["trait"]["snps_lost"] == {
-        "within 250 kb of a large effect": near.sum()
-    }
-    assert_frame_equal(fit.pair_terms, study(study.trait.filter(~near)).pair_terms)
+    fits = [
+        study(study.trait.with_columns(Z=pl.when(spike).then(z).otherwise("Z"))) for z in (25, 35)
+    ]
+    assert [fit.summary["estimator"][0] for fit in fits] == ["products"] * 2
+    assert fits[0].summary["n_snps"][0] == len(study.trait)
+    assert fits[1].summary["h2"][0] != pytest.approx(fits[0].summary["h2"][0], rel=1e-3)
+    assert fits[1].summary["intercept"][0] == pytest.approx(
+        fits[0].summary["intercept"][0], rel=1e-3
+    )
 
 
 def test_a_smaller_panel_declared_in_sample_needs_the_estimator_named(study):

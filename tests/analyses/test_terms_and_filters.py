@@ -62,7 +62,7 @@ def test_a_term_seen_in_one_block_or_none(tmp_path):
     result = ldscope.pairs(model.trait(), scores=store)
     gene = row(result.pair_terms, "gene")
     assert gene["omega"] is not None
-    assert gene["omega_se"] is gene["xi_p"] is None
+    assert gene["omega_se"] is None and 0 < gene["xi_p"] <= 1
     assert row(result.pair_terms, "near_pos")["omega_se"] > 0
     assert said(result, "one_block") == [{"terms": ["dld:gene"], "case": "model"}]
 

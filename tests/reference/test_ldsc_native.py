@@ -52,7 +52,7 @@ def test_ld_scores_and_m(store):
 @pytest.mark.parametrize(
     ("name", "options"),
     [
-        ("h2_two_step", {}),
+        ("h2_two_step", {"original": True}),
         ("h2_one_step", {"two_step": 0}),
         ("h2_fixed_intercept", {"intercept": 1.1}),
     ],
@@ -68,7 +68,8 @@ def test_heritability(source, name, options):
 
 def test_liability_scale():
     prevalences = {"sample_prevalence": 0.4, "population_prevalence": 0.05}
-    h2 = ldscope.h2(FIRST, scores="ldsc/plain.", **prevalences).summary["h2_liability"].item()
+    result = ldscope.h2(FIRST, scores="ldsc/plain.", original=True, **prevalences)
+    h2 = result.summary["h2_liability"].item()
     assert (
         f"Total Liability scale h2: {round(h2, 4)} (" in Path("ldsc/h2_liability.log").read_text()
     )
@@ -76,7 +77,8 @@ def test_liability_scale():
 
 def test_partitioned_heritability_and_enrichment(source):
     scores, tolerance = source
-    result, theirs = ldscope.h2(FIRST, **scores), table("ldsc/h2_partitioned.results")
+    result = ldscope.h2(FIRST, original=True, **scores)
+    theirs = table("ldsc/h2_partitioned.results")
     ours, totals = result.snp_terms, answer("h2_partitioned")
     assert result.summary.select("h2", "intercept").row(0) == pytest.approx(
         (totals["tot"], totals["intercept"]), rel=tolerance
@@ -108,7 +110,9 @@ def test_genetic_correlation(name, options):
 
 @pytest.mark.parametrize("exact", [False, True])
 def test_cell_types(exact):
-    result = ldscope.celltypes(FIRST, ldcts="ldsc/cells.ldcts", exact=exact, **PUBLISHED)
+    result = ldscope.celltypes(
+        FIRST, ldcts="ldsc/cells.ldcts", exact=exact, original=True, **PUBLISHED
+    )
     ours = dict(result.celltypes.select("term", "tau").iter_rows())
     for name, tau, se, _ in table("ldsc/cells.cell_type_results.txt").iter_rows():
         assert ours[name] == pytest.approx(tau, abs=(1e-6 if exact else 0.01) * se)

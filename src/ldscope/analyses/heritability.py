@@ -108,6 +108,11 @@ class Tabulator:
     def effects(self, solution: Solution) -> Effects:
         return Effects(self.context.scores, self.context.design, solution, self._maf_classes)
 
+    def _per_coefficient(self, fit: Fit) -> Effects:
+        """The model of a unit of each coefficient in turn, in place of the replicates."""
+        solution = fit.estimate.solution
+        return self.effects(replace(solution, coefficients=np.eye(len(solution.empty))))
+
     def withheld(self, trait: AlignedSumstats) -> Withheld:
         return what_to_withhold(trait, self.context) if self._withhold else Withheld()
 
@@ -140,7 +145,7 @@ class Tabulator:
         _add_summary(out, fit, effects, withheld)
         self._add_snp_terms(out, fit, effects, withheld)
         if context.design.pair_terms:
-            self._add_pair_terms(out, effects, scale, withheld)
+            self._add_pair_terms(out, fit, effects, scale, withheld)
         bins = fit.bins
         if bins and withheld.totals:  # fitted values would give away the slope and the intercept
             bins = bins | {"fitted": [None] * len(bins["count"])}
@@ -157,16 +162,18 @@ class Tabulator:
         context, terms = self.context, self.context.design.snp_terms
         names = [context.scores.manifest.snp_terms[c].name for c in terms]
         degrees = None if context.by_ldspec else fit.estimate.blocks.n_filled
-        out.add(
-            "snp_terms", {"term": names}, withheld.of_totals(effects.by_snp_term(degrees)), terms
-        )
+        quantities = effects.by_snp_term(degrees)
+        if fit.tests and len(terms) > 1:
+            linear, columns = self._per_coefficient(fit).by_snp_term(None), effects.tau.columns
+            quantities = fit.tests.apply(quantities, linear, columns)
+        out.add("snp_terms", {"term": names}, withheld.of_totals(quantities), terms)
         if not context.design.is_pair_analysis:
             table = out.tables["snp_terms"]
             out.extend("snp_terms", m=effects.m[terms], prop_snps=effects.share_of_snps[terms])
             out.extend("snp_terms", tau_z=(table["tau"] / table["tau_se"]).to_numpy())
 
     def _add_pair_terms(
-        self, out: TraitTables, effects: Effects, scale: Floats, withheld: Withheld
+        self, out: TraitTables, fit: Fit, effects: Effects, scale: Floats, withheld: Withheld
     ) -> None:
         scores, design = self.context.scores, self.context.design
         terms, manifest = design.pair_terms, scores.manifest
@@ -175,7 +182,11 @@ class Tabulator:
             "term": [manifest.pair_terms[k].name for k in terms],
             "n_pairs": [None if np.isnan(n) else round(n) for n in counts],
         }
-        quantities = withheld.of_pair_terms(effects.by_pair_term(scale, self._expected_overlap))
+        quantities = effects.by_pair_term(scale, self._expected_overlap)
+        if fit.tests:
+            linear = self._per_coefficient(fit).by_pair_term(scale[:1], self._expected_overlap)
+            quantities = fit.tests.apply(quantities, linear, effects.omega.columns)
+        quantities = withheld.of_pair_terms(quantities)
         out.add("pair_terms", lead, withheld.where_clear(quantities, out.jackknife), terms)
         if curve := xi_curve(scores, design, quantities):
             _add_curve(out, curve[0], withheld.where_clear(curve[1], out.jackknife))

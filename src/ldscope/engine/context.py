@@ -37,6 +37,20 @@ class FitContext:
         return self.options.original or self.scores.manifest.convention in ("ldspec", "ildsc")
 
     @property
+    def keeps_large_loci(self) -> bool:
+        return self.options.chisq_max is None and not self.is_original
+
+    @property
+    def all_snp_columns(self) -> list[str]:
+        """`base`, or failing that all the single-SNP terms."""
+        count = 1 if self.scores.manifest.has_base else len(self.design.fitted_snp_terms)
+        return self.design.columns[:count]
+
+    @property
+    def all_snp_score(self) -> Floats:
+        return self.scores.total(*self.all_snp_columns)
+
+    @property
     def threads(self) -> int:
         return self.options.threads or 1
 

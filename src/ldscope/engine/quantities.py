@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from ldscope.arrays import Floats, Mask
+from ldscope.arrays import Floats, Indices, Mask
 from ldscope.engine.design import Design
 from ldscope.engine.maf_classes import MafClass
 from ldscope.engine.scores import ScoreSet
@@ -28,6 +28,9 @@ class Quantity:
     degrees: int | None = None  # of the contrast's t distribution; None for the normal
     shown: Mask | bool = True  # False for a ratio that is left blank, though its contrast is tested
     allowance: Floats | None = None  # error that the jackknife cannot see, by term
+    log10_p: Floats | None = (
+        None  # by term, from a better test of the contrast than the jackknife's
+    )
 
 
 def _known(values: Floats) -> Mask:
@@ -63,6 +66,7 @@ class Coefficients:
     fitted: Mask
     unseen: Mask  # has members, but none in LD with this trait's SNPs
     fragile: Mask
+    columns: Indices  # in the regression, or -1
 
     @classmethod
     def of(cls, solution: Solution, first: int, terms: list[int], count: int) -> "Coefficients":
@@ -73,7 +77,9 @@ class Coefficients:
         values[:, terms] = solution.coefficients[:, columns]
         unseen[terms], fragile[terms] = solution.empty[columns], solution.fragile[columns]
         fitted[terms] = ~unseen[terms]
-        return cls(values, fitted, unseen, fragile)
+        places = np.full(count, -1)
+        places[terms] = first + np.arange(len(terms))
+        return cls(values, fitted, unseen, fragile, places)
 
     def times(self, totals: Floats) -> Floats:
         """The product with a row of totals for each term. Those of an unfitted term may be NaN."""

@@ -22,7 +22,7 @@ from ldscope.store.alphas import AlphaGrid, at_alpha
 from ldscope.store.manifest import ALL, COMMON, Shard, Sums
 from ldscope.store.reader import LD_TOTAL, HeldStore, ScoreStore
 from ldscope.sumstats.lookup import Lookup
-from ldscope.thresholds import BLOCK_BP, BLOCKS
+from ldscope.thresholds import BLOCKS, STRETCH_BP
 
 _COLUMNS_AT_ONCE = 32  # few enough for Polars to reuse its memory, and not ask the system for more
 _BASE_PAIRS_IN_A_CM = 1e6  # the human average
@@ -116,7 +116,7 @@ class ScoreSet:
                 self.column("BP", slice(row, row + 1))[0] for row in (rows.start, rows.stop - 1)
             )
             span += abs((next(ends) or 0) - (next(ends) or 0))
-            if span >= BLOCKS * BLOCK_BP:
+            if span >= BLOCKS * STRETCH_BP:
                 break
         return span
 

@@ -103,7 +103,10 @@ class TraitTables:
             "": np.where(defined, values[0], np.nan),
             "_se": np.where(judged & steady, se, np.nan),
         }
-        if quantity.contrast is not None:
+        if quantity.log10_p is not None:
+            logs = np.where(exists, quantity.log10_p[terms], np.nan)
+            cells |= {"_p": p_of(logs), "_log10p": logs}
+        elif quantity.contrast is not None:
             contrast = quantity.contrast[:, terms]
             se = np.hypot(self.jackknife.se(contrast), allowance)
             z = np.where(contrast[0] == 0, 0, contrast[0] / se)

@@ -121,8 +121,8 @@ class FitOptions(ReadingOptions):
     no_intercept: bool = _regression(False, "Fix intercepts at 1, and cross-trait ones at 0.")
     chisq_max: float | None = _regression(
         None,
-        "Keep the SNPs whose chi-square, or |z1 z2| for two traits, is below this. Default: all "
-        "for one score or two traits, and else max(80, N/1000).",
+        "Keep the SNPs whose chi-square, or |z1 z2| for two traits, is below this. Default: no "
+        "limit, but max(80, N/1000) beside interaction scores.",
         float,
         "CHI2",
     )

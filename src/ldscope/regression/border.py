@@ -18,6 +18,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from ldscope.regression.shifts import Footprints
 from ldscope.regression.solve import DEPENDENT, CollinearError, estimate, replicates, solve
 from ldscope.regression.sums import BlockSums, Rows
 
@@ -56,44 +57,54 @@ class Border:
         # A^-1 = H'H. Directions that a replicate cannot see keep the full fit's value.
         self._half = (vectors * np.sqrt(reciprocals)[:, None]).mT / np.sqrt(np.diag(scale))
 
-    def fit(self, candidates: NDArray, weights: Weights, exact: bool = False) -> list[Bordered]:
+    def fit(
+        self, candidates: NDArray, weights: Weights, ld: Array, exact: bool = False
+    ) -> tuple[list[Bordered], Footprints]:
         """Fit each row of `candidates`, which `Rows.scale` multiplies like the other variables.
 
         A candidate is fitted in full if `exact`, if its weights are far from the shared ones, or
-        if one block holds most of what sets it apart.
+        if one block holds most of what sets it apart. `ld` is the footprints' all-SNP score.
         """
-        projections, squares = self._project(candidates)
-        fits, corrections = self._bordered(candidates, weights, projections, squares)
+        projections, overlaps, squares = self._project(candidates, ld)
+        sums = self._sums(candidates, weights, projections)
+        fits, corrections = self._bordered(sums, projections, squares.sum(axis=0))
         again = [
             k
             for k, fit in enumerate(fits)
             if not (fit.empty or fit.collinear) and (exact or corrections[k] > _LARGEST_CORRECTION)
         ]
-        for k, sums in zip(again, self._in_full(candidates, weights, again), strict=True):
+        for k, full in zip(again, self._in_full(candidates, weights, again), strict=True):
             try:
-                solution = solve(sums.grams)
+                solution = solve(full.grams)
                 fits[k] = Bordered(solution.coefficients, False, False, bool(solution.fragile[0]))
             except CollinearError:
                 fits[k] = Bordered(np.full_like(fits[k].coefficients, np.nan), False, True, True)
-        return fits
+        unique = sums[2]  # u'Wu
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return fits, Footprints(unique / unique.sum(axis=0) ** 2, overlaps, squares)
 
-    def _project(self, candidates: NDArray) -> tuple[Array, Array]:
-        """Each candidate's coefficients on X, and its sum of squares, under the shared weights."""
-        cross, squares = np.zeros((len(candidates), len(self._slopes))), np.zeros(len(candidates))
-        for _, part, x in self._pieces():
-            c, weight = candidates[:, part].astype(np.float64), self._rows.weight(part)
-            scale = self._rows.scale(part)
-            x *= weight * scale
+    def _project(self, candidates: NDArray, ld: Array) -> tuple[Array, Array, Array]:
+        """Each candidate's coefficients on X, and by block its sums of c ld and of c^2.
+
+        All have the shared weights.
+        """
+        cross = np.zeros((len(candidates), len(self._slopes)))
+        overlaps, squares = np.zeros((2, len(self._rows.edges) - 1, len(candidates)))
+        for block, part, x in self._pieces():
+            c, scale = candidates[:, part].astype(np.float64), self._rows.scale(part)
+            weight = self._rows.weight(part) * scale
+            x *= weight
             cross += c @ x.T
+            overlaps[block] += c @ (weight * scale * ld[part])
             c *= c
-            squares += c @ (weight * scale * scale)
-        return cross @ self._half[0].T @ self._half[0], squares
+            squares[block] += c @ (weight * scale)
+        return cross @ self._half[0].T @ self._half[0], overlaps, squares
 
     def _bordered(
-        self, candidates: NDArray, weights: Weights, projections: Array, squares: Array
+        self, sums: tuple[Array, ...], projections: Array, squares: Array
     ) -> tuple[list[Bordered], Array]:
         """The fits, and a bound on the part of each that rests on A, in standard errors."""
-        b, g, uu, ue = map(replicates, self._sums(candidates, weights, projections))
+        b, g, uu, ue = map(replicates, sums)
         b, g = b @ self._half.mT, g @ self._half.mT
         schur = uu - np.vecdot(b, b)
         lost = np.minimum(uu, np.abs(schur)) <= DEPENDENT * squares
@@ -107,7 +118,7 @@ class Border:
         coefficients = np.concatenate([t[..., None], others], axis=2)
         fits = [
             Bordered(coefficients[:, k], not squares[k], bool(lost[0, k]), bool(lost[:, k].any()))
-            for k in range(len(candidates))
+            for k in range(len(squares))
         ]
         return fits, np.nan_to_num(corrections, nan=np.inf)
 

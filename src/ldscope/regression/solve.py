@@ -1,7 +1,7 @@
 """Solve the normal equations with all blocks, and without each in turn."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -87,6 +87,19 @@ def solve(grams: NDArray[np.float64], last: float | None = None) -> Solution:
         coefficients = np.column_stack([free.coefficients, np.full(len(grams) + 1, last)])
         return Solution(coefficients, np.append(free.empty, False), np.append(free.fragile, False))
     return (grams.size <= _MOST_CELLS and _all_at_once(grams)) or _block_by_block(grams)
+
+
+def with_last(free: Solution, equations: NDArray[np.float64], last: NDArray) -> Solution:
+    """The solution with its last coefficient moved to the replicates `last`.
+
+    `equations` is the J of the whole J x = m, whose last equation is given up.
+    """
+    live, coefficients = np.flatnonzero(~free.empty[:-1]), free.coefficients.copy()
+    norms = np.linalg.norm(equations[np.ix_(live, live)], axis=1)[:, None]
+    coupling = np.linalg.solve(equations[np.ix_(live, live)] / norms, equations[live, -1:] / norms)
+    coefficients[:, live] -= np.outer(last - coefficients[:, -1], coupling)
+    coefficients[:, -1] = last
+    return replace(free, coefficients=coefficients)
 
 
 def _all_at_once(grams: NDArray[np.float64]) -> Solution | None:

@@ -11,7 +11,7 @@ _ERFC_REACH = 37  # beyond this many standard errors, erfc underflows
 FAR_TAIL = 1e-300  # a smaller P is known by its logarithm alone
 
 
-def log10_p(statistic: ArrayLike, degrees: int | None = None) -> Floats:
+def log10_p(statistic: ArrayLike, degrees: int | Floats | None = None) -> Floats:
     """log10 P(|T| >= |statistic|) for Student's t, or for a standard normal without `degrees`.
 
     The normal's is erfc, and far out its asymptotic series (DLMF 7.12.1): importing SciPy for it
@@ -32,7 +32,7 @@ def log10_p(statistic: ArrayLike, degrees: int | None = None) -> Floats:
         )
 
 
-def _log_t_tails(size: Floats, degrees: int) -> Floats:
+def _log_t_tails(size: Floats, degrees: int | Floats) -> Floats:
     """P is I_x(a, 1/2), for a = degrees / 2 and x = degrees / (degrees + t^2).
 
     Where that underflows, its logarithm comes from the hypergeometric form (DLMF 8.17.8).
@@ -45,9 +45,9 @@ def _log_t_tails(size: Floats, degrees: int) -> Floats:
     return np.where(p < FAR_TAIL, far, np.log(p))
 
 
-def upper_log10_p(statistic: ArrayLike) -> Floats:
-    """log10 P(Z >= statistic) for a standard normal: the one-sided test."""
-    half = log10_p(statistic) - math.log10(2)
+def upper_log10_p(statistic: ArrayLike, degrees: int | Floats | None = None) -> Floats:
+    """log10 P(T >= statistic): the one-sided test."""
+    half = log10_p(statistic, degrees) - math.log10(2)
     return np.where(np.less(statistic, 0), np.log1p(-(10**half)) / math.log(10), half)
 
 

@@ -14,6 +14,7 @@ from ldscope.arrays import Floats
 from ldscope.engine.context import FitContext
 from ldscope.engine.design import choose_design, matching
 from ldscope.engine.inputs import TraitInput
+from ldscope.engine.large_loci import filtered
 from ldscope.engine.quantities import Quantity
 from ldscope.engine.run import Analysis
 from ldscope.engine.scores import ScoreSet
@@ -25,7 +26,7 @@ from ldscope.notices import notice
 from ldscope.options.fits import CelltypeOptions
 from ldscope.regression.border import Bordered
 from ldscope.regression.jackknife import Jackknife
-from ldscope.regression.tails import p_of, upper_log10_p
+from ldscope.regression.tails import p_of
 from ldscope.results.result import FitResult
 from ldscope.store.sources import Spec
 from ldscope.thresholds import WEAK_Z
@@ -102,7 +103,7 @@ class _Tests:
     """One trait's tests so far."""
 
     def __init__(self, trait: AlignedSumstats, context: FitContext) -> None:
-        self.trait, self._context = trait.without_outliers(context.options.chisq_max), context
+        self.trait, self._context = filtered(trait, context, context.keeps_large_loci), context
         self._blocks = context.blocks.of(self.trait.used)
         self._shared: SharedRegression | None = None
         self.failures = Failures()
@@ -110,6 +111,7 @@ class _Tests:
         self._controls: list[tuple[str, str, float, float]] = []
         self._troubles: dict[str, list[str]] = defaultdict(list)
         self._h2_z: list[float] = []
+        self._log10_p: dict[str, float] = {}
 
     def run(self, batch: Batch, exact: bool) -> None:
         try:
@@ -120,7 +122,8 @@ class _Tests:
         except InputError as error:
             self.failures |= dict.fromkeys(batch.tested.names, str(error))
             return
-        fits = self._shared.fit(batch.tested, exact)
+        fits, logs = self._shared.fit(batch.tested, exact)
+        self._log10_p |= zip(batch.tested.names, logs, strict=True)
         for name, size, fit in zip(batch.tested.names, batch.tested.sizes, fits, strict=True):
             self._add(name, fit, self._shared)
             h2 = self._shared.h2(fit, size)
@@ -155,14 +158,14 @@ class _Tests:
         for name, values in zip(self.fits, replicates, strict=True):
             out.keep_replicates("celltypes", {"tau": Quantity(values[:, None])}, [0], [name])
         taus = np.array([values[0] for values in replicates])
-        logs = upper_log10_p(taus / errors)
+        logs = np.array([self._log10_p[name] for name in self.fits])
         rates = benjamini_hochberg(logs)
         out.tables["celltypes"] = pl.DataFrame(
             {"trait": out.name, "term": list(self.fits), "n_snps": counts}
         )
         out.extend("celltypes", tau=taus, tau_se=errors, tau_p=p_of(logs), tau_log10p=logs)
         out.extend("celltypes", fdr=p_of(rates), fdr_log10p=rates)
-        out.tables["celltypes"] = out.tables["celltypes"][np.argsort(-taus / errors, kind="stable")]
+        out.tables["celltypes"] = out.tables["celltypes"][np.lexsort((-taus / errors, logs))]
         types = {"term": pl.String, "control": pl.String, "tau": pl.Float64, "tau_se": pl.Float64}
         controls = pl.DataFrame(self._controls, types, orient="row").fill_nan(None)
         out.tables["controls"] = controls.with_columns(trait=pl.lit(out.name))

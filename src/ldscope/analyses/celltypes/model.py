@@ -16,10 +16,13 @@ from ldscope.arrays import Floats
 from ldscope.engine.blocks import Blocks
 from ldscope.engine.context import FitContext
 from ldscope.engine.estimators import check_enough, naming_collinear
+from ldscope.engine.term_tests import shifted_copies
 from ldscope.engine.traits import AlignedSumstats, Response
 from ldscope.engine.weights import chi2_weights
 from ldscope.regression.border import Border, Bordered
+from ldscope.regression.jackknife import Jackknife
 from ldscope.regression.sums import Rows
+from ldscope.regression.tails import upper_log10_p
 
 
 class SharedRegression:
@@ -49,18 +52,31 @@ class SharedRegression:
             np.broadcast_to(1.0, len(trait.n)),
             blocks.on(trait.used).edges,
         )
+        rows = rows.with_fixed(response.intercept)
         with naming_collinear(response, names):
-            self._border = Border(rows.with_fixed(response.intercept), self._stream, len(names))
+            self._border = Border(rows, self._stream, len(names))
+        self._copies = None if context.is_original else shifted_copies(rows, trait, context)
 
-    def fit(self, tested: TermScores, exact: bool) -> list[Bordered]:
-        """Coefficients are the candidate's, the controls', the baseline's and the intercept."""
+    def fit(self, tested: TermScores, exact: bool) -> tuple[list[Bordered], Floats]:
+        """Each candidate's fit, and log10 of its one-sided P.
+
+        Coefficients are the candidate's, the controls', the baseline's and the intercept.
+        """
         shares = self.trait.n * self.trait.used / self.trait.count
         slopes = self._slopes(np.array([values @ shares for values in tested.values]), tested.sizes)
 
         def weights(numbers: NDArray, part: slice) -> Floats:
             return self._weights(tested.values[numbers, part], slopes[numbers], part)
 
-        return self._border.fit(tested.values, weights, exact)
+        ld = self._context.all_snp_score
+        fits, footprints = self._border.fit(tested.values, weights, ld, exact)
+        taus = np.column_stack([fit.coefficients[:, 0] for fit in fits])
+        if self._copies:
+            logs = self._copies.log10_tails(taus, footprints)[0]
+            return fits, np.where([fit.empty for fit in fits], np.nan, logs)
+        errors = np.where([fit.fragile for fit in fits], np.nan, Jackknife.equal(taus).se(taus))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return fits, upper_log10_p(taus[0] / errors)
 
     def h2(self, fit: Bordered, size: float) -> Floats:
         """The replicates of sum M tau, for the fit of a candidate whose M is `size`."""

@@ -109,7 +109,7 @@ class WindowRegression(Estimator):
     def start(self, response: Response) -> Pending:
         context, model, columns = self.context, self._model, self.context.design.columns
         more = len(model.partners) + len(model.nuisance)
-        task = WeightedFit.of(response.first, context, context.options.chisq_max, more)
+        task = WeightedFit.of(response.first, context, keep_large=False, more=more)
         response, parts = task.response, [(task.rows, self._stored)]
         if model.adjustment:
             rows = task.rows if context.by_ldspec else self.by_base(response, task.blocks)

@@ -19,6 +19,7 @@ from ldscope.engine.blocks import Blocks
 from ldscope.engine.chi2_bins import Binning, Bins
 from ldscope.engine.context import FitContext
 from ldscope.engine.design import collinear
+from ldscope.engine.term_tests import TermTests
 from ldscope.engine.traits import AlignedSumstats, Response
 from ldscope.errors import Failures, InputError, remedy
 from ldscope.notices import Notice
@@ -90,6 +91,8 @@ class Fit:
     two_step: float | None = None
     fallback: Notice | None = None
     """Why an estimator that was tried first could not serve."""
+    tests: TermTests | None = None
+    """Without them, terms are tested by their jackknife errors."""
 
     @property
     def trait(self) -> AlignedSumstats:

@@ -28,16 +28,19 @@ from ldscope.engine.estimators import (
     check_enough,
     naming_collinear,
 )
+from ldscope.engine.large_loci import filtered, large_loci
+from ldscope.engine.term_tests import TermTests
 from ldscope.engine.traits import AlignedSumstats, Response
 from ldscope.engine.weights import Expected, ldsc_weights, ldspec_weights
 from ldscope.errors import InputError, remedy
 from ldscope.notices import notice
-from ldscope.regression.solve import Solution, estimate, solve
+from ldscope.regression.solve import Solution, estimate, solve, with_last
 from ldscope.regression.sums import BlockSums, Rows
 from ldscope.thresholds import TWO_STEP_CUTOFF, TWO_STEP_MOST_BIAS
 
 Edges = NDArray[np.int64]
 
+ALMOST_ALL = 1 - 1e-6  # of large loci's sums go, so a term that lies inside one is still seen
 _REWEIGHTINGS = 2
 _SAMPLED_ROWS = 20_000  # enough to predict the bias of a two-step cutoff
 _MOST_HELD_BYTES = 1 << 30
@@ -55,14 +58,14 @@ class LeastSquares(Estimator):
                 "--two-step is for one score under LDSC's rules. "
                 + remedy("Leave it out, or add --terms base.", "Leave it out.")
             )
-        task = WeightedFit.of(trait, context, context.options.chisq_max)
+        task = WeightedFit.of(trait, context, context.keeps_large_loci)
         sums, bins = task.sums(), BinSums(self.binning, task.response.first, task.rows.offset)
 
         def finish() -> Fit:
-            fit = task.solve(sums.grams)
+            fit = task.solve(*(part.grams for part in sums))
             return replace(fit, bins=bins.means(fit.estimate.solution.coefficients[0]))
 
-        return Pending([sums, bins], finish)
+        return Pending([*sums, bins], finish)
 
     def _one_score(self, trait: AlignedSumstats) -> Fit:
         context, cutoff, notices = self.context, trait.input.two_step, []
@@ -73,11 +76,12 @@ class LeastSquares(Estimator):
             cutoff = TWO_STEP_CUTOFF
         check_enough(response, 2)
         blocks = context.blocks.of(trait.used)
-        found = regression.fit(response, blocks, cutoff)
-        adapts = by_default and context.scores.manifest.convention != "ildsc"
+        adapts = by_default and not context.is_original
+        large = large_loci(trait, context) if adapts and context.keeps_large_loci else None
+        found = regression.fit(response, blocks, cutoff, large)
         if adapts and (higher := regression.unbiased_cutoff(trait, found)):
             cutoff, notices = higher, [notice("two_step_cutoff", cutoff=higher)]
-            found = regression.fit(response, blocks, cutoff)
+            found = regression.fit(response, blocks, cutoff, large)
         sums = BinSums(self.binning, trait)
         sums.add(0, regression.ld[None])
         name = "ldsc two-step" if cutoff else "ldsc reweighted"
@@ -94,16 +98,18 @@ class WeightedFit:
     response: Response
     rows: Rows
     blocks: Blocks
+    large: Mask | None
+    """The loci of large effect, which the intercept does without."""
 
     @classmethod
     def of(
-        cls, trait: AlignedSumstats, context: FitContext, chisq_max: float | None, more: int = 0
+        cls, trait: AlignedSumstats, context: FitContext, keep_large: bool, more: int = 0
     ) -> "WeightedFit":
         """`more` counts the regressors beside the design's."""
         scores, design = context.scores, context.design
         if scores.manifest.convention == "ldspec":
             trait = replace(trait, n=np.broadcast_to(np.floor(trait.file_mean_n), len(trait.n)))
-        response = Response.of(trait := trait.without_outliers(chisq_max, context.by_ldspec))
+        response = Response.of(trait := filtered(trait, context, keep_large))
         check_enough(response, len(design.columns) + more + 1)
         blocks = context.blocks.of(trait.used, context.by_ldspec)
         if context.by_ldspec:
@@ -111,13 +117,18 @@ class WeightedFit:
             rows = Rows(response.y, weights, response.n, self_ld, blocks.edges)
         else:
             rows = ldsc_rows(response, context, blocks, design.columns, context.sizes)
-        return cls(context, response, rows, blocks)
+        large = large_loci(trait, context) if keep_large else None
+        return cls(context, response, rows, blocks, large)
 
-    def sums(self) -> BlockSums:
-        return BlockSums(self.rows, range(len(self.context.design.columns)))
+    def sums(self) -> list[BlockSums]:
+        """Those of all SNPs, and then those of any large loci."""
+        parts, large = [self.rows], self.large
+        if large is not None:
+            parts.append(replace(self.rows, weight=lambda r: self.rows.weight(r) * large[r]))
+        return [BlockSums(rows, range(len(self.context.design.columns))) for rows in parts]
 
-    def solve(self, grams: Floats) -> Fit:
-        """The fit from the design's block sums, out of which a fixed intercept may be taken."""
+    def solve(self, grams: Floats, of_large: Floats | None = None) -> Fit:
+        """The fit from the block sums that `sums` gathers."""
         context, response, columns = self.context, self.response, self.context.design.columns
         if self.blocks.n_filled < 2:
             raise InputError(
@@ -126,13 +137,17 @@ class WeightedFit:
             )
         with naming_collinear(response, columns):
             solution = solve(grams, response.intercept)
+            if of_large is not None:
+                intercepts = solve(grams - ALMOST_ALL * of_large).coefficients[:, -1]
+                solution = with_last(solution, grams[:, :-1, :-1].sum(axis=0), intercepts)
         free = slice(len(columns) + (response.intercept is None))
         notices = near_singular(grams.sum(axis=0)[free, free], [*columns, INTERCEPT])
         by_rules = "ldspec" if context.by_ldspec else "ldsc one-step"
         found = Estimate(solution, self.blocks, context.sizes, response.intercept is None)
-        return Fit(
-            response, found, "chi2" if context.design.is_pair_analysis else by_rules, notices
-        )
+        fit = Fit(response, found, "chi2" if context.design.is_pair_analysis else by_rules, notices)
+        if context.is_original:
+            return fit
+        return replace(fit, tests=TermTests(context, fit.trait, self.rows, grams[:, free, free]))
 
 
 def ldsc_rows(
@@ -206,13 +221,17 @@ class Reweighted:
         other._further = edges
         return other
 
-    def fit(self, response: Response, blocks: Blocks, two_step: float | None) -> ReweightedEstimate:
-        """With `two_step`, the intercept comes from the SNPs whose chi-squares are below it."""
+    def fit(
+        self, response: Response, blocks: Blocks, two_step: float | None, large: Mask | None = None
+    ) -> ReweightedEstimate:
+        """With `two_step`, the intercept comes from the SNPs below it, and outside `large` loci."""
         means = self._means(response)
         start = Expected.starting(response, self._m, means)
         with naming_collinear(response, self._context.design.columns):
             if two_step:
                 modest = self.modest(response, two_step)
+                if large is not None:
+                    modest &= ~large
                 blocks = blocks.on(modest)
                 solutions = self._in_two_steps(response, modest, start, blocks, float(means[2]))
             else:

@@ -13,19 +13,14 @@ import numpy as np
 from ldscope.arrays import Floats
 from ldscope.engine.chi2_bins import BinSums
 from ldscope.engine.estimators import Estimator, Fit, Pending
-from ldscope.engine.estimators.least_squares import WeightedFit
+from ldscope.engine.estimators.least_squares import ALMOST_ALL, WeightedFit
 from ldscope.engine.estimators.products import validity
 from ldscope.engine.estimators.products.sums import ProductPass, ProductSums
-from ldscope.engine.scores import ScoreSet
-from ldscope.engine.traits import AlignedSumstats, Response, outlier_limit
-from ldscope.errors import InputError
-from ldscope.model.terms import BASE
+from ldscope.engine.traits import Response
 from ldscope.notices import Notice, notice
-from ldscope.regression.solve import solve_moments
+from ldscope.regression.solve import solve_moments, with_last
 from ldscope.thresholds import (
     FEWEST_PRODUCT_BLOCKS,
-    LARGE_LOCUS_BP,
-    LARGE_LOCUS_RATIO,
     LEAST_COVERAGE,
     LEAST_REACH,
 )
@@ -45,37 +40,37 @@ class Products(Estimator):
         context = self.context
         if reason := validity.why_not_trait(response.first, context):
             return reason
-        try:
-            task = WeightedFit.of(
-                without_large_loci(response.first, context.scores), context, np.inf
-            )
-        except InputError:
-            return validity.no_products("large_loci")
+        task = WeightedFit.of(response.first, context, keep_large=True)
         trait = task.response.first
         usable = validity.usable(trait)
         if reason := validity.why_too_few_snps(trait, usable):
             return reason
         squares, bins = task.sums(), BinSums(self.binning, trait, task.rows.offset)
         products = self._passes[task.blocks.edges.tobytes()]
-        moments = products.include(trait, usable, task.blocks.edges)
+        moments, apart = products.include(trait, usable, task.blocks.edges), None
+        if task.large is not None:
+            apart = products.include(trait, usable & ~task.large, task.blocks.edges)
 
         def finish() -> Fit | Notice:
-            try:
-                grams, stored = squares.grams, products.stored_pairs
-                fit = self._with_products(task.solve(grams), grams, moments, stored)
-            except InputError:
-                return validity.no_products("large_loci")
+            grams = [part.grams for part in squares]
+            fit = self._with_products(task, grams, moments, apart, products.stored_pairs)
             if isinstance(fit, Notice):
                 return fit
             fit = replace(fit, bins=bins.means(fit.estimate.solution.coefficients[0]))
             return validity.why_unconfirmed(moments.tallies, context) or fit
 
-        return Pending([squares, bins, products], finish)
+        return Pending([*squares, bins, products], finish)
 
     def _with_products(
-        self, fit: Fit, grams: Floats, moments: ProductSums, stored: Floats
+        self,
+        task: WeightedFit,
+        grams: list[Floats],
+        moments: ProductSums,
+        apart: ProductSums | None,
+        stored: Floats,
     ) -> Fit | Notice:
-        """`fit` is that of z^2 alone, from `grams`, which are overwritten."""
+        """`grams` are the task's sums of z^2, and `apart` the products without its large loci."""
+        fit = task.solve(grams[0])
         scores, design, solution = self.context.scores, self.context.design, fit.estimate.solution
         held = moments.pairs.sum(axis=0)
         coverage = held.sum() / stored.sum() if stored.any() else 1
@@ -94,34 +89,19 @@ class Products(Estimator):
         )
         if not replaced.any():
             return validity.no_products("far_pairs")
-        norms = np.sqrt(np.einsum("bii->i", grams))[:-1]
-        grams[:, first + np.flatnonzero(replaced)] = moments.equations[:, replaced]
-        solution = solve_moments(grams[:, :-1], solution, norms, fit.response.intercept)
+        norms = np.sqrt(np.einsum("bii->i", grams[0]))[:-1]
+        rows, equations = first + np.flatnonzero(replaced), grams[0][:, :-1].copy()
+        equations[:, rows] = moments.equations[:, replaced]
+        by_squares, slopes = solution, equations[..., :-1].sum(axis=0)
+        solution = solve_moments(equations, by_squares, norms, fit.response.intercept)
+        if apart is not None:
+            of_large = grams[1][:, :-1]
+            of_large[:, rows] = (moments.equations - apart.equations)[:, replaced]
+            rest = solve_moments(equations - ALMOST_ALL * of_large, by_squares, norms)
+            solution = with_last(solution, slopes, rest.coefficients[:, -1])
         others = [scores.manifest.pair_terms[k].name for k in np.array(terms)[~replaced]]
         said = [notice("terms_without_products", terms=others)] if others else []
         found = replace(fit.estimate, solution=solution)
-        return replace(fit, estimator="products", estimate=found, notices=fit.notices + said)
-
-
-def without_large_loci(trait: AlignedSumstats, scores: ScoreSet) -> AlignedSumstats:
-    """Leave out all SNPs near one whose z^2 is over the usual limit, and far over its expectation.
-
-    That is 1 + (mean z^2 - 1) l / mean l, from the all-SNP score l and z^2 capped at the limit.
-    Dropping only a locus's largest z-scores would leave its shoulders, whose products no pair model
-    explains.
-    """
-    chi2, limit = trait.chi2, outlier_limit(trait.n)
-    large = np.flatnonzero(trait.used & (chi2 >= limit))
-    if not len(large):
-        return trait
-    ld = scores.total(f"ld:{BASE}")
-    slope = max(trait.mean(np.minimum(chi2, limit)) - 1, 0) / trait.mean(ld)
-    large = large[chi2[large] >= LARGE_LOCUS_RATIO * (1 + slope * ld[large])]
-    near = np.zeros(len(ld), bool)
-    for rows in scores.chromosomes.values():
-        if len(own := large[(large >= rows.start) & (large < rows.stop)]):
-            bp = scores.total("BP")
-            peaks = np.sort(bp[own])
-            passed = np.searchsorted(peaks, bp[rows] - LARGE_LOCUS_BP)
-            near[rows] = np.searchsorted(peaks, bp[rows] + LARGE_LOCUS_BP, "right") > passed
-    return trait.without(near, f"within {LARGE_LOCUS_BP // 1000} kb of a large effect")
+        tests = fit.tests and replace(fit.tests, by_design=by_squares.coefficients)
+        notices = fit.notices + said
+        return replace(fit, estimator="products", estimate=found, notices=notices, tests=tests)

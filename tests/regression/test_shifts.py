@@ -1,0 +1,58 @@
+"""The test against shifted copies, on independent rows whose null distribution is known."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from ldscope.regression import shifts
+from ldscope.regression.jackknife import equal_edges
+from ldscope.regression.shifts import Footprints, ShiftedCopies
+from ldscope.regression.solve import solve, with_last
+from ldscope.regression.sums import BlockSums, Rows
+
+ROWS, BLOCKS = 20_000, 100
+ONES = np.ones(ROWS)
+LD = 1 + np.arange(ROWS) % 3.0
+
+
+def grams_of(y, x):
+    rows = Rows(y.__getitem__, ONES.__getitem__, ONES.__getitem__, ONES, equal_edges(ROWS, BLOCKS))
+    sums = BlockSums(rows, range(len(x)))
+    sums.add(0, x)
+    return rows, sums.grams
+
+
+def tails(y, inside):
+    """P of the upper and lower tail, for a term beside the all-SNP score."""
+    rows, grams = grams_of(y, np.array([LD, inside]))
+    footprints = Footprints.of(grams[:, :-1, :-1], 1, np.eye(3)[:, 1:2], np.array([1]))
+    copies = ShiftedCopies(rows, LD, BLOCKS)
+    return 10 ** copies.log10_tails(solve(grams).coefficients[:, 1:2], footprints)[:, 0]
+
+
+@pytest.mark.parametrize("share", [0.02, 0.1, 0.9, 0.98])
+def test_one_locus_has_the_p_of_its_own_skewed_distribution(share, monkeypatch):
+    monkeypatch.setattr(shifts, "WINDOW_OVER_TERM", 1)  # these rows have no LD for a window to cut
+    y, inside = np.random.default_rng(1).chisquare(1, ROWS), np.arange(ROWS) // 12 == 420
+    means = np.random.default_rng(4).chisquare(1, (50_000, 12)) @ LD[inside] / LD[inside].sum()
+    y[inside] = np.quantile(means, share)
+    upper, lower = tails(y, inside * LD)
+    assert upper + lower == pytest.approx(1, abs=0.01)
+    assert min(upper, lower) == pytest.approx(min(share, 1 - share), rel=0.45)
+
+
+def test_a_scattered_term_has_about_the_p_of_least_squares():
+    rng = np.random.default_rng(2)
+    inside = rng.random(ROWS) < 0.1
+    for effect in (0.03, 0.08, 0.15):
+        y = rng.normal(size=ROWS) + effect * inside
+        z = stats.ttest_ind(y[inside], y[~inside]).statistic
+        assert stats.norm.isf(tails(y, inside)[0]) == pytest.approx(z, rel=0.2, abs=0.1)
+
+
+def test_moving_the_intercept_is_fitting_with_it_fixed():
+    rng = np.random.default_rng(3)
+    y, x = rng.normal(size=ROWS), rng.random((2, ROWS))
+    _, grams = grams_of(y, x)
+    moved = with_last(solve(grams), grams[:, :-1, :-1].sum(axis=0), np.full(BLOCKS + 1, 0.4))
+    assert moved.coefficients[0] == pytest.approx([*np.linalg.lstsq(x.T, y - 0.4)[0], 0.4])
