@@ -48,7 +48,7 @@ class Genome:
 
     @cached_property
     def maf(self) -> Floats:
-        frequency = self._calls.mean(axis=1) / 2
+        frequency = self.calls.mean(axis=1) / 2
         return np.minimum(frequency, 1 - frequency)
 
     def effects(
@@ -78,7 +78,7 @@ class Genome:
         return {f"t{t}": ids.with_columns(Z=column) for t, column in enumerate(z.T)}
 
     @cached_property
-    def _calls(self) -> NDArray[np.int8]:
+    def calls(self) -> NDArray[np.int8]:
         people = len(self.bed.with_suffix(".fam").read_text().splitlines())
         calls = np.empty((len(self.snps), people), np.int8)
         with PgenReader(bytes(self.bed), raw_sample_ct=people) as reader:
@@ -87,7 +87,7 @@ class Genome:
 
     @cached_property
     def _standardised(self) -> NDArray[np.float32]:
-        x = self._calls - self._calls.mean(axis=1, keepdims=True, dtype=np.float32)
+        x = self.calls - self.calls.mean(axis=1, keepdims=True, dtype=np.float32)
         return x / np.linalg.norm(x, axis=1, keepdims=True)
 
     @cached_property

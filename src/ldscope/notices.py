@@ -84,6 +84,7 @@ _SMALL_PANEL = (
     "An external panel of {people:,} individuals biases them. Score the GWAS's own sample, or at "
     "least {FEWEST_PEOPLE:,} others. If this is its own, give --ld in-sample."
 )
+_UNCORRECTED = "For the totals, score the genotypes again, into one new store."
 _NO_VARIANCE = "no pair has a positive fitted variance at both SNPs"
 _DISAGREE = (
     "the signs of Z disagree with the panel's LD: products of SNPs in LD are {agreement:.1%} of "
@@ -305,10 +306,9 @@ _OF_SNP_PAIRS = {
         "Withheld: {case}",
         mixed=f"the pair terms; {_TOTALS}. The panel's mixed ancestry biases them, even if the "
         "GWAS adjusts for it. Score with the GWAS's principal components as --covariates.",
-        terms=f"the low-frequency pair terms. {_SMALL_PANEL} h2 and SCV may be a tenth too low.",
-        totals=f"{_TOTALS}. {_SMALL_PANEL} For h2 alone, run `ldscope h2`.",
-        both=f"the low-frequency pair terms; {_TOTALS}. {_SMALL_PANEL} For h2 alone, run "
-        "`ldscope h2`.",
+        terms=f"the low-frequency pair terms. {_SMALL_PANEL}",
+        totals=f"{_TOTALS}. {_SMALL_PANEL} {_UNCORRECTED}",
+        both=f"the low-frequency pair terms; {_TOTALS}. {_SMALL_PANEL} {_UNCORRECTED}",
     ),
     "negative_scv": _warning(
         "scv is negative, so do not rely on shrinkage and xi. The signal is too weak for these "

@@ -54,6 +54,10 @@ FEWEST_FREQUENCIES = 100  # with fewer, that share is too noisy
 
 CLEAR_Z = 1.645  # a one-sided test, at 5%, that xi's denominator is above 0
 FEWEST_PEOPLE = 3_000  # in an external panel: they carry 30 copies of a low-frequency allele
+FEWEST_HALVED_PEOPLE = 100  # a smaller panel's halves are too noisy to tell its own noise
+MOST_HALVED_PEOPLE = 5_000  # beyond this, a panel's noise costs h2 about 1% or less
+NOISE_MARGIN = 32  # SDs of chance LD: less leaves bias in h2, and more costs precision
+MOST_CORRECTED_NOISE = 0.8  # of the spread of any combination of scores
 MOST_NOISE = 0.025  # of the scores' variance, at which h2 and SCV are up to about a tenth too low
 LEAST_OUTSIDE = 0.1  # of a term's size: with fewer SNPs outside it, LDSPEC gives no enrichment
 FEWEST_FEATURES = 3  # for a pooled slope, as any line fits two points

@@ -34,7 +34,13 @@ class Store(Shown, ScoreStore):
 
     @classmethod
     def _of(cls, store: ScoreStore) -> Self:
-        return cls(store.path.absolute(), store.manifest, store.sums, seals=store.seals)
+        return cls(
+            store.path.absolute(),
+            store.manifest,
+            store.sums,
+            seals=store.seals,
+            format_version=store.format_version,
+        )
 
     @property
     def columns(self) -> list[str]:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from ldscope.arrays import Floats
 from ldscope.engine.blocks import BlockRule
 from ldscope.engine.design import Design
+from ldscope.engine.panel_noise import PanelNoise
 from ldscope.engine.scores import ScoreSet
 from ldscope.engine.traits import AlignedSumstats
 from ldscope.errors import InputError, remedy
@@ -76,6 +77,16 @@ class FitContext:
     def ld_kind(self, trait: AlignedSumstats) -> str:
         is_large = self.scores.manifest.n_samples >= trait.max_n
         return self.options.ld or ("in-sample" if is_large else "external")
+
+    def noise_for(self, *traits: AlignedSumstats) -> PanelNoise | None:
+        """The panel's noise, if it is known and LD is external to all these traits."""
+        if self.is_original or any(self.ld_kind(trait) != "external" for trait in traits):
+            return None
+        return self._noise
+
+    @cached_property
+    def _noise(self) -> PanelNoise | None:
+        return PanelNoise.of(self.scores, self.design.columns)
 
     def batch_size(self, more: int = 0, sets: int = 1) -> int:
         """How many traits may share a pass. Refuses more blocks than memory allows for one.

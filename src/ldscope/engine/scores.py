@@ -19,6 +19,7 @@ from ldscope.model.pairset import PairSet
 from ldscope.model.terms import BASE
 from ldscope.model.window import Window
 from ldscope.store.alphas import AlphaGrid, at_alpha
+from ldscope.store.halves import ROW
 from ldscope.store.manifest import ALL, COMMON, Shard, Sums
 from ldscope.store.reader import LD_TOTAL, HeldStore, ScoreStore
 from ldscope.sumstats.lookup import Lookup
@@ -301,6 +302,15 @@ class ScoreSet:
         for shard in self._scored:
             yield first, self._table(shard, columns)
             first += shard.n_scored
+
+    def halves(self, columns: Sequence[str]) -> pl.DataFrame | None:
+        """The store's half-panel sample, with `ROW` counted over all shards, if it has one."""
+        first, parts = 0, []
+        for shard in self._scored if self._read_as.keys().isdisjoint(columns) else ():
+            if (table := self.store.halves(shard, [ROW, *columns])) is not None and len(table):
+                parts.append(table.with_columns(pl.col(ROW).cast(pl.Int64) + first))
+            first += shard.n_scored
+        return pl.concat(parts) if parts else None
 
     def variance_terms(self, shard: Shard, count: int) -> tuple[NDArray, NDArray[np.float64]]:
         """For a shard's first `count` SNPs, scored or not: a_c as (SNPs, terms), and w."""

@@ -64,7 +64,7 @@ class AlignedSumstats:
     def count(self) -> int:
         return int(np.count_nonzero(self.used))
 
-    @property
+    @cached_property
     def max_n(self) -> float:
         return float(self.n.max(where=self.used, initial=0))
 
@@ -236,6 +236,16 @@ class Response:
     @cached_property
     def count(self) -> int:
         return int(np.count_nonzero(self.used))
+
+    def at(self, rows: Indices) -> "Response":
+        """The same response with these rows alone."""
+
+        def part(trait: AlignedSumstats) -> AlignedSumstats:
+            return replace(trait, z=trait.z[rows], n=trait.n[rows], used=trait.used[rows])
+
+        first = part(self.first)
+        second = first if self.is_square else part(self.second)
+        return replace(self, first=first, second=second, used=self.used[rows])
 
     def y(self, rows: slice) -> Floats:
         return self.first.z[rows] * self.second.z[rows]

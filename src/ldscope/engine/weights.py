@@ -40,6 +40,9 @@ class Expected(NamedTuple):
     intercept: float
     mean_n: float = 0.0
     """If given, l sqrt(N1 N2) / mean_n stands for l, as in ldsc's first of two steps."""
+    ld_margin: float = 0.0
+    weight_margin: float = 0.0
+    """Added to L and to max(w, 1), so that a small panel's noise hardly moves the weights."""
 
     @classmethod
     def of(cls, response: Response, m: float, total: float, intercept: float) -> "Expected":
@@ -67,11 +70,12 @@ class Expected(NamedTuple):
 
 def ldsc_weights(response: Response, ld: Floats, weight_ld: Floats, model: Expected) -> Weights:
     def weight(rows: slice) -> Floats:
-        n, precision = response.n(rows), response.used[rows] / np.maximum(weight_ld[rows], 1)
+        n = response.n(rows)
+        precision = response.used[rows] / (np.maximum(weight_ld[rows], 1) + model.weight_margin)
         own = ld[rows] * (n / model.mean_n) if model.mean_n else ld[rows]
+        own = np.maximum(own, 1) + model.ld_margin
         if response.is_square:
             return chi2_weights(own, n, model.slope, model.intercept, precision)
-        own = np.maximum(own, 1)
         first = model.intercept1 + model.slope1 * own * response.first.n[rows]
         second = model.intercept2 + model.slope2 * own * response.second.n[rows]
         cross = model.intercept + model.slope * own * n
@@ -92,15 +96,22 @@ def chi2_weights(
     return np.divide(precision, expected, out=expected)
 
 
-def ldspec_weights(trait: AlignedSumstats, scores: ScoreSet) -> Weights:
+def ldspec_weights(trait: AlignedSumstats, scores: ScoreSet, margin: float = 0) -> Weights:
+    """`margin` is as in `Expected`."""
     base, self_ld, m = scores.total(*_all_snp_scores(scores)), scores.total("self_ld"), trait.count
 
     def weight(rows: slice) -> Floats:
-        ld = np.maximum(base[rows], 0.1)
-        signal = trait.n[rows] * ld / m
-        return trait.used[rows] / (ld * ((signal + 1) ** 2 + (signal + self_ld[rows]) ** 2))
+        variance = ldspec_variance(base[rows], trait.n[rows], m, self_ld[rows], margin)
+        return trait.used[rows] / variance
 
     return weight
+
+
+def ldspec_variance(ld: Floats, n: NDArray, m: int, self_ld: Floats, margin: float) -> Floats:
+    """1 / W under LDSPEC's rules."""
+    ld = np.maximum(ld, 0.1) + margin
+    signal = n * ld / m
+    return ld * ((signal + 1) ** 2 + (signal + self_ld) ** 2)
 
 
 def _all_snp_scores(scores: ScoreSet) -> list[str]:

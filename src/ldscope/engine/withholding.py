@@ -6,7 +6,7 @@ docs/scoring/covariates.md.
 From an external panel of n people, each r² has a noise of about 1 / n, and a score sums that over
 the W SNPs of its window. Noise in a regressor flattens its slope, as far as it is large beside the
 regressor's spread. Low-frequency SNPs have the smallest scores, so they suffer first.
-docs/methods/pairs.md has the evidence.
+The totals are withheld only where `panel_noise` has no sample to correct them by.
 """
 
 from dataclasses import dataclass, field, replace
@@ -66,7 +66,8 @@ def what_to_withhold(trait: AlignedSumstats, context: FitContext) -> Withheld:
     if context.ld_kind(trait) != "external" or not 0 < manifest.n_samples < FEWEST_PEOPLE:
         return Withheld(unclear_xi=True)
     terms = tuple(k for k in pair_terms if manifest.pair_terms[k].maf_class == "lowfreq")
-    totals = manifest.has_base and noise_share(context.scores, trait) > MOST_NOISE
+    uncorrected = manifest.has_base and context.noise_for(trait) is None
+    totals = uncorrected and noise_share(context.scores, trait) > MOST_NOISE
     case = ("both" if totals else "terms") if terms else "totals"
     said = [notice("withheld", case=case, people=manifest.n_samples)] if terms or totals else []
     return Withheld(terms, totals, said, unclear_xi=True)

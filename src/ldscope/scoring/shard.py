@@ -18,6 +18,7 @@ from ldscope.model.pairset import PairSet
 from ldscope.model.terms import BASE
 from ldscope.model.window import Bounds, Window
 from ldscope.scoring.device import using
+from ldscope.scoring.halves import HalfScores
 from ldscope.scoring.inputs import SnpRun
 from ldscope.scoring.interaction_scores import InteractionScores
 from ldscope.scoring.pair_scores import PairScores
@@ -62,7 +63,7 @@ def _score(
     settled, crowding = None, list[pl.Series]()
     if manifest.pair_terms:
         settled, crowding = settle_terms(job, on_device or source, snps, threads)
-    snps = snps.select(SNP_COLUMNS).hstack(job.annotations()).hstack(crowding)
+    listed, snps = snps, snps.select(SNP_COLUMNS).hstack(job.annotations()).hstack(crowding)
     windows = ShardWindows(job.bounds, own, len(snps), tuning.tile_snps)
     bias = convention.bias(manifest.residual_samples)
     weights = moments.heterozygosity ** (1 + manifest.alpha)
@@ -84,8 +85,10 @@ def _score(
         _interactions(job, snps, moments, weights, at_nodes, windows),
         products,
     )
+    listed = listed.with_columns(snps["scored"])
+    halves = HalfScores(job, listed, folds.pairs.values if folds.pairs else None)
+    pairs = settled.pairs if settled else None
     if on_device:
-        pairs = settled.pairs if settled else None
         walk = DeviceWalk(on_device, windows, folds, bias).run(slabs(), pairs, job.bounds, threads)
     else:
         walk = Walk(source, windows, folds, tuning).run(threads)
@@ -102,12 +105,15 @@ def _score(
     totals |= zip(grid.node_columns(f"ld:{BASE}") if grid else (), node_sizes, strict=True)
     weighted = np.reshape([totals[name] for name in manifest.weighted_columns], (-1, 2)).T
     sums = shard_sums(annotations, weights, common, position, own, own_pairs, n_pair_terms)
+    scores = _score_table(job, snps[own], columns)
+    partners = annotations + (scored or annotations[:1])
+    further = halves.tables(scores, partners, weights, pairs or PairSet.concatenate([]), threads)
     return ShardContents(
-        scores=_score_table(job, snps[own], columns),
+        scores=scores,
         snps=snps[own].cast(dict.fromkeys(continuous, pl.Float32)),
         pairs=own_pairs.pairs.shifted(job.run.start) if own_pairs else PairSet.concatenate([]),
         sums=replace(sums, weighted=weighted),
-        products=products.tables() if products else {},
+        further=further | (products.tables() if products else {}),
     )
 
 

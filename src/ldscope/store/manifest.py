@@ -14,7 +14,7 @@ from ldscope.store.alphas import AlphaGrid, at_alpha
 from ldscope.thresholds import MOST_STRUCTURE
 
 FORMAT = "ldscope-store"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DISTANCE_EDGES = (0, 10, 100, 1_000, 10_000, 100_000, 1_000_000)  # bp; the last bin is open
 ALL, COMMON = 0, 1  # the first axis of the arrays in `Sums`
 

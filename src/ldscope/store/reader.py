@@ -22,6 +22,7 @@ from ldscope.store.manifest import ALL, FORMAT, FORMAT_VERSION, Manifest, Shard,
 PLAN, MANIFEST, SUMS = "plan.json", "manifest.json", "sums.json"
 SCORES, SNPS, PAIRS = "scores.parquet", "snps.parquet", "pairs.parquet"
 MOMENTS, PAIR_R, LOCAL_LD = "moments.parquet", "r.parquet", "local_ld.parquet"
+HALVES = "halves.parquet"
 LD_TOTAL = "ld_total"  # the sum of a SNP's single-SNP scores, which saves a fit one pass
 CHECKED_WHOLE = 64 << 20  # bytes: a store this small is verified in full whenever it is opened
 _KEPT_SCANS = 128  # each may hold a table's decoded footer
@@ -39,6 +40,7 @@ class ScoreStore:
     sums: Sums
     # By shard folder: its files' `sizes`, and the `checksum` of its list of checksums.
     seals: dict[str, Any] = field(default_factory=dict, kw_only=True, repr=False, compare=False)
+    format_version: int = field(default=FORMAT_VERSION, kw_only=True, compare=False)
     _lists: dict[str, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
     _stamps: dict[Path, object] = field(default_factory=dict, init=False, repr=False, compare=False)
     _scans: dict[Path, _Scan] = field(default_factory=dict, init=False, repr=False, compare=False)
@@ -57,7 +59,8 @@ class ScoreStore:
         record = read_record(path / MANIFEST)
         try:
             manifest, sums = Manifest.from_json(record), Sums.from_json(record["sums"])
-            store = cls(path, manifest, sums, seals=record["seals"])
+            version = record["format_version"]
+            store = cls(path, manifest, sums, seals=record["seals"], format_version=version)
         except (KeyError, TypeError, ValueError) as error:
             raise _damaged(path / MANIFEST) from error
         sizes = {
@@ -145,6 +148,12 @@ class ScoreStore:
     def table(self, shard: Shard, name: str) -> pl.DataFrame:
         """A shard's `MOMENTS`, `PAIR_R` or `LOCAL_LD`, for `store.products.read_products`."""
         return self._read(shard, name, None)
+
+    def halves(self, shard: Shard, columns: Sequence[str]) -> pl.DataFrame | None:
+        """The scores of a sample of SNPs from each half of the panel, if the shard has any."""
+        if HALVES not in self.seals.get(shard.folder, {}).get("sizes", ()):
+            return None
+        return self._read(shard, HALVES, columns)
 
     def scored_ids(self) -> pl.Series:
         """The IDs of the SNPs that have scores, in genome order."""

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ldscope import progress
 from ldscope.errors import some
-from ldscope.store.manifest import ALL, COMMON, DISTANCE_EDGES, FORMAT_VERSION, Manifest, is_mixed
+from ldscope.store.manifest import ALL, COMMON, DISTANCE_EDGES, Manifest, is_mixed
 from ldscope.store.reader import ScoreStore
 
 DISTANCE_COLUMNS = tuple(f"pairs_from_{edge}" for edge in DISTANCE_EDGES)
@@ -20,8 +20,9 @@ def overview(store: ScoreStore) -> str:
     manifest, grid = store.manifest, store.manifest.alpha_grid
     chromosomes = dict.fromkeys(shard.chromosome for shard in manifest.shards)
     individuals = f"{manifest.n_samples:,} individuals, " if manifest.n_samples else ""
+    versions = f"format {store.format_version}, ldscope {manifest.ldscope_version}"
     facts = {
-        "Store": f"{store.path} (format {FORMAT_VERSION}, ldscope {manifest.ldscope_version})",
+        "Store": f"{store.path} ({versions})",
         "Panel": individuals + f"{manifest.n_snps:,} SNPs" if manifest.has_annotations else "",
         "Covariates": str(manifest.n_covariates or ""),
         "Structure": _structure(manifest),

@@ -49,7 +49,7 @@ class ShardContents:
     snps: pl.DataFrame
     pairs: PairSet
     sums: Sums
-    products: dict[str, pl.DataFrame] = field(default_factory=dict)  # by file name
+    further: dict[str, pl.DataFrame] = field(default_factory=dict)  # optional files, by name
 
 
 @contextmanager
@@ -128,7 +128,7 @@ def missing_shards(
 def write_shard(path: Path, shard: Shard, contents: ShardContents) -> None:
     """Add a shard to the store, unless another job has done so meanwhile."""
     scores, pairs = _with_ld_total(contents.scores), contents.pairs.to_frame()
-    tables = {SCORES: scores, SNPS: contents.snps, PAIRS: pairs} | contents.products
+    tables = {SCORES: scores, SNPS: contents.snps, PAIRS: pairs} | contents.further
     plan, final = _plan_checksum(path), path / shard.folder
     with drafts.draft(path) as scratch:
         (folder := scratch / shard.folder).mkdir()

@@ -70,11 +70,12 @@ def _size(v: _Vectors, i: int) -> float:
 @inline
 def _weight(v: _Vectors, i: int, n: float, model: Expected) -> float:
     """As `ldsc_weights`."""
-    ld = max(v.ld[i] * (n * (1 / model.mean_n) if model.mean_n else 1.0), 1.0)
+    ld = max(v.ld[i] * (n * (1 / model.mean_n) if model.mean_n else 1.0), 1.0) + model.ld_margin
     first = model.intercept1 + model.slope1 * v.n1[i] * ld
     second = model.intercept2 + model.slope2 * v.n2[i] * ld
     cross = model.intercept + model.slope * n * ld
-    weight = 1 / ((abs(first * second) + cross * cross) * max(v.weight_ld[i], 1.0))
+    overlap = max(v.weight_ld[i], 1.0) + model.weight_margin
+    weight = (1 + v.is_square) / ((abs(first * second) + cross * cross) * overlap)
     return weight if v.used[i] else 0.0
 
 

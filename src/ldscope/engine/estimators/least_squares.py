@@ -29,12 +29,13 @@ from ldscope.engine.estimators import (
     naming_collinear,
 )
 from ldscope.engine.large_loci import filtered, large_loci
+from ldscope.engine.panel_noise import Flattening, PanelNoise, solve_unflattened
 from ldscope.engine.term_tests import TermTests
 from ldscope.engine.traits import AlignedSumstats, Response
 from ldscope.engine.weights import Expected, ldsc_weights, ldspec_weights
 from ldscope.errors import InputError, remedy
 from ldscope.notices import notice
-from ldscope.regression.solve import Solution, estimate, solve, with_last
+from ldscope.regression.solve import Solution, estimate, with_last
 from ldscope.regression.sums import BlockSums, Rows
 from ldscope.thresholds import TWO_STEP_CUTOFF, TWO_STEP_MOST_BIAS
 
@@ -58,7 +59,8 @@ class LeastSquares(Estimator):
                 "--two-step is for one score under LDSC's rules. "
                 + remedy("Leave it out, or add --terms base.", "Leave it out.")
             )
-        task = WeightedFit.of(trait, context, context.keeps_large_loci)
+        noise = context.noise_for(trait)
+        task = WeightedFit.of(trait, context, context.keeps_large_loci, noise=noise)
         sums, bins = task.sums(), BinSums(self.binning, task.response.first, task.rows.offset)
 
         def finish() -> Fit:
@@ -100,12 +102,18 @@ class WeightedFit:
     blocks: Blocks
     large: Mask | None
     """The loci of large effect, which the intercept does without."""
+    flattening: Flattening | None
 
     @classmethod
     def of(
-        cls, trait: AlignedSumstats, context: FitContext, keep_large: bool, more: int = 0
+        cls,
+        trait: AlignedSumstats,
+        context: FitContext,
+        keep_large: bool,
+        more: int = 0,
+        noise: PanelNoise | None = None,
     ) -> "WeightedFit":
-        """`more` counts the regressors beside the design's."""
+        """`more` counts the regressors beside the design's. The fit corrects for any `noise`."""
         scores, design = context.scores, context.design
         if scores.manifest.convention == "ldspec":
             trait = replace(trait, n=np.broadcast_to(np.floor(trait.file_mean_n), len(trait.n)))
@@ -113,12 +121,17 @@ class WeightedFit:
         check_enough(response, len(design.columns) + more + 1)
         blocks = context.blocks.of(trait.used, context.by_ldspec)
         if context.by_ldspec:
-            weights, self_ld = ldspec_weights(trait, scores), scores.total("self_ld")
+            weights = ldspec_weights(trait, scores, noise.base_margin if noise else 0)
+            self_ld = scores.total("self_ld")
             rows = Rows(response.y, weights, response.n, self_ld, blocks.edges)
+            flattening = noise.under_ldspec(response, self_ld) if noise else None
         else:
-            rows = ldsc_rows(response, context, blocks, design.columns, context.sizes)
+            ld, model = _starting(response, context, design.columns, context.sizes)
+            model = noise.steadied(model) if noise else model
+            rows = _rows(response, ld, scores.total("weight_ld"), model, blocks.edges)
+            flattening = noise.under_ldsc(response, model) if noise else None
         large = large_loci(trait, context) if keep_large else None
-        return cls(context, response, rows, blocks, large)
+        return cls(context, response, rows, blocks, large, flattening)
 
     def sums(self) -> list[BlockSums]:
         """Those of all SNPs, and then those of any large loci."""
@@ -136,10 +149,14 @@ class WeightedFit:
                 f"estimated. Ask for more blocks with {remedy('--blocks', '--n-blocks')}."
             )
         with naming_collinear(response, columns):
-            solution = solve(grams, response.intercept)
-            if of_large is not None:
-                intercepts = solve(grams - ALMOST_ALL * of_large).coefficients[:, -1]
-                solution = with_last(solution, grams[:, :-1, :-1].sum(axis=0), intercepts)
+            flattening, edges = self.flattening, self.blocks.edges
+            solution = solve_unflattened(grams, response.intercept, flattening, edges)
+            if of_large is not None and self.large is not None:
+                apart = flattening.without(self.large) if flattening else None
+                rest = solve_unflattened(grams - ALMOST_ALL * of_large, None, apart, edges)
+                slopes = grams[:, :-1, :-1].sum(axis=0)
+                slopes = flattening.corrected_sums(slopes) if flattening else slopes
+                solution = with_last(solution, slopes, rest.coefficients[:, -1])
         free = slice(len(columns) + (response.intercept is None))
         notices = near_singular(grams.sum(axis=0)[free, free], [*columns, INTERCEPT])
         by_rules = "ldspec" if context.by_ldspec else "ldsc one-step"
@@ -154,9 +171,15 @@ def ldsc_rows(
     response: Response, context: FitContext, blocks: Blocks, columns: Sequence[str], sizes: Floats
 ) -> Rows:
     """LDSC's starting weights, from the sum of these scores and of these terms' sizes."""
-    ld, m = context.scores.total(*columns), float(context.total_size(sizes.sum()))
-    model = Expected.starting(response, m, response.means(ld))
+    ld, model = _starting(response, context, columns, sizes)
     return _rows(response, ld, context.scores.total("weight_ld"), model, blocks.edges)
+
+
+def _starting(
+    response: Response, context: FitContext, columns: Sequence[str], sizes: Floats
+) -> tuple[Floats, Expected]:
+    ld, m = context.scores.total(*columns), float(context.total_size(sizes.sum()))
+    return ld, Expected.starting(response, m, response.means(ld))
 
 
 def _rows(response: Response, ld: Floats, weight_ld: Floats, model: Expected, edges: Edges) -> Rows:
@@ -291,15 +314,22 @@ class Reweighted:
             total = taus[0] * self._m if len(taus) == 1 else float(np.dot(taus, sizes))
             model = Expected.of(response, self._m, total, intercept)._replace(mean_n=mean_n)
             at_start = None
+        noise = self._context.noise_for(response.first, response.second)
+        model = noise.steadied(model) if noise else model
+        flattening = noise.under_ldsc(response, model) if noise else None
         if self._further is None or np.array_equal(self._further, blocks.edges):
-            return [solve(self._grams(response, model, blocks.edges), fixed)]
+            grams = self._grams(response, model, blocks.edges)
+            return [solve_unflattened(grams, fixed, flattening, blocks.edges)]
         edges = np.union1d(blocks.edges, self._further)
         pieces = self._grams(response, model, edges)
         own, further = (
             np.add.reduceat(pieces, np.searchsorted(edges, cuts[:-1]))
             for cuts in (blocks.edges, self._further)
         )
-        solutions = [solve(own, fixed), solve(further, fixed)]
+        solutions = [
+            solve_unflattened(own, fixed, flattening, blocks.edges),
+            solve_unflattened(further, fixed, flattening, self._further),
+        ]
         if np.count_nonzero(further.any(axis=(1, 2))) < 2:  # all SNPs lie in one block
             solutions[1].coefficients[1:] = np.nan
         return solutions

@@ -31,7 +31,17 @@ def unpack_calls(packed: NDArray[np.uint8], n_samples: int) -> NDArray[np.float3
 
 def some_calls(packed: NDArray[np.uint8], samples: NDArray) -> NDArray[np.float32]:
     """As `unpack_calls`, for these samples alone."""
-    return _COPIES[packed[:, samples >> 2] >> (2 * (samples & 3)).astype(np.uint8) & 3]
+    counts = np.empty((len(packed), len(samples)), np.float32)
+    _pick(np.ascontiguousarray(packed), samples.astype(np.uint32), _COPIES_OF_BYTE, counts)
+    return counts
+
+
+@kernel
+def _pick(packed: NDArray[np.uint8], samples: NDArray, copies: NDArray, counts: NDArray) -> None:
+    for snp in range(len(packed)):
+        calls, out = packed[snp], counts[snp]
+        for i in range(len(samples)):
+            out[i] = copies[calls[samples[i] >> np.uint32(2)], samples[i] & np.uint32(3)]
 
 
 @kernel

@@ -125,14 +125,24 @@ class GenotypeInput:
 
     def some_dosages(self, rows: NDArray, people: NDArray) -> NDArray[np.float32]:
         """Read some individuals' dosages as (rows, individuals), with NaN where missing."""
+        return self.reader_of(people)(rows)
+
+    def reader_of(self, people: NDArray) -> _Read:
+        """`some_dosages` as a function of the rows, with the file opened once."""
         from ldscope.formats.genotypes.packing import some_calls
 
         read, columns = self._reader(), np.flatnonzero(self._used)[people]
         size = max(1, _CHUNK_CALLS // len(self._used))
-        chunks = (read(rows[first : first + size]) for first in range(0, len(rows), size))
-        return np.concatenate(
-            [some_calls(c, columns) if c.dtype == np.uint8 else c[:, columns] for c in chunks]
-        )
+
+        def dosages(rows: NDArray) -> NDArray[np.float32]:
+            chunks = (read(rows[first : first + size]) for first in range(0, len(rows), size))
+            parts = [
+                some_calls(c, columns) if c.dtype == np.uint8 else c.take(columns, axis=1)
+                for c in chunks
+            ]
+            return np.concatenate(parts) if len(parts) > 1 else parts[0]
+
+        return dosages
 
     def _open(self) -> GenotypeFile:
         return open_genotypes(self.path, self._scratch)
