@@ -51,6 +51,11 @@ class Genome:
         frequency = self.calls.mean(axis=1) / 2
         return np.minimum(frequency, 1 - frequency)
 
+    @cached_property
+    def next_r(self) -> Floats:
+        """Each SNP's correlation with the next."""
+        return np.einsum("ij,ij->i", self._standardised[:-1], self._standardised[1:])
+
     def effects(
         self, rng: np.random.Generator, traits: int, causal: float = 1, variance: Floats | float = 1
     ) -> Floats:

@@ -35,6 +35,7 @@ class Notice:
             return self.values["text"]
         known = vars(thresholds) | {
             "blocks_flag": remedy("--blocks", "--n-blocks"),
+            "scores_flag": remedy("--scores", "--ref-ld"),
             "terms_flag": remedy("--terms", "scores"),
         }
         try:
@@ -108,6 +109,11 @@ _OF_MODELS = {
         "--w-ld.",
         base="the all-SNP score",
         sum="the sum of the scores",
+    ),
+    "no_base": _warning(
+        "{scores} has no base annotation: no term covers all SNPs, and no bins add up to one. The "
+        "terms would take up the other SNPs' heritability, so there is no enrichment, and tau is "
+        "no test of one. Add the all-SNP scores to {scores_flag}; as weights they are no term.",
     ),
     "no_pair_terms": _warning(
         "{scores} has no pair terms, so none is fitted. To have them, score again with "
@@ -211,9 +217,13 @@ _OF_FITS = {
         pair="Give whole GWAS files and genome-wide scores.",
     ),
     "short_genome": _warning(
-        "The scores span only {megabases:.2g} Mb, too little for jackknife blocks that LD does not "
-        "link. So standard errors can be several times too small, and P values with them. Score "
-        "more of the genome; in a simulation, go by the spread of the replicates."
+        "The SNPs fill only about {megabases:.0f} Mb, too little for jackknife blocks that LD does "
+        "not link. So standard errors can be several times too small. Use more of the genome; in a "
+        "simulation, go by the spread of the replicates."
+    ),
+    "no_p_values": _warning(
+        "There are no P values, as those take SNPs in {FEWEST_MEGABASES} Mb or more. If LD is far "
+        "shorter than in humans, give --blocks a number of blocks that it does not link."
     ),
     "few_blocks": _warning(
         "The standard errors rest on only {blocks} jackknife blocks. Raise {blocks_flag}."

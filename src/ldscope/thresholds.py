@@ -22,8 +22,10 @@ MHC_START, MHC_STOP = 25_000_000, 34_000_000  # holds the extended MHC in GRCh37
 # Jackknife blocks
 
 BLOCKS = 200  # ldsc's number
-BLOCK_BP = 500_000  # shorter blocks are linked by LD, which makes errors too small
-FEWEST_BLOCKS = 20  # with fewer, the errors themselves are too noisy
+MEGABASE = 1_000_000  # shorter blocks are linked by LD: at half this, 9% of null tests pass 5%
+FEWEST_MEGABASES = 8  # for a P value: at 6, dense SNPs gave 12% false positives
+MANY_MEGABASES = 50  # from here on, the normal stands in for Student's t
+SHORT_GENOME_BLOCKS = 20  # for rough errors, where there are too few megabases for a P value
 FEWEST_SHARED_BLOCKS = 30  # a trait that fills fewer has its SNPs cut into blocks of its own
 LEAST_FILLED = 0.9  # of the shared blocks, which serves where those are hardly more than that
 MOST_SEM_BLOCKS, MOST_SEM_TRAITS = 1_000, 60  # GenomicSEM's V needs a block for each entry of S
@@ -40,9 +42,12 @@ COPIES, FEWEST_COPIES_BEYOND = 2_000, 10  # a rank among fewer is uncertain by o
 FEW_SNPS = 200_000  # ldsc warns below this
 NULL_MEDIAN = 0.4549  # of chi-square, to ldsc's digits, by which lambda GC divides
 FEW_BLOCKS = 10  # an error from fewer is uncertain by a quarter
-SHORT_GENOME_BP = 20_000_000  # simulated errors were up to three times too small below this
+SHORT_GENOME_MEGABASES = 20  # below this, ldsc's 200 blocks give errors up to 3 times too small
 WEAK_Z = 4  # of h2; Bulik-Sullivan et al. 2015 ask for this much before a genetic correlation
 WEAK_MEAN_CHI2 = 1.02  # ldsc warns below this
+SLIGHT_INTERCEPT = 1.1  # up to this, an intercept adds too little to any SNP's test to matter
+GROSS_INTERCEPT = 2  # beyond this, what is not polygenic outweighs the sampling noise itself
+USUAL_RATIO = 0.2  # of the inflation: a mismatched panel or model can account for about this much
 WORST_CONDITION = 1e5  # of the regressors; ldsc stops above this
 NOISY_XI = 0.5  # at this standard error, a 95% interval is as wide as a correlation's range
 LARGEST_RG = 1.2  # ldsc's log withholds an rg beyond this
@@ -52,6 +57,7 @@ FEWEST_FREQUENCIES = 100  # with fewer, that share is too noisy
 
 # Estimates that are withheld
 
+MOST_UNCOVERED = 0.001  # of the SNPs, by bins that stand for `base`: a few may fall between them
 CLEAR_Z = 1.645  # a one-sided test, at 5%, that xi's denominator is above 0
 FEWEST_PEOPLE = 3_000  # in an external panel: they carry 30 copies of a low-frequency allele
 FEWEST_HALVED_PEOPLE = 100  # a smaller panel's halves are too noisy to tell its own noise

@@ -71,7 +71,10 @@ def test_pairs(tmp_path_factory, seed, shard_size, alpha, scored_share, missing,
     else:
         assert result.summary["intercept", "intercept_se"].row(0) == (intercept, None)
     check(result.snp_terms, 1, "scv", variance @ coding, sizes)
-    check(result.snp_terms, 1, "enrichment", h2(coding) / h2(everyone) / coding.mean(), sizes)
+    # Near pairs may join any SNPs, and the gene's are all coding.
+    near = model.w @ coding / model.w.sum()
+    share = variance @ coding + fits[:, 3:6] @ ((graphs * model.r).sum((1, 2)) * [near, near, 1])
+    check(result.snp_terms, 1, "enrichment", share / h2(everyone) / coding.mean(), sizes)
     check(result.snp_terms, 2, "tau", fits[:, 2], sizes)
     assert result.snp_terms["enrichment"][2] is None
 

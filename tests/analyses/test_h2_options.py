@@ -121,6 +121,15 @@ def test_frequencies_of_another_population(reference, tmp_path):
     assert "frequency_misfit" in codes(ldscope.h2(shuffled, scores=store))
 
 
+def test_frequencies_are_checked_against_the_maf_of_published_scores(tmp_path):
+    maf = np.random.default_rng(2).uniform(0.01, 0.5, SNPS)
+    columns = {"CHR": 1, "SNP": IDS, "BP": range(1, SNPS + 1), "MAF": maf, "L2": SCORES[0]}
+    pl.DataFrame(columns).reverse().write_csv(tmp_path / "ld.l2.ldscore", separator="\t")
+    for frequencies, misfits in ((1 - maf, False), (maf[::-1], True)):
+        result = ldscope.h2(TRAIT.with_columns(FRQ=frequencies), scores=tmp_path / "ld")
+        assert ("frequency_misfit" in codes(result)) == misfits
+
+
 @pytest.mark.parametrize("n_scores", [1, 2])
 def test_bad_traits_do_not_lose_the_batch(run, tmp_path, n_scores):
     scores = write_scores(tmp_path / "scores", SCORES[:n_scores])

@@ -370,7 +370,7 @@ def test_either_test_keeps_its_blocks_longer_than_ld(tmp_path, spacing, blocks):
     def count(**options):
         return len(ldscope.interactions(trait, scores=store, **options).jackknife("t").sizes)
 
-    assert count() == (blocks or np.ptp(panel.bp) // 500_000)
+    assert count() == (blocks or round(np.ptp(panel.bp) / 1e6))
     assert (count(unadjusted=True), count(original=True), count(blocks=7)) == (count(), 200, 7)
 
 
@@ -384,7 +384,7 @@ def test_only_a_negative_theta_is_diagnosed_as_misfit(tmp_path, monkeypatch, sig
     score = snps["int:5"].to_numpy()
     chi2 = 1 + sign * 0.9 * score / np.abs(score).max()
     trait = snps.select("SNP", Z=np.sqrt(chi2), N=5000)
-    result = ldscope.interactions({"t": trait}, scores=store)
+    result = ldscope.interactions({"t": trait}, scores=store, blocks=20)
     assert np.sign(result.interactions["theta"][0]) == sign
     assert result.interactions["theta_p"][0] < 0.05
     assert ("negative_theta" in codes(result, "t")) == (sign < 0)

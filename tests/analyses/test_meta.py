@@ -180,10 +180,10 @@ def test_noisy_scvs_do_not_pull_pooled_shrinkage_down(fit):
 def test_h2_and_interactions_and_rg_results(data, run, tmp_path):
     scores, gwas = tmp_path / "scores", {name: data.gwas[name] for name in TRAITS}
     ldscope.score(data.folder / "panel.bed", out=scores, model="interactions", window="12kb")
-    fit = ldscope.interactions(gwas, scores=scores)
+    fit = ldscope.interactions(gwas, scores=scores, blocks=20)
     expected = naive(fit, "interactions", "theta", per_h2=True, window="5")[:3]
     np.testing.assert_allclose(cells(ldscope.meta(fit).interactions, "theta", window="5"), expected)
-    fit = ldscope.h2(gwas, scores=scores, out=tmp_path / "h2")
+    fit = ldscope.h2(gwas, scores=scores, blocks=20, out=tmp_path / "h2")
     expected = naive(fit, "summary", "h2")[:3]
     np.testing.assert_allclose(cells(ldscope.meta(fit).summary, "h2"), expected)
 

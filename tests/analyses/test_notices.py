@@ -26,7 +26,7 @@ def needs(code, case):
     """The values that a sentence takes from its notice."""
     text = WORDINGS[code].sentence + WORDINGS[code].cases.get(case, "")
     fields = {name.partition("[")[0] for _, name, _, _ in Formatter().parse(text) if name}
-    return fields - {"case", "blocks_flag", "terms_flag", *vars(thresholds)}
+    return fields - {"case", "blocks_flag", "scores_flag", "terms_flag", *vars(thresholds)}
 
 
 @pytest.mark.parametrize("code", WORDINGS)

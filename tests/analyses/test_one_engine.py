@@ -222,7 +222,7 @@ def test_a_p_value_too_small_for_a_float_keeps_its_logarithm(tmp_path):
     ld = rng.gamma(1.5, 15, 3000) + 1
     z = rng.choice([-1, 1], 3000) * np.sqrt((1 + 0.05 * ld) * rng.lognormal(0, 0.05, 3000))
     traits = {"a": frame(z, 5000), "b": frame(z * rng.lognormal(0, 0.02, 3000), 5000)}
-    result = ldscope.rg(traits, **write_scores(tmp_path, ld, ld, 20_000))
+    result = ldscope.rg(traits, blocks=20, **write_scores(tmp_path, ld, ld, 20_000))
     for table, name in ((result.rg, "rg"), (result.summary, "h2")):
         value, se, p, log = table.select(pl.col(f"^{name}(_se|_p|_log10p)?$")).row(0)
         assert p > 0 and log < -330

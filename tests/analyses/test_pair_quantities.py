@@ -36,7 +36,8 @@ def full_model(overlapping=False, **settings):
 
 
 def fit(model, folder, **options):
-    return ldscope.pairs({"t": model.trait()}, scores=model.write(folder, 101), **options)
+    scores = model.write(folder, 101)
+    return ldscope.pairs({"t": model.trait()}, scores=scores, blocks=20, **options)
 
 
 @pytest.mark.parametrize("overlapping", [False, True])
@@ -57,9 +58,9 @@ def test_excess_is_over_disjoint_cells(tmp_path, overlapping):
 @pytest.mark.parametrize(
     ("convention", "alpha"), [("standard", -1), ("standard", -0.4), ("ldspec", -1)]
 )
-def test_enrichment_is_within_the_maf_class(tmp_path, convention, alpha):
+def test_ldspecs_enrichment_is_within_the_maf_class(tmp_path, convention, alpha):
     model = full_model(convention=convention, alpha=alpha)
-    result, graphs = fit(model, tmp_path), list(model.pairs.values())
+    result, graphs = fit(model, tmp_path, original=True), list(model.pairs.values())
     variance = result.replicates("t", "snp_terms", "tau") @ model.a.T * model.w
     omega, term = result.replicates("t", "pair_terms", "omega"), model.annotations["coding_common"]
     background, r = model.snps["MAF"].to_numpy() >= 0.05, [g * model.r for g in graphs]
@@ -75,6 +76,27 @@ def test_enrichment_is_within_the_maf_class(tmp_path, convention, alpha):
         }
         for quantity, values in expected.items():
             ours = result.replicates("t", "snp_terms", quantity, ["coding_common"])
+            np.testing.assert_allclose(ours[:, 0], values, rtol=1e-5)
+
+
+def test_pairs_that_cross_a_terms_edge_count_in_its_enrichment(tmp_path):
+    model = full_model()
+    result, graphs = fit(model, tmp_path), list(model.pairs.values())
+    variance = result.replicates("t", "snp_terms", "tau") @ model.a.T
+    totals = result.replicates("t", "pair_terms", "omega") * (graphs * model.r).sum((1, 2))
+    coding, common = model.annotations["coding"], model.snps["MAF"].to_numpy() >= 0.05
+    eligible = np.array([np.ones(len(coding)), np.ones(len(coding)), coding, coding])
+    by_snp = variance + totals @ (eligible / eligible.sum(axis=1, keepdims=True))
+    for name, background in (("coding", np.ones_like(common)), ("late_common", common)):
+        inside = model.annotations[name]
+        each, rest, mean = (
+            by_snp[:, m].mean(1) for m in (inside, background & ~inside, background)
+        )
+        for quantity, values in {
+            "enrichment": each / mean,
+            "enrichment_contrast": each - rest,
+        }.items():
+            ours = result.replicates("t", "snp_terms", quantity, [name])
             np.testing.assert_allclose(ours[:, 0], values, rtol=1e-5)
 
 

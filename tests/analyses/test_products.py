@@ -156,12 +156,13 @@ def test_traits_in_one_pass_equal_traits_alone(study):
 
 def test_blocks_of_a_traits_own_change_no_estimate(study):
     traits = {"a": study.trait, "b": study.trait.sample(3800, seed=0)}
-    shared, own = study(traits), study(traits, original=True)
+    options = {"original": True, "estimator": "products"}
+    shared, own = study(traits), study(traits, **options)
     assert own.summary["estimator"].to_list() == ["products"] * 2
     shifts = (own.pair_terms["omega"] - shared.pair_terms["omega"]) / shared.pair_terms["omega_se"]
     assert shifts.abs().max() < 1e-3
     assert_frame_equal(
-        own.pair_terms.filter(trait="b"), study({"b": traits["b"]}, original=True).pair_terms
+        own.pair_terms.filter(trait="b"), study({"b": traits["b"]}, **options).pair_terms
     )
 
 
@@ -316,7 +317,7 @@ def test_snps_of_another_n_stay_out_of_products(study):
     assert_frame_equal(study(trait).pair_terms, study(turned).pair_terms)
 
 
-def test_scores_without_products_and_the_papers_formats_give_chi2(study, tmp_path):
+def test_scores_without_products_and_the_papers_rules_give_chi2(study, tmp_path):
     def score(name, **more):
         return ldscope.score(study.run.panel, tmp_path / name, **(study.options | more)).path
 
@@ -329,7 +330,8 @@ def test_scores_without_products_and_the_papers_formats_give_chi2(study, tmp_pat
     for cause, scores in causes.items():
         record = study(study.trait, scores).record["traits"]["trait"]
         assert record["estimator"] == "chi2" and record["fallback"] == cause
-    assert study(study.trait, format="ldspec").summary["estimator"][0] == "chi2"
+    assert study(study.trait, original=True).summary["estimator"][0] == "chi2"
+    assert study(study.trait, format="ldspec").summary["estimator"][0] == "products"
     assert study(study.trait, submodel="baseline").summary["estimator"][0] == "chi2"
 
 

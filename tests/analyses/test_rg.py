@@ -240,7 +240,7 @@ def test_diagnoses_stand_in_for_missing_numbers(world):
     negative, one_hit, zero = result.rg.iter_rows(named=True)
     for row in (negative, zero):
         assert (row["rg"], row["rg_se"], row["rg_p"]) == (None, None, None)
-        assert row["diagnosis"] == "rg_undefined,few_snps"
+        assert row["diagnosis"] == "rg_undefined,short_genome,no_p_values,few_snps"
         assert np.isfinite(row["gencov"])
     assert one_hit["rg_se"] is None
     assert "rg_se_undefined" in one_hit["diagnosis"]

@@ -67,7 +67,7 @@ def test_only_the_biased_numbers_go(study, tmp_path, store, totals):
 def test_nothing_is_withheld_otherwise(study, monkeypatch):
     fits = [study("wide"), study("wide", n=9000, ld="in-sample"), study("ldspec", ld="external")]
     fits.append(study("wide", ld="external", submodel="baseline"))
-    fits.append(study("wide", ld="external", format="ldspec"))
+    fits.append(study("wide", ld="external", original=True))
     monkeypatch.setattr(withholding, "FEWEST_PEOPLE", 400)
     for fit in [*fits, study("wide", ld="external")]:
         assert not any(table["withheld"].any() for table in fit.tables.values())
@@ -108,7 +108,18 @@ def test_the_noise_share_is_that_of_scores_with_known_truth(tmp_path, largest):
 @pytest.fixture(scope="module")
 def weak(study):
     """A fit of two traits in which some denominators are noise, and its unguarded twin."""
-    return study("narrow"), study("narrow", format="ldspec")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(withholding, "CLEAR_Z", -np.inf)
+        unguarded = study("narrow", blocks=20)
+    return study("narrow", blocks=20), unguarded
+
+
+def test_the_format_changes_no_estimate_and_no_blank(study):
+    plain, both = (study("wide", ld="external", format=name) for name in ("table", "ldspec"))
+    assert plain.summary["withheld"].all()
+    for name, table in plain.tables.items():
+        assert_frame_equal(both.tables[name], table)
+    assert both.ldspec_tables["rep0001.tau"]["h2"].count() == 0
 
 
 def test_xi_is_blank_where_its_denominator_may_be_zero(weak):

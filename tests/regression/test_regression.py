@@ -8,7 +8,7 @@ from scipy import integrate, stats
 from ldscope.regression.jackknife import Jackknife, equal_edges, run_edges
 from ldscope.regression.solve import CollinearError, solve
 from ldscope.regression.sums import BlockSums, Rows
-from ldscope.regression.tails import log10_p, two_sided_p
+from ldscope.regression.tails import log10_p, p_of
 
 
 def test_ldspec_blocks():
@@ -25,7 +25,7 @@ def test_unequal_jackknife():
 def test_tails_equal_scipy(statistic, degrees):
     distribution = stats.norm if degrees is None else stats.t(degrees)
     expected = 2 * distribution.sf(abs(statistic))
-    assert two_sided_p(statistic, degrees) == pytest.approx(expected, rel=1e-9, abs=0)
+    assert p_of(log10_p(statistic, degrees)) == pytest.approx(expected, rel=1e-9, abs=0)
 
 
 @pytest.mark.parametrize(("statistic", "degrees"), [(1e3, 200), (60, 5000), (1e9, 50)])

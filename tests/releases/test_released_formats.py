@@ -109,6 +109,8 @@ def test_an_old_store_gives_the_old_fits(release, monkeypatch):
         if verb == "rg" and old.record["format_version"] == 1:  # its summary was of one step
             one_step = ldscope.rg(traits, **options, two_step=0, threads=1)
             new.tables["summary"] = one_step.summary
+        if "pair_terms" in old.tables:  # enrichment has since gained the pairs across a term's edge
+            old.tables["snp_terms"] = old.snp_terms.select(pl.exclude("^enrichment.*$"))
         assert_same_estimates(old, new, same_blocks)
 
 

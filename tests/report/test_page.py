@@ -88,6 +88,21 @@ def test_the_intercept_is_not_taken_for_confounding(plain, value, said):
     assert said in read(plain, "Intercept", intercept=value, intercept_se=0.02, **cells)
 
 
+@pytest.mark.parametrize(
+    ("value", "se", "mean", "said"),
+    [
+        (1.02, 0.005, 1.5, "only slightly above 1"),
+        (1.3, 0.02, 4, "small beside the inflation"),
+        (1.3, 0.02, 1.5, "much of the inflation is not polygenic"),
+        (9.6, 0.5, 60, "Rely on neither"),
+        (9.6, 6, 12, "cannot tell confounding from heritability"),
+    ],
+)
+def test_an_intercept_is_read_by_its_size(plain, value, se, mean, said):
+    cells = {"mean_chi2": mean, "ratio": (value - 1) / (mean - 1), "ratio_se": se / (mean - 1)}
+    assert said in read(plain, "Intercept", intercept=value, intercept_se=se, **cells)
+
+
 def test_a_nominal_p_is_no_finding_and_a_wild_xi_has_no_size(made):
     def pairs(p, xi):
         cells = {"xi_p": [0.5, p, 0.5], "xi": xi, "xi_se": 0.1, "cov": -1.0}

@@ -22,8 +22,8 @@ METHOD = """
 The cohort and designs of [pair terms](pairs.md), with scores from other people of its population.
 Up to four disjoint panels of each size take turns, so a panel's own noise counts as variance and
 not only as bias. The ± takes replicates to be independent, so it understates how panels differ. The
-window is the default 5 Mb unless a row gives another. The fits pass `--format ldspec`, which
-changes no number here, so that the table can show those that ldscope
+window is the default 5 Mb unless a row gives another. The fits pass `--original`, which
+withholds nothing, so that the table can show those that ldscope
 [withholds](../methods/pairs.md#what-is-withheld). A row with fewer replicates than its neighbours
 had no xi or no error in the rest, as its fitted variances were all negative.
 """
@@ -70,7 +70,7 @@ class Setting:
             if (portion := next(portions)) * PORTION >= self.replicates:
                 return None
             scores = stores[portion % len(stores)]
-            return ldscope.pairs(sumstats, scores=scores, format="ldspec", threads=THREADS)
+            return ldscope.pairs(sumstats, scores=scores, original=True, threads=THREADS)
 
         return fit
 

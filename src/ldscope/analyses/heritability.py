@@ -15,7 +15,7 @@ from ldscope.engine.curve import xi_curve
 from ldscope.engine.design import Kinds, choose_design
 from ldscope.engine.estimators import INTERCEPT, Fit, estimator_named, fit_each
 from ldscope.engine.inputs import TraitInput
-from ldscope.engine.maf_classes import maf_classes
+from ldscope.engine.maf_classes import maf_classes, pair_r_by_term
 from ldscope.engine.proximity_cells import expected_overlap
 from ldscope.engine.quantities import Effects, Quantity
 from ldscope.engine.run import Analysis
@@ -85,12 +85,10 @@ class SnpPairs(Heritability):
             scores, "pairs", options, options.submodel, crowding=options.crowding
         )
         self.context = FitContext(scores, design, options)
-        as_ldspec = options.format == "ldspec"
-        first = options.estimator or ("chi2" if as_ldspec else "products")
+        first = options.estimator or ("chi2" if options.original else "products")
         if design.fitted_pair_terms:
             self.estimators = list(dict.fromkeys([first, "chi2"]))
         self.needs_signs = any(estimator_named(name).needs_signs for name in self.estimators)
-        self.tabulator = Tabulator(self.context, withhold=not as_ldspec)
 
     def batch_size(self) -> int:
         return self.context.batch_size(self.needs_signs * len(self.context.design.pair_terms) // 2)
@@ -99,14 +97,16 @@ class SnpPairs(Heritability):
 class Tabulator:
     """Turns fits of one design into the tables of the totals, the single-SNP and the pair terms."""
 
-    def __init__(self, context: FitContext, withhold: bool = True) -> None:
-        """Without `withhold`, even the numbers that are no estimates are reported."""
-        self.context, self._withhold = context, withhold
-        self._maf_classes = maf_classes(context.scores, context.design)
+    def __init__(self, context: FitContext) -> None:
+        self.context = context
+        self._maf_classes = maf_classes(context.scores, context.design, context.is_original)
+        shares_pairs = context.design.pair_terms and not context.is_original
+        self._pair_r = pair_r_by_term(context.scores) if shares_pairs else None
         self._expected_overlap = expected_overlap(context.scores, context.design)
 
     def effects(self, solution: Solution) -> Effects:
-        return Effects(self.context.scores, self.context.design, solution, self._maf_classes)
+        scores, design = self.context.scores, self.context.design
+        return Effects(scores, design, solution, self._maf_classes, self._pair_r)
 
     def _per_coefficient(self, fit: Fit) -> Effects:
         """The model of a unit of each coefficient in turn, in place of the replicates."""
@@ -114,7 +114,7 @@ class Tabulator:
         return self.effects(replace(solution, coefficients=np.eye(len(solution.empty))))
 
     def withheld(self, trait: AlignedSumstats) -> Withheld:
-        return what_to_withhold(trait, self.context) if self._withhold else Withheld()
+        return Withheld() if self.context.is_original else what_to_withhold(trait, self.context)
 
     def tabulate(self, fits: Sequence[Fit]) -> list[TraitTables]:
         """All fits share one pass for xi's denominators."""
@@ -170,7 +170,8 @@ class Tabulator:
         if not context.design.is_pair_analysis:
             table = out.tables["snp_terms"]
             out.extend("snp_terms", m=effects.m[terms], prop_snps=effects.share_of_snps[terms])
-            out.extend("snp_terms", tau_z=(table["tau"] / table["tau_se"]).to_numpy())
+            z = (table["tau"] / table["tau_se"]).to_numpy()
+            out.extend("snp_terms", tau_z=np.where(table["tau_p"].is_null(), np.nan, z))
 
     def _add_pair_terms(
         self, out: TraitTables, fit: Fit, effects: Effects, scale: Floats, withheld: Withheld

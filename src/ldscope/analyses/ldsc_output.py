@@ -13,11 +13,14 @@ import polars as pl
 
 from ldscope.analyses.ldsc_sources import RegressionScores
 from ldscope.arrays import Floats
+from ldscope.engine.coverage import spans_all_snps
 from ldscope.engine.inputs import liability_factor
+from ldscope.engine.run import log_notices
 from ldscope.errors import InputError, some
+from ldscope.notices import notice
 from ldscope.regression.jackknife import Jackknife
 from ldscope.regression.tails import log10_p, upper_log10_p
-from ldscope.results.result import FitResult
+from ldscope.results.result import FitResult, notices_in
 from ldscope.thresholds import SAME_SIZE
 
 if TYPE_CHECKING:
@@ -36,16 +39,21 @@ class LoggedEstimate:
     mean: float  # of chi-square, or of z1 z2
     attenuation_ratio: tuple[float, float] | None  # and its error
     lambda_gc: float | None
+    lacks_base: bool = False  # if so, no term has a share of the total
 
     @classmethod
-    def of_trait(cls, result: FitResult, scores: RegressionScores) -> Self:
-        """The h2 in a result of one trait."""
+    def of_trait(cls, result: FitResult, scores: RegressionScores, overlap: Floats | None) -> Self:
+        """The h2 in a result of one trait. `overlap` is A'A, if the annotations were read."""
         taus = result.delete_values.filter(table="snp_terms", quantity="tau")
         names = taus["term"].unique(maintain_order=True).to_list()  # an empty score has none
         if not names:
             raise InputError("Every score is 0 at the trait's SNPs. Check the score files.")
         row, (record,) = result.summary.row(0, named=True), result.record["traits"].values()
         is_free = record["options"]["intercept"] is None
+        lacks_base = _said_to_lack_base(result)
+        if not lacks_base and overlap is not None and not spans_all_snps(overlap):
+            log_notices([notice("no_base", scores=scores.store.path.name)])
+            lacks_base = True
         return cls(
             names,
             scores.m[[scores.names.index(name) for name in names]],
@@ -55,15 +63,19 @@ class LoggedEstimate:
             row["mean_chi2"],
             None if row["ratio"] is None else (row["ratio"], row["ratio_se"] or np.nan),
             row["lambda_gc"],
+            lacks_base,
         )
 
     @classmethod
-    def of_pair(cls, pair: "PairFit", scores: RegressionScores) -> Iterator[Self]:
+    def of_pair(
+        cls, pair: "PairFit", result: FitResult, scores: RegressionScores
+    ) -> Iterator[Self]:
         """The h2 of each trait of a pair, and then their genetic covariance."""
         fits = pair.h2_1, pair.h2_2, pair.gencov
         for fit, lambda_gc in zip(fits, (*pair.lambda_gc, None), strict=True):
             own = fit.taus, fit.intercept, fit.intercept_se, fit.mean_product
-            yield cls(scores.names, scores.m, *own, fit.attenuation_ratio, lambda_gc)
+            ratio, lacks_base = fit.attenuation_ratio, _said_to_lack_base(result)
+            yield cls(scores.names, scores.m, *own, ratio, lambda_gc, lacks_base)
 
     @property
     def totals(self) -> Floats:
@@ -79,6 +91,8 @@ class LoggedEstimate:
         """Each term's M tau and its error, its shares of M and of the total, and their ratio."""
         parts = self.taus * self.m * _scale(liabilities)
         of_snps, of_total = self.m / self.m.sum(), parts[0] / parts[0].sum()
+        if self.lacks_base:
+            of_total[:] = np.nan
         return parts[0], self.se(parts), of_snps, of_total, of_total / of_snps
 
     @property
@@ -99,6 +113,8 @@ class LoggedEstimate:
         n_snps, inside = overlap[0, 0], self.taus @ overlap[1:, 1:]
         self._check_sizes(overlap)
         totals, share_of_snps = self.totals[:, None], self.m / n_snps
+        if self.lacks_base:
+            inside[:] = np.nan
         share = inside / totals
         excess = inside / self.m - (totals - inside) / (n_snps - self.m)
         t = np.where(self.m == n_snps, np.nan, excess[0] / self.se(excess))
@@ -125,6 +141,10 @@ class LoggedEstimate:
             )
 
 
+def _said_to_lack_base(result: FitResult) -> bool:
+    return any(said.code == "no_base" for said in notices_in(result.record))
+
+
 def liability_scales(sample: list[float], population: list[float]) -> list[float]:
     """Each trait's factor from the observed scale: 1 where both its prevalences are NaN."""
     if (np.isnan(sample) != np.isnan(population)).any():
@@ -140,7 +160,7 @@ def _scale(liabilities: Sequence[float]) -> float:
 
 def rg_test(pair: "PairFit") -> list[float | None]:
     """rg, its error, z and P. Those that are not defined are None."""
-    p = None if pair.rg_z is None else float(10 ** log10_p(pair.rg_z))
+    p = None if pair.rg_z is None else 10**pair.rg_log10p
     return [pair.rg, pair.rg_se, pair.rg_z, p]
 
 

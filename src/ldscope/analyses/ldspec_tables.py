@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ldscope.regression.tails import two_sided_p
+from ldscope.regression.tails import log10_p, p_of
 from ldscope.results.result import FitResult
 from ldscope.thresholds import LEAST_OUTSIDE
 
@@ -116,7 +116,8 @@ def _estimates(
         difference = jackknife.corrected(contrast)
         z = np.where(difference == 0, 0, difference / jackknife.se(contrast))
         columns[theirs] = jackknife.corrected(values)
-        for suffix, cells in (("_se", jackknife.se(values)), ("_p", list(map(two_sided_p, z)))):
+        p = p_of(log10_p(z, jackknife.degrees))
+        for suffix, cells in (("_se", jackknife.se(values)), ("_p", p)):
             blank = _blanks(result, trait, table, ours + suffix, names)
             columns[theirs + suffix] = np.where(blank, np.nan, cells)
     return columns

@@ -15,10 +15,7 @@ from ldscope.store.manifest import mixed_ancestry
 
 def of_scores(scores: ScoreSet) -> list[Notice]:
     """What holds for every trait that is fitted to these scores."""
-    found = mixed_ancestry(scores.manifest.structure, scores.manifest.n_covariates)
-    if 0 < scores.span < limits.SHORT_GENOME_BP:
-        found.append(notice("short_genome", megabases=scores.span / 1e6))
-    return found
+    return mixed_ancestry(scores.manifest.structure, scores.manifest.n_covariates)
 
 
 def few_snps(used: int, scored: int) -> list[Notice]:

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from ldscope.arrays import Floats
 from ldscope.engine.blocks import BlockRule
+from ldscope.engine.coverage import no_base_error
 from ldscope.engine.design import Design
 from ldscope.engine.panel_noise import PanelNoise
 from ldscope.engine.scores import ScoreSet
@@ -27,6 +28,10 @@ class FitContext:
     options: FitOptions
     compiled: bool = False
     """Whether there are enough passes over one score to repay loading Numba."""
+
+    def __post_init__(self) -> None:
+        if self.design.lacks_base and not self.is_original:
+            raise no_base_error(self.scores)
 
     @cached_property
     def blocks(self) -> BlockRule:

@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from ldscope.engine.coverage import lacks_base
 from ldscope.engine.scores import ScoreSet
 from ldscope.errors import InputError, remedy, some
 from ldscope.notices import Notice, notice
@@ -32,6 +33,7 @@ class Design:
     notices: list[Notice]
     counted: int = COMMON  # the SNPs that `h2` sums over: ALL or COMMON
     is_pair_analysis: bool = False  # true of the baseline sub-model too, which has no pair terms
+    lacks_base: bool = False  # whether the single-SNP terms leave some SNPs out
 
 
 def choose_design(
@@ -108,6 +110,8 @@ def choose_design(
         )
     if analysis == "fit" and not with_pairs:
         more.append(notice("no_pair_terms", scores=scores.name))
+    if uncovered := not manifest.has_base and lacks_base(scores, fitted_snps):
+        more.append(notice("no_base", scores=scores.name))
     columns = [f"ld:{snp_names[c]}" for c in fitted_snps]
     columns += [f"dld:{pair_names[k]}" for k in fitted_pairs]
     if scores.lacks_frequencies:
@@ -123,6 +127,7 @@ def choose_design(
         notes + more,
         counted,
         with_pairs,
+        uncovered,
     )
 
 

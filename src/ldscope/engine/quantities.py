@@ -94,15 +94,21 @@ class Effects:
     """A fitted model: Var(b_i) = w_i sum_c a_c(i) tau_c, Cov(b_i, b_j) = sum_k G_k(i,j) omega_k."""
 
     def __init__(
-        self, scores: ScoreSet, design: Design, solution: Solution, maf_classes: list[MafClass]
+        self,
+        scores: ScoreSet,
+        design: Design,
+        solution: Solution,
+        maf_classes: list[MafClass],
+        pair_r: Floats | None,
     ) -> None:
-        self._maf_classes = maf_classes
+        """`pair_r` shares all pairs out among the terms. LDSPEC's enrichment does without it."""
+        self._maf_classes, self._pair_r = maf_classes, pair_r
         self._manifest, self._sums, self._solution = scores.manifest, scores.sums, solution
         snps, pairs = design.fitted_snp_terms, design.fitted_pair_terms
         self.tau = Coefficients.of(solution, 0, snps, len(self._manifest.snp_terms))
         self.omega = Coefficients.of(solution, len(snps), pairs, len(self._manifest.pair_terms))
         self._with_pairs = design.is_pair_analysis
-        self._customary = design.counted
+        self._customary, self._has_shares = design.counted, not design.lacks_base
         self._knows_common = not scores.lacks_frequencies
 
     def scv(self, snps: int) -> Floats:
@@ -117,6 +123,12 @@ class Effects:
         if self._manifest.convention == "ldspec":  # every pair takes its term's mean r
             r = self._sums.pair_counts * self._sums.mean_r[ALL]
         return self.scv(snps) + self.omega.times(r[snps].T)
+
+    def _shares_of_h2(self) -> Floats:
+        """Each term's h2 with its part of the pairs that cross its edge, so that bins add up."""
+        if self._pair_r is None:
+            return self.h2(self._customary)
+        return self.scv(ALL) + self.omega.times(self._pair_r.T)
 
     def _counted(self, snps: int) -> Mask:
         """False for a term whose SNPs all lie outside `snps`: its sum of 0 is no estimate."""
@@ -137,7 +149,7 @@ class Effects:
         inside, outside = sums / sizes, (total - sums) / (size - sizes)
         return Quantity(
             inside * size / total,
-            exists & (sizes > 0) & _known(sums) & _known(total * size),
+            exists & self._has_shares & (sizes > 0) & _known(sums) & _known(total * size),
             self._snp_term_has_error,
             np.where(sizes < size, inside - outside, np.nan),
         )
@@ -172,7 +184,8 @@ class Effects:
         filled = is_set & (sizes > 0) & _known(h2)
         has_h2 = is_set if self._with_pairs else seen & self._counted(self._customary)
         has_error = self._snp_term_has_error
-        enrichment = replace(self._enrichment(h2, is_set, of_h2=True), degrees=degrees)
+        enrichment = self._enrichment(self._shares_of_h2(), is_set, of_h2=True)
+        enrichment = replace(enrichment, degrees=degrees)
         quantities = {
             "tau": self.tau.quantity,
             "h2": _tested(_if_known(h2, has_h2, has_error)),
@@ -181,7 +194,9 @@ class Effects:
         if not self._with_pairs:
             return quantities | {
                 "h2_all": _if_known(self.h2(ALL), seen, has_error),
-                "prop_h2": Quantity(h2 / h2[:, :1], has_h2 & _known(h2), has_error),
+                "prop_h2": Quantity(
+                    h2 / h2[:, :1], has_h2 & self._has_shares & _known(h2), has_error
+                ),
                 "m_tau": _if_known(self.tau.values * self.m, self.tau.fitted, ~self.tau.fragile),
                 "tau_star": self._standardised_tau(h2[0, 0]),
             }

@@ -23,7 +23,7 @@ from ldscope.store.halves import ROW
 from ldscope.store.manifest import ALL, COMMON, Shard, Sums
 from ldscope.store.reader import LD_TOTAL, HeldStore, ScoreStore
 from ldscope.sumstats.lookup import Lookup
-from ldscope.thresholds import BLOCKS, STRETCH_BP
+from ldscope.thresholds import MEGABASE
 
 _COLUMNS_AT_ONCE = 32  # few enough for Polars to reuse its memory, and not ask the system for more
 _BASE_PAIRS_IN_A_CM = 1e6  # the human average
@@ -98,28 +98,14 @@ class ScoreSet:
         return {c: slice(stop - sizes[c], stop) for c, stop in zip(sizes, stops, strict=True)}
 
     @cached_property
-    def span(self) -> int:
-        """Base pairs from each chromosome's first scored SNP to its last, in all.
-
-        The count stops once it is enough for the usual number of jackknife blocks.
-        """
-        return self.span_of(None)
-
-    def span_of(self, used: NDArray[np.bool_] | None) -> int:
-        """The same for those SNPs that are `used`."""
-        span = 0
+    def megabase_edges(self) -> NDArray[np.int64] | None:
+        """The rows that part the genome into megabases; None without positions."""
+        starts, has_positions = [], False
         for rows in self.chromosomes.values():
-            if used is not None and len(at := rows.start + np.flatnonzero(used[rows])):
-                rows = slice(at[0], at[-1] + 1)
-            elif used is not None:
-                continue
-            ends = (
-                self.column("BP", slice(row, row + 1))[0] for row in (rows.start, rows.stop - 1)
-            )
-            span += abs((next(ends) or 0) - (next(ends) or 0))
-            if span >= BLOCKS * STRETCH_BP:
-                break
-        return span
+            bp = self.column("BP", rows).fill_null(0).to_numpy()
+            has_positions |= bool(bp[0] != bp[-1])
+            starts.append(rows.start + np.flatnonzero(np.diff(bp // MEGABASE, prepend=-1)))
+        return np.concatenate([*starts, [self.manifest.n_scored]]) if has_positions else None
 
     @cached_property
     def window_snps(self) -> float:

@@ -42,7 +42,8 @@ class TraitTables:
         notices += checks.few_snps(trait.count, context.scores.manifest.n_scored)
         if not (blocks.shared or context.blocks.are_own):
             notices.append(notice("own_blocks"))
-        if blocks.n_filled < FEW_BLOCKS:
+        notices += blocks.notices
+        if blocks.n_filled < FEW_BLOCKS and blocks.jackknife.degrees is None:
             notices.append(notice("few_blocks", blocks=blocks.n_filled))
         facts = trait.counts | {
             "n_snps": trait.count,
@@ -104,14 +105,15 @@ class TraitTables:
             "_se": np.where(judged & steady, se, np.nan),
         }
         if quantity.log10_p is not None:
-            logs = np.where(exists, quantity.log10_p[terms], np.nan)
+            logs = np.where(exists & (self.jackknife.degrees != 0), quantity.log10_p[terms], np.nan)
             cells |= {"_p": p_of(logs), "_log10p": logs}
         elif quantity.contrast is not None:
             contrast = quantity.contrast[:, terms]
             se = np.hypot(self.jackknife.se(contrast), allowance)
             z = np.where(contrast[0] == 0, 0, contrast[0] / se)
             tested = judged | (exists & has_error & ~shown)
-            logs = log10_p(np.where(tested, z, np.nan), quantity.degrees)
+            degrees = quantity.degrees if self.jackknife.degrees is None else self.jackknife.degrees
+            logs = log10_p(np.where(tested, z, np.nan), degrees)
             cells |= {"_p": p_of(logs), "_log10p": logs}
         return cells
 

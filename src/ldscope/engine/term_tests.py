@@ -11,7 +11,7 @@ from ldscope.engine.quantities import Quantity
 from ldscope.engine.traits import AlignedSumstats
 from ldscope.regression.shifts import Footprints, ShiftedCopies
 from ldscope.regression.sums import Rows
-from ldscope.thresholds import FEWEST_STRETCHES, STRETCH_BP
+from ldscope.thresholds import FEWEST_STRETCHES, MEGABASE, STRETCH_BP
 
 # Under these nulls, a term is like the rest of the genome.
 _TESTED = ("tau", "enrichment", "scv_enrichment", "omega", "cov", "cov_excess")
@@ -20,9 +20,8 @@ _TESTED_AS = {"xi": "cov", "xi_excess": "cov_excess"}
 
 def shifted_copies(rows: Rows, trait: AlignedSumstats, context: FitContext) -> ShiftedCopies:
     """Neighbouring blocks are joined into stretches that LD does not link."""
-    span, n_blocks = context.scores.span_of(trait.used), len(rows.edges) - 1
-    count = max(span // STRETCH_BP, FEWEST_STRETCHES) if span else n_blocks
-    return ShiftedCopies(rows, context.all_snp_score, min(count, n_blocks))
+    count = max(context.blocks.megabases_of(trait.used) * MEGABASE / STRETCH_BP, FEWEST_STRETCHES)
+    return ShiftedCopies(rows, context.all_snp_score, int(min(count, len(rows.edges) - 1)))
 
 
 @dataclass(frozen=True)

@@ -59,7 +59,7 @@ class Withheld:
 def what_to_withhold(trait: AlignedSumstats, context: FitContext) -> Withheld:
     """Mixed ancestry costs a fit all its estimates, and a small external panel some."""
     manifest, pair_terms = context.scores.manifest, context.design.pair_terms
-    if not pair_terms or manifest.convention != "standard":
+    if not pair_terms:
         return Withheld()
     if is_mixed(manifest.structure):
         return Withheld(tuple(pair_terms), True, [notice("withheld", case="mixed")])

@@ -170,6 +170,13 @@ def read_ldscore(path: Path) -> tuple[list[str], dict[str, pl.DataFrame]]:
     return [table.names[i] for i in indices], rows
 
 
+def read_score_maf(path: Path) -> dict[str, pl.DataFrame]:
+    """By chromosome, `SNP BP MAF`, from a score file that has that column."""
+    table = open_table(path, _LEADING)
+    index = table.find("MAF")
+    return {} if index is None else read_scores(table, {"MAF": index}, pl.Float64)
+
+
 def read_m(path: Path, n_scores: int) -> NDArray[np.float64]:
     """Each score's sum of its annotation."""
     try:

@@ -132,7 +132,7 @@ class FitOptions(ReadingOptions):
         aliases=("--not-M-5-50",),
     )
     blocks: int | None = _regression(
-        None, "Jackknife blocks. Default: 200, or fewer if those would be under 500 kb.", int, "B"
+        None, "Jackknife blocks. Default: 200, or fewer if those would be under 1 Mb.", int, "B"
     )
     original: bool = _regression(
         False, "Give the numbers of ldsc, LDSPEC and i-LDSC, by their blocks, filters and tests."

@@ -25,6 +25,7 @@ class Jackknife:
 
     sizes: NDArray[np.int64]
     weighted: bool = True  # if not, blocks count as equal whatever their sizes
+    degrees: int | None = None  # of the t that tests use: None for the normal, and 0 for no test
 
     @classmethod
     def equal(cls, replicates: NDArray) -> "Jackknife":

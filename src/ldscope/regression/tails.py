@@ -14,6 +14,8 @@ FAR_TAIL = 1e-300  # a smaller P is known by its logarithm alone
 def log10_p(statistic: ArrayLike, degrees: int | Floats | None = None) -> Floats:
     """log10 P(|T| >= |statistic|) for Student's t, or for a standard normal without `degrees`.
 
+    With 0 degrees of freedom there is no test, and the result is NaN.
+
     The normal's is erfc, and far out its asymptotic series (DLMF 7.12.1): importing SciPy for it
     makes a plain `h2` 1.2 times as slow.
 
@@ -21,7 +23,7 @@ def log10_p(statistic: ArrayLike, degrees: int | Floats | None = None) -> Floats
     [-1.301, -349.136]
     """
     size = np.abs(np.asarray(statistic, np.float64))
-    with np.errstate(divide="ignore"):
+    with np.errstate(divide="ignore", invalid="ignore"):
         if degrees is not None and not np.isnan(size).all():
             return _log_t_tails(size, degrees) / math.log(10)
         far = np.maximum(size, _ERFC_REACH)
@@ -54,8 +56,3 @@ def upper_log10_p(statistic: ArrayLike, degrees: int | Floats | None = None) -> 
 def p_of(log10: ArrayLike) -> Floats:
     """P from its logarithm, and at least the smallest normal float."""
     return np.maximum(10 ** np.asarray(log10, np.float64), np.finfo(np.float64).tiny)
-
-
-def two_sided_p(statistic: float, degrees: int | None = None) -> float:
-    """The P value of one statistic, as `log10_p` defines it."""
-    return float(p_of(log10_p(statistic, degrees)))

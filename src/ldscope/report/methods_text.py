@@ -234,6 +234,8 @@ def _errors(result: FitResult) -> Iterator[str]:
     yield f"Standard errors are from a jackknife over {blocks} blocks of neighbouring"
     yield "SNPs, weighted for their sizes," if weighted else "SNPs,"
     yield "and intervals are 1.96 standard errors each way."
+    if degrees := list(filter(None, (trait.get("degrees_of_freedom") for trait in traits))):
+        yield f"As the blocks are few, tests use Student's t on {span(degrees)} degrees of freedom."
     if "celltypes" in result.tables:
         yield "P values are one-sided, and false discovery rates are within each trait"
         yield f"({_FDR.cited})."

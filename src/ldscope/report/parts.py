@@ -13,6 +13,12 @@ from ldscope.thresholds import LEVEL
 _TRAIT_COLUMNS = ("trait", "trait1", "trait2")
 
 
+def is_original(result: FitResult) -> bool:
+    """Whether the fit kept the reference programs' rules, as all fits of format 1 did."""
+    convention = result.record["scores"]["convention"]
+    return result.record["options"].get("original", True) or convention != "standard"
+
+
 def is_pooled(result: FitResult) -> bool:
     return result.record["analysis"] == "meta"
 

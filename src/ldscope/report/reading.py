@@ -15,7 +15,7 @@ from ldscope.report.remarks import diagnosed
 from ldscope.report.text import Z95, estimate, names, p_value, short, sides
 from ldscope.results.cells import has_values, number
 from ldscope.results.result import FitResult
-from ldscope.thresholds import FEW_SNPS, WEAK_Z
+from ldscope.thresholds import FEW_SNPS, GROSS_INTERCEPT, SLIGHT_INTERCEPT, USUAL_RATIO, WEAK_Z
 
 _CAUSES = (
     "Stratification and relatedness raise it, but so do a reference panel whose LD differs from "
@@ -23,10 +23,19 @@ _CAUSES = (
 )
 
 
+_GROSS = (
+    "Rely on neither the GWAS's P values nor these estimates until you have checked its standard "
+    "errors, its control of ancestry and relatedness, and the reference panel."
+)
+
+
 def _precision(result: FitResult) -> Iterator[str]:
     if "short_genome" in diagnosed(result):
-        yield "The scores cover so little of the genome that the intervals here can be several"
-        yield "times too narrow, and the P values far too small."
+        yield "The SNPs cover so little of the genome that the intervals here can be several"
+        if "no_p_values" in diagnosed(result):
+            yield "times too narrow. Where that is so, nothing is tested."
+        else:
+            yield "times too narrow, and the P values far too small."
 
 
 def _withheld(result: FitResult) -> Iterator[str]:
@@ -141,14 +150,16 @@ def _one_intercept(row: dict[str, Any], fixed: bool) -> Iterator[str]:
     ratio, ratio_se = row["ratio"], row["ratio_se"]
     has_ratio = ratio is not None and ratio_se is not None
     if value - Z95 * se > 1:
-        yield "The intercept is above 1, which alone does not prove confounding."
-        yield _CAUSES
+        yield from _raised_intercept(value, se, ratio)
         if has_ratio and ratio <= 1:
             yield "The attenuation ratio, which is its share of the inflation, is"
             yield f"{estimate(ratio, ratio_se)}."
     elif value + Z95 * se < 1:
         yield "An intercept below 1 often means that the GWAS applied genomic control, which"
         yield "lowers heritability too. Otherwise the model or the reference panel misfits."
+    elif value > GROSS_INTERCEPT:
+        yield "The estimate is far above 1, but so imprecise that its interval includes 1. These"
+        yield "data cannot tell confounding from heritability."
     else:
         yield "The interval includes 1, so there is no clear sign of confounding."
         most = ratio + Z95 * ratio_se if has_ratio else 0
@@ -156,6 +167,26 @@ def _one_intercept(row: dict[str, Any], fixed: bool) -> Iterator[str]:
             yield f"It still allows up to {most:.0%} of the inflation not to be polygenic."
         elif most >= 1:
             yield "Nor does it rule out that confounding is all of the inflation."
+
+
+def _is_gross(intercept: float, se: float) -> bool:
+    return intercept - Z95 * se > GROSS_INTERCEPT
+
+
+def _raised_intercept(value: float, se: float, ratio: float | None) -> Iterator[str]:
+    """What an intercept that is clearly above 1 means, by its size and share of the inflation."""
+    if _is_gross(value, se):
+        yield f"The intercept is far above 1: even a SNP that tags no effect has {value:.2g} times"
+        yield f"the chi-square that chance gives. {_GROSS}"
+    elif value <= SLIGHT_INTERCEPT:
+        yield f"The intercept is only slightly above 1, which does not prove confounding. {_CAUSES}"
+    elif ratio is not None and ratio <= USUAL_RATIO:
+        yield "The intercept is above 1, but small beside the inflation, as is usual in a large"
+        yield f"GWAS. That does not prove confounding. {_CAUSES}"
+    else:
+        yield "The intercept is well above 1, and much of the inflation is not polygenic. Suspect"
+        yield "stratification, relatedness, or a reference panel whose LD is not the GWAS's: by"
+        yield "itself it does not prove confounding."
 
 
 def _intercepts(rows: pl.DataFrame) -> Iterator[str]:
@@ -173,7 +204,10 @@ def _intercepts(rows: pl.DataFrame) -> Iterator[str]:
     else:
         yield f"The intercept's 95% interval is wholly above 1 for {len(above):,} of"
         yield f"{counted(len(free), 'trait')} ({names(above)}). Chance does that to 1 in 40, and"
-        yield f"it does not prove confounding. {_CAUSES}"
+        yield f"a small excess does not prove confounding. {_CAUSES}"
+    estimates = free.sort("intercept", descending=True).select("trait", "intercept", "intercept_se")
+    if gross := [trait for trait, value, se in estimates.rows() if _is_gross(value, se)]:
+        yield f"It is far above 1, beyond {GROSS_INTERCEPT}, for {names(gross)}. {_GROSS}"
     if below := int((z < -Z95).sum()):
         yield f"It is wholly below 1 for {counted(below, 'trait')}, from genomic control or misfit."
 

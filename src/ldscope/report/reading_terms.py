@@ -14,6 +14,7 @@ from ldscope.report.parts import (
     has_proximity,
     is_batch,
     is_external,
+    is_original,
     is_pooled,
     overall_windows,
     pair_table,
@@ -70,7 +71,7 @@ def enrichment(result: FitResult) -> Iterator[str]:
         yield "The trait's heritability is weak, so do not rely on the size of that ratio."
     elif row["enrichment"] < 0:
         yield "No true ratio is negative, so read it as a depletion, or as misfit."
-    if "pair_terms" in result.tables:
+    if "pair_terms" in result.tables and is_original(result):
         yield "A term's heritability leaves out its SNPs' pairs with other SNPs, so compare"
         yield "scv_enrichment."
     yield "An enrichment can come from any feature that overlaps the term."

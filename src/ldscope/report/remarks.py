@@ -20,6 +20,7 @@ _TITLES = {
     "h2_above_one": "Heritability above 1",
     "negative_theta": "Negative theta",
     "noisy_xi": "Noisy xi",
+    "no_p_values": "No P values",
     "few_snps": "Few SNPs",
     "no_products": "Fell back to the chi2 estimator",
     "rg_undefined": "Undefined rg",

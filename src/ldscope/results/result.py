@@ -92,14 +92,16 @@ class FitResult:
         return found[0]
 
     def _jackknife_of(self, subject: Subject) -> Jackknife:
-        if "block_sizes" in (record := self._record_of(subject)):
-            return Jackknife(np.array(record["block_sizes"]), record.get("jackknife") == "weighted")
+        record = self._record_of(subject)
+        weighted, degrees = record.get("jackknife") == "weighted", record.get("degrees_of_freedom")
+        if "block_sizes" in record:
+            return Jackknife(np.array(record["block_sizes"]), weighted, degrees)
         if not len(rows := self._rows_of(subject)):
             raise InputError(
                 f"This result has no jackknife blocks for {subject!r}. Its traits are "
                 f"{some(self.record['traits'])}. If it is from an earlier release, fit again."
             )
-        return Jackknife(np.ones(rows["block"].n_unique() - 1, np.int64), weighted=False)
+        return Jackknife(np.ones(rows["block"].n_unique() - 1, np.int64), weighted, degrees)
 
     def replicates(
         self, trait: Subject, table: str, quantity: str, terms: Sequence[str] | None = None

@@ -95,7 +95,7 @@ def _sorted(hashes: NDArray[np.uint64], nulls: NDArray[np.bool_]) -> tuple[NDArr
 
 
 class Lookup:
-    """A panel's SNPs, indexed: `SNP`, and whichever of `CHR BP A1 A2 FREQ` are known.
+    """A panel's SNPs, indexed: `SNP`, and whichever of `CHR BP A1 A2 FREQ MAF` are known.
 
     Of a panel in pieces it keeps hashes and codes, and reads other columns when they are needed.
     """
@@ -120,7 +120,7 @@ class Lookup:
         return next(self._pieces("SNP"))["SNP"].head(count)
 
     def column(self, name: str) -> pl.Series:
-        """`BP`, `FREQ` or an allele, which may be held as categories."""
+        """`BP`, `FREQ`, `MAF` or an allele, which may be held as categories."""
         if name not in self._columns:
             is_allele = name in ("A1", "A2")  # both show how they are coded
             parts = (
@@ -133,7 +133,7 @@ class Lookup:
 
     def _pieces(self, *names: str) -> Iterator[pl.DataFrame]:
         for piece in self._read(names):
-            types: dict[str, Any] = _TYPES | {"FREQ": pl.Float64}
+            types: dict[str, Any] = _TYPES | {"FREQ": pl.Float64, "MAF": pl.Float64}
             schema = piece.schema
             if isinstance(schema.get("CHR"), pl.Enum):  # text only once positions are needed
                 types["CHR"] = schema["CHR"]

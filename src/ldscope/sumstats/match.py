@@ -53,6 +53,14 @@ class Matched:
     """If asked for. Z is then turned to the allele that they name."""
 
 
+def _panel_frequencies(panel: Lookup, snps: NDArray) -> NDArray[np.float64]:
+    """Of either allele. Published scores name no alleles, but some have the MAF."""
+    frequencies = panel.column("FREQ").gather(snps).to_numpy()
+    return (
+        panel.column("MAF").gather(snps).to_numpy() if np.isnan(frequencies).all() else frequencies
+    )
+
+
 def match_batches(
     batches: Iterable[pl.DataFrame], panel: Lookup, reader: Reader, *, signs: bool = False
 ) -> Matched:
@@ -74,7 +82,7 @@ def match_batches(
     links.settle(reader.label, search.first_ids, panel)
     sample = links.snps[:: len(links.rows) // _SAMPLE + 1]
     ours = np.full(len(sample), np.nan) if listed is None else listed[sample]
-    theirs = ours if np.isnan(ours).all() else panel.column("FREQ").gather(sample).to_numpy()
+    theirs = ours if np.isnan(ours).all() else _panel_frequencies(panel, sample)
     z_by_snp, n_by_snp = links.by_snp(panel)
     known = None
     if signs:

@@ -12,6 +12,7 @@ from ldscope.analyses.celltypes.candidates import Batch, TestedTerms
 from ldscope.analyses.celltypes.model import SharedRegression
 from ldscope.arrays import Floats
 from ldscope.engine.context import FitContext
+from ldscope.engine.coverage import lacks_base, no_base_error
 from ldscope.engine.design import choose_design, matching
 from ldscope.engine.inputs import TraitInput
 from ldscope.engine.large_loci import filtered
@@ -66,6 +67,8 @@ class CellTypes(Analysis):
             scores, kept, tested, lists, terms, options.control, dtype, options.all_snps
         )
         design = choose_design(scores, "h2", replace(options, terms=kept))
+        if lacks_base(scores, design.fitted_snp_terms):  # then every candidate would pass
+            raise no_base_error(scores)
         self.context = FitContext(scores, design, options)
 
     def batch_size(self) -> int:
@@ -159,6 +162,8 @@ class _Tests:
             out.keep_replicates("celltypes", {"tau": Quantity(values[:, None])}, [0], [name])
         taus = np.array([values[0] for values in replicates])
         logs = np.array([self._log10_p[name] for name in self.fits])
+        if out.jackknife.degrees == 0:
+            logs[:] = np.nan
         rates = benjamini_hochberg(logs)
         out.tables["celltypes"] = pl.DataFrame(
             {"trait": out.name, "term": list(self.fits), "n_snps": counts}

@@ -73,14 +73,15 @@ def any_window_log10_p(replicates: NDArray, allowance: NDArray, jackknife: Jackk
         return np.nan
     z = replicates[:, se > 0] / se[se > 0]
     largest = float(np.abs(replicates[0] / np.hypot(se, allowance))[se > 0].max())
-    log = float(log10_p(largest))
-    if (p := 10**log) < FAR_TAIL:
+    log = float(log10_p(largest, jackknife.degrees))
+    if not (p := 10**log) >= FAR_TAIL:
         return log + float(np.log10(z.shape[1]))
     correlations = np.array([jackknife.se(z + z[:, [k]]) ** 2 / 2 - 1 for k in range(z.shape[1])])
     noise = np.random.default_rng(0).multivariate_normal(
         np.zeros(len(correlations)), correlations, _DRAWS, check_valid="ignore", method="eigh"
     )
     quantile = NormalDist().inv_cdf
+    largest = -quantile(p / 2)  # the normal's point with the same P
     tail = -np.array([quantile(p / 2 * (i + 0.5) / _DRAWS) for i in range(_DRAWS)])
     tests = 0.0
     for own, row in zip(noise.T, correlations, strict=True):

@@ -89,6 +89,9 @@ def meta_analyse(
         )
         tables["differences"] = comparisons.differences(traits, terms)
         tables["slopes"] = comparisons.slopes(traits, terms, partners)
+    if any(trait.jackknife.degrees == 0 for trait in traits):
+        tables = {name: _without_tests(table) for name, table in tables.items()}
+        notes.append(notice("no_p_values"))
     tables["traits"] = _trait_table(everyone, left_out)
 
     log_notices(notes)
@@ -114,9 +117,15 @@ def meta_analyse(
     return result
 
 
+def _without_tests(table: pl.DataFrame) -> pl.DataFrame:
+    """Errors that were too small to test in each trait are no better when pooled."""
+    tests = [name for name in table.columns if name.endswith(("_p", "_log10p", "significant"))]
+    return table.with_columns(pl.lit(None, table[name].dtype).alias(name) for name in tests)
+
+
 def _trait_record(trait: TraitResult, first: FitResult) -> dict:
     """A trait's inputs and blocks, and the notices that explain blanks in the pooled tables."""
-    kept = ("inputs", "ld", "blocks", "jackknife", "block_sizes")
+    kept = ("inputs", "ld", "blocks", "jackknife", "degrees_of_freedom", "block_sizes")
     record = {key: trait.record[key] for key in kept if key in trait.record}
     if trait.fit.record["scores"]["digest"] != first.record["scores"]["digest"]:
         record["blocks"] = "own"  # they were cut on other SNPs

@@ -147,6 +147,7 @@ class GeneticCorrelation(Heritability):
             {"trait1": names[0], "trait2": names[1], "fixed_intercept": self._intercepts[names]}
             | pair.counts
             | {"blocks": pair.gencov.blocks.record()["blocks"]}
+            | {"degrees_of_freedom": pair.gencov.blocks.jackknife.degrees}
             | {"notices": list(map(asdict, pair.notices))}
             for names, pair in pairs.items()
         ]

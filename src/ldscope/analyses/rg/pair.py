@@ -12,6 +12,7 @@ from ldscope.engine.estimators import check_enough
 from ldscope.engine.estimators.least_squares import Reweighted, ReweightedEstimate
 from ldscope.engine.traits import AlignedSumstats, Response
 from ldscope.notices import Notice, notice
+from ldscope.regression.tails import log10_p
 from ldscope.sumstats.signs import BLANK, UNSIGNED
 from ldscope.thresholds import FEW_SNPS, LARGEST_RG, MOST_MISMATCHED, WEAK_Z
 
@@ -48,14 +49,21 @@ class PairFit:
 
     @property
     def rg_z(self) -> float | None:
-        if self.rg is None or self.rg_se is None:
+        if self.rg is None or self.rg_se is None or self.gencov.blocks.jackknife.degrees == 0:
             return None
         return self.rg / self.rg_se if self.rg_se else float(np.copysign(np.inf, self.rg))
+
+    @property
+    def rg_log10p(self) -> float:
+        """NaN where there is no test."""
+        z = np.nan if self.rg_z is None else self.rg_z
+        return float(log10_p(z, self.gencov.blocks.jackknife.degrees))
 
     @cached_property
     def notices(self) -> list[Notice]:
         """What is doubtful, with the gravest first."""
         found = [*self._out_of_range(), *self._weakness()]
+        found += self.gencov.blocks.notices
         mismatched, shared, used = (self.counts[f"n_{n}"] for n in ("mismatched", "shared", "snps"))
         if mismatched > MOST_MISMATCHED * shared:
             found.append(notice("allele_mismatch", mismatched=mismatched, shared=shared))

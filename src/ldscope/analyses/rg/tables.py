@@ -11,7 +11,7 @@ from ldscope.analyses.rg.pair import PairFit
 from ldscope.arrays import Floats
 from ldscope.engine.estimators.least_squares import ReweightedEstimate
 from ldscope.regression.jackknife import Jackknife
-from ldscope.regression.tails import log10_p, p_of
+from ldscope.regression.tails import p_of
 
 Pairs = Mapping[tuple[str, str], PairFit]
 Scales = Mapping[str, float]  # each trait's factor to the liability scale, or 1
@@ -29,7 +29,7 @@ def pair_table(asked: Sequence[tuple[str, str]], pairs: Pairs, scales: Scales) -
         for names in asked
     ]
     table = pl.DataFrame(rows, infer_schema_length=None)
-    logs = log10_p(table["rg_z"].cast(pl.Float64).to_numpy())
+    logs = np.array([pairs[names].rg_log10p if names in pairs else np.nan for names in asked])
     p_values = {"rg_p": p_of(logs), "rg_log10p": np.where(np.isinf(logs), np.nan, logs)}
     return table.with_columns(pl.Series(n, v, nan_to_null=True) for n, v in p_values.items())
 

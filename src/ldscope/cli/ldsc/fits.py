@@ -41,7 +41,8 @@ def _run_h2(args: Namespace, log: Log) -> None:
     overlap = reference.overlaps(frq) if args.overlap_annot else None
     options = _options(args, intercept)
     result = ldsc_fits.heritability(_expanded(args.h2), reference, args.two_step, **options)
-    fit, (trait,) = LoggedEstimate.of_trait(result, reference), result.record["traits"].values()
+    fit = LoggedEstimate.of_trait(result, reference, overlap)
+    (trait,) = result.record["traits"].values()
     kept = [0, *(1 + reference.names.index(name) for name in fit.names)]
     table = None if overlap is None else fit.overlap_table(overlap[kept][:, kept])
     _log_merging(args, args.h2, trait, reference, log)
@@ -86,7 +87,7 @@ def _run_rg(args: Namespace, log: Log) -> None:
             log(f"ERROR computing rg for {which}, from file {path}.")
             rows.append([paths[0], path])
             continue
-        first, second, gencov = LoggedEstimate.of_pair(pair, reference)
+        first, second, gencov = LoggedEstimate.of_pair(pair, result, reference)
         scales = [liabilities[0], liabilities[number]] if liabilities else []
         _log_shared_snps(pair, traits[name], log)
         if number == 1:

@@ -1,8 +1,9 @@
 """The score files of LDSC and i-LDSC, with their companions, as a store."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +25,7 @@ from ldscope.formats.score_files import (
     find_files,
     read_ldscore,
     read_m,
+    read_score_maf,
     stem_of,
 )
 from ldscope.formats.snp_table import read_annot
@@ -38,6 +40,7 @@ from ldscope.store.published.common import (
     chromosome_shards,
     panel_table,
     published_manifest,
+    rows_in,
     score_table,
 )
 from ldscope.store.reader import HeldStore
@@ -103,6 +106,18 @@ def open_ldsc(spec: str, files: Files, named: Companions | None) -> HeldStore:
     numbers = {name: [number] for name, number in columns}
     numbers["weight_ld"] = order if base is None else [base]
 
+    maf_in = cache(read_score_maf)  # few fits need it, so it is read only when it is asked for
+
+    def scores(chromosome: str, wanted: Sequence[str]) -> pl.DataFrame:
+        table = score_table(chromosome, tables[chromosome], wanted, numbers)
+        if (
+            "MAF" in wanted
+            and (own := maf_in(rows.file_of[chromosome]).get(chromosome)) is not None
+        ):
+            maf = own["MAF"].gather(rows_in(tables[chromosome]["SNP"], own["SNP"]))
+            return table.with_columns(maf.fill_null(np.nan))
+        return table
+
     def panel(chromosome: str) -> pl.DataFrame:
         ids = tables[chromosome]["SNP"]
         if annot is None:
@@ -116,7 +131,7 @@ def open_ldsc(spec: str, files: Files, named: Companions | None) -> HeldStore:
         Path(spec),
         manifest,
         sums,
-        lambda chromosome, wanted: score_table(chromosome, tables[chromosome], wanted, numbers),
+        scores,
         panel,
         lambda _: PairSet.concatenate([]),
         tuple(files.values()),
