@@ -53,7 +53,7 @@ class Genome:
 
     @cached_property
     def next_r(self) -> Floats:
-        """Each SNP's correlation with the next."""
+        """The correlation of each SNP but the last with the next."""
         return np.einsum("ij,ij->i", self._standardised[:-1], self._standardised[1:])
 
     def effects(

@@ -86,7 +86,7 @@ _SMALL_PANEL = (
     "least {FEWEST_PEOPLE:,} others. If this is its own, give --ld in-sample."
 )
 _UNCORRECTED = "For the totals, score the genotypes again, into one new store."
-_NO_VARIANCE = "no pair has a positive fitted variance at both SNPs"
+_NO_VARIANCE = "the fitted variances of the term's SNPs are not above 0"
 _DISAGREE = (
     "the signs of Z disagree with the panel's LD: products of SNPs in LD are {agreement:.1%} of "
     "what it predicts"
@@ -288,7 +288,6 @@ _OF_FITS = {
         "No {quantity} for {terms}: {case}.",
         zero="the denominator is 0",
         variance=_NO_VARIANCE,
-        unclear="the fitted denominator cannot be told from 0. Read cov, which xi_p still tests",
     ),
     "no_error": _warning(
         "No error of {quantity} for {terms}: without one block, {case}.",
@@ -326,7 +325,7 @@ _OF_SNP_PAIRS = {
     ),
     "noisy_xi": _warning(
         "xi is too noisy to read for {count} of {total} pair terms ({terms}): it is beyond -1 to "
-        "1, or its standard error is above {NOISY_XI}. xi_p still tests the covariance. Pool "
+        "1, or its interval is wider than that range. xi_p still tests the covariance. Pool "
         "traits with `ldscope meta`, or fit fewer pair terms."
     ),
     "terms_without_products": _info(
@@ -361,7 +360,7 @@ _OF_SNP_PAIRS = {
 
 _OF_INTERACTIONS = {
     "negative_theta": _warning(
-        "theta is below 0 (P = {p:.2g}), and no variance can be. That is no evidence of "
+        "theta is below 0 (misfit_p = {p:.2g}), and no variance can be. That is no evidence of "
         "interactions: it is chance, or additive effects that follow MAF or LD in a way that the "
         "model lacks. Add annotations for those, or use LD from more individuals."
     ),

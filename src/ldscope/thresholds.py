@@ -49,7 +49,7 @@ SLIGHT_INTERCEPT = 1.1  # up to this, an intercept adds too little to any SNP's 
 GROSS_INTERCEPT = 2  # beyond this, what is not polygenic outweighs the sampling noise itself
 USUAL_RATIO = 0.2  # of the inflation: a mismatched panel or model can account for about this much
 WORST_CONDITION = 1e5  # of the regressors; ldsc stops above this
-NOISY_XI = 0.5  # at this standard error, a 95% interval is as wide as a correlation's range
+WIDEST_XI = 2  # an interval that is wider than a correlation's range does not give its size
 LARGEST_RG = 1.2  # ldsc's log withholds an rg beyond this
 MOST_MISMATCHED = 0.05  # of two traits' SNPs; more than differences in indels and triallelic sites
 FAR_MAF, MOST_FAR = 0.15, 0.05  # one ancestry's MAFs differ this much at far fewer SNPs
@@ -58,7 +58,7 @@ FEWEST_FREQUENCIES = 100  # with fewer, that share is too noisy
 # Estimates that are withheld
 
 MOST_UNCOVERED = 0.001  # of the SNPs, by bins that stand for `base`: a few may fall between them
-CLEAR_Z = 1.645  # a one-sided test, at 5%, that xi's denominator is above 0
+CLEAR_Z = 1.645  # a one-sided test, at 5%, that a denominator in `meta` is above 0
 FEWEST_PEOPLE = 3_000  # in an external panel: they carry 30 copies of a low-frequency allele
 FEWEST_HALVED_PEOPLE = 100  # a smaller panel's halves are too noisy to tell its own noise
 MOST_HALVED_PEOPLE = 5_000  # beyond this, a panel's noise costs h2 about 1% or less

@@ -78,14 +78,14 @@ def test_pairs(tmp_path_factory, seed, shard_size, alpha, scored_share, missing,
     check(result.snp_terms, 2, "tau", fits[:, 2], sizes)
     assert result.snp_terms["enrichment"][2] is None
 
-    s = np.sqrt(np.maximum(variance, 0))
+    s, below = (np.sqrt(np.maximum(sign * variance, 0)) for sign in (1, -1))
     for k, graph in enumerate(graphs):
-        cov, scale = covariance[:, graph].sum(1), ((s @ graph) * s).sum(1)
+        cov, scale = covariance[:, graph].sum(1), ((s @ graph) * s - (below @ graph) * below).sum(1)
         expected = sum(covariance[:, q].mean(1) * (q & graph).sum() for q in graphs[:2])
         assert result.pair_terms["n_pairs"][k] == graph.sum()
         check(result.pair_terms, k, "omega", fits[:, 3 + k], sizes)
         check(result.pair_terms, k, "cov", cov, sizes)
-        if not scale[0] > 1.645 * jackknife_se(scale, sizes):
+        if not scale[0] > 0:
             assert result.pair_terms.select("xi", "xi_excess").row(k) == (None, None)
             continue
         with np.errstate(all="ignore"):

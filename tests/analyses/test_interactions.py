@@ -146,8 +146,11 @@ def test_the_adjusted_test_and_its_average(store, height, intercept):
         for name, expected in found[-1].items():
             check(row, name, *expected)
         assert row["theta_p"] == pytest.approx(
-            math.erfc(abs(row["theta"] / row["theta_se"]) / 2**0.5)
+            math.erfc(row["theta"] / row["theta_se"] / 2**0.5) / 2
         )
+        assert row["misfit_p"] == pytest.approx(1 - row["theta_p"])
+        assert row["theta_low"] == pytest.approx(row["theta"] - 1.6448536 * row["theta_se"])
+        assert row["theta_high"] == math.inf
         residuals = adjusted * (twin.y - fits @ x.T) ** 2
         squares.append((residuals * twin.keeps()).sum(axis=1))
         unique = x[:, 0] - x[:, 1:] @ twin.refit(x[:, 1:], adjusted, x[:, 0])[0]
@@ -320,6 +323,9 @@ def test_the_p_value_over_windows(z):
     assert independent == pytest.approx(-math.expm1(3 * math.log1p(-p)), rel=0.02)
     same = 10 ** any_window_log10_p(replicates[:, [0, 0]], np.zeros(2), jackknife)
     assert same == pytest.approx(p)
+    for side, single in ((1, p / 2), (-1, math.erfc(0.3 / 2**0.5) / 2)):
+        one_sided = 10 ** any_window_log10_p(replicates, np.zeros(3), jackknife, side)
+        assert one_sided == pytest.approx(-math.expm1(3 * math.log1p(-single)), rel=0.02)
 
 
 @pytest.mark.parametrize(
@@ -386,5 +392,12 @@ def test_only_a_negative_theta_is_diagnosed_as_misfit(tmp_path, monkeypatch, sig
     trait = snps.select("SNP", Z=np.sqrt(chi2), N=5000)
     result = ldscope.interactions({"t": trait}, scores=store, blocks=20)
     assert np.sign(result.interactions["theta"][0]) == sign
-    assert result.interactions["theta_p"][0] < 0.05
+    row = result.interactions.row(0, named=True)
+    assert (row["theta_p"] < 0.05, row["theta_low"] > 0) == (sign > 0, sign > 0)
+    assert (row["misfit_p"] < 0.05) == (sign < 0)
+    original = ldscope.interactions({"t": trait}, scores=store, original=True)
+    row = original.interactions.row(0, named=True)
+    z = row["theta"] / row["theta_se"]
+    assert row["theta_p"] == pytest.approx(math.erfc(abs(z) / 2**0.5))
+    assert row["theta_high"] == pytest.approx(row["theta"] + 1.959964 * row["theta_se"])
     assert ("negative_theta" in codes(result, "t")) == (sign < 0)

@@ -35,3 +35,9 @@ def test_xis_denominator_equals_the_dense_sum(tmp_path, replicates, shard_size):
     s = np.sqrt(np.maximum(tau @ model.a.T * model.w, 0))
     expected = np.array([((s @ graph) * s).sum(1) for graph in model.pairs.values()]).T
     np.testing.assert_allclose(pair_scales(scores, [tau], 2)[0], expected, rtol=1e-6)
+    tau[:, 1] -= 1  # so that many variances are negative
+    roots = (np.sqrt(np.maximum(sign * tau @ model.a.T * model.w, 0)) for sign in (1, -1))
+    up, down = (np.array([((s @ g) * s).sum(1) for g in model.pairs.values()]).T for s in roots)
+    assert down.any()
+    found = pair_scales(scores, [tau], 2, signed=True)[0]
+    np.testing.assert_allclose(found, up - down, atol=1e-6 * up.max())

@@ -11,6 +11,8 @@ from scipy import stats
 
 import ldscope
 from ldscope import InputError
+from ldscope.analyses.meta.comparisons import _corrected_line
+from ldscope.analyses.meta.pooling import pool
 from ldscope.results.result import FitResult
 
 
@@ -29,19 +31,26 @@ def pooled(fit):
     return ldscope.meta(fit)
 
 
-def dersimonian_laird(x, se):
+def dersimonian_laird(x, se, noise=None):
     """The estimate, its error, its P value and the traits' weights."""
     x, w = np.asarray(x), 1 / np.asarray(se) ** 2
     q = sum(w * (x - np.average(x, weights=w)) ** 2)
-    w = 1 / (1 / w + max(0, (q - len(x) + 1) / (sum(w) - sum(w**2) / sum(w))))
-    mean, error = np.average(x, weights=w), sum(w) ** -0.5
+    between = max(0, (q - len(x) + 1) / (sum(w) - sum(w**2) / sum(w)))
+    total = 1 / w + between
+    w = 1 / (total if noise is None else noise * np.mean(1 / w / noise) + between)
+    mean, error = np.average(x, weights=w), np.sqrt(w**2 @ total) / sum(w)
     return mean, error, 2 * stats.norm.sf(abs(mean) / error), w / sum(w)
 
 
 def naive(fit, table, name, per_h2=False, **row):
     rows = fit.tables[table].filter(**row) if row else fit.tables[table]
     scale = fit.summary["h2"] if per_h2 else 1
-    return dersimonian_laird(rows[name] / scale, rows[f"{name}_se"] / scale)
+    noise = noise_of(fit.summary) if table == "pair_terms" and per_h2 else None
+    return dersimonian_laird(rows[name] / scale, rows[f"{name}_se"] / scale, noise)
+
+
+def noise_of(summary):
+    return (summary["h2_se"] / summary["h2"]).to_numpy() ** 2
 
 
 def cells(table, name, **row):
@@ -56,8 +65,6 @@ def cells(table, name, **row):
         ("snp_terms", "enhancer_common", "enrichment", "enrichment_contrast"),
         ("snp_terms", "enhancer_common", "shrinkage", "shrinkage_contrast"),
         ("pair_terms", "0_100bp_common_pos", "omega", None),
-        ("pair_terms", "0_100bp_common_pos", "xi", "cov"),
-        ("pair_terms", "promoter_1000_common_neg", "xi_excess", "cov_excess"),
     ],
 )
 def test_sums_are_pooled_per_h2_and_ratios_are_tested_by_them(
@@ -66,6 +73,50 @@ def test_sums_are_pooled_per_h2_and_ratios_are_tested_by_them(
     estimate, se, *_ = naive(fit, table, name, per_h2=contrast is None, term=term)
     p = max(naive(fit, table, contrast or name, per_h2=True, term=term)[2], np.finfo(float).tiny)
     np.testing.assert_allclose(cells(pooled.tables[table], name, term=term), [estimate, se, p])
+
+
+def as_original(fit):
+    options = fit.record["options"] | {"original": True}
+    return replace(fit, record=fit.record | {"options": options})
+
+
+@pytest.mark.parametrize(
+    ("term", "name", "top"),
+    [("0_100bp_common_pos", "xi", "cov"), ("promoter_1000_common_neg", "xi_excess", "cov_excess")],
+)
+def test_xi_is_a_ratio_of_means_with_fiellers_interval(fit, pooled, term, name, top):
+    mean, error, p, shares = naive(fit, "pair_terms", top, per_h2=True, term=term)
+    weights, parts = shares / fit.summary["h2"].to_numpy(), (top, "xi_denominator")
+    both = [np.hstack([fit.replicates(t, "pair_terms", q, [term]) for q in parts]) for t in TRAITS]
+    bottom = weights @ [own[0, 1] for own in both]
+    v = sum(w**2 * np.cov(own[1:].T, ddof=0) * 19 for w, own in zip(weights, both, strict=True))
+    row = pooled.pair_terms.filter(term=term).row(0, named=True)
+    assert row[name] == pytest.approx(mean / bottom)
+    assert row[f"{name}_p"] == pytest.approx(p)
+    for end, z in (("_low", 1.959964), ("_high", -1.959964)):
+        r = row[name + end]
+        spread = np.sqrt(error**2 - 2 * r * v[0, 1] + r**2 * v[1, 1])
+        assert (mean - r * bottom) / spread == pytest.approx(z, rel=1e-4)
+    ratios = ldscope.meta(as_original(fit)).pair_terms
+    np.testing.assert_allclose(
+        cells(ratios, name, term=term)[:2], naive(fit, "pair_terms", name, term=term)[:2]
+    )
+
+
+def test_a_weak_denominator_enters_pooled_xi_but_no_difference(fit, pooled):
+    term = "0_100bp_common_pos"
+    weak = pl.when(trait="bmi", term=term).then("xi_denominator").otherwise("xi_denominator_se")
+    table = fit.pair_terms.with_columns(xi_denominator_se=weak)
+    result = ldscope.meta(replace(fit, tables=fit.tables | {"pair_terms": table}))
+    assert result.pair_terms["xi"].equals(pooled.pair_terms["xi"])
+    assert result.differences.filter(term1=term)["difference"].null_count() > 0
+
+
+def test_errors_that_move_with_their_estimates_do_not_bias_the_mean():
+    """Each estimate is exponential, with a mean of 1 and an error equal to itself."""
+    x = np.random.default_rng(0).exponential(size=(10, 2000))
+    assert pool(x, x).estimate.mean() < 0.5
+    assert pool(x, x, np.ones((10, 1))).estimate.mean() == pytest.approx(1, abs=0.02)
 
 
 def test_values_that_hold_by_definition_are_no_tests(pooled):
@@ -95,21 +146,28 @@ def test_differences_are_jackknifed_within_traits(fit, pooled, comparison, quant
     )
 
 
-def test_slope_on_enrichment(fit, pooled):
+@pytest.mark.parametrize("original", [False, True])
+def test_slope_on_enrichment(fit, original):
+    pooled = ldscope.meta(as_original(fit) if original else fit)
     axes = [
         ("snp_terms", "enrichment", [f"{name}_common" for name in FEATURES]),
         ("pair_terms", "xi_excess", [f"{name}_1000_common_pos" for name in FEATURES]),
     ]
+    if not original:
+        axes[1:] = [("pair_terms", part, axes[1][2]) for part in ("cov_excess", "xi_denominator")]
 
     def slope(trait=None, block=0):
-        points = np.zeros((2, len(FEATURES)))
+        points = np.ones((3, len(FEATURES)))
         for axis, (_, name, _) in enumerate(axes):
             shares = weights[axis]
             values = np.array([saved[t, name][block * (t == trait)] for t in TRAITS])
             points[axis] = (shares.T * values).sum(axis=0)
-        return np.polyfit(*points, 1)[0]
+        return np.polyfit(points[0], points[1] / points[2], 1)[0]
 
     weights = [np.array([naive(fit, a, b, term=term)[3] for term in c]) for a, b, c in axes]
+    if not original:
+        shares = [naive(fit, *axes[1][:2], per_h2=True, term=term)[3] for term in axes[1][2]]
+        weights[1:] = [np.array(shares) / fit.summary["h2"].to_numpy()] * 2
     saved = {(t, axis[1]): fit.replicates(t, *axis) for t in TRAITS for axis in axes}
     blocks = range(1 + len(fit.jackknife("bmi").sizes))
     errors = [fit.jackknife(t).se(np.array([slope(t, b) for b in blocks])) for t in TRAITS]
@@ -129,9 +187,34 @@ def test_h2_against_scv_equals_r(fit):
     summary = fit.summary.with_columns(
         h2=pl.Series([0.1, 0.17, 0.28, 0.33, 0.46]), scv=pl.Series([0.1, 0.2, 0.3, 0.4, 0.5])
     )
-    pooled = ldscope.meta(replace(fit, tables=fit.tables | {"summary": summary}))
+    pooled = ldscope.meta(as_original(replace(fit, tables=fit.tables | {"summary": summary})))
     found = cells(pooled.slopes, "slope", line="h2_on_scv")
     np.testing.assert_allclose(found, [0.8909090909, 0.02387986461, 0.01027383751], rtol=1e-8)
+
+
+@pytest.mark.parametrize("truth", [0.7, 1])
+def test_noise_in_scv_does_not_flatten_the_slope(truth):
+    """Least squares would give 0.82 of the truth."""
+    rng, scv, noise = np.random.default_rng(0), np.linspace(0.1, 0.5, 20), (0.0225, 0.0016, 0.003)
+    vx, vy, c = noise
+    errors = rng.multivariate_normal([0, 0], [[vx, c], [c, vy]], (1000, len(scv)))
+    variances = [np.full(len(scv), v) for v in noise]
+    lines = pl.DataFrame(
+        _corrected_line(scv + e[:, 0], truth * scv + e[:, 1], *variances) for e in errors
+    )
+    assert lines["slope"].mean() == pytest.approx(truth, rel=0.015)
+    assert 0.93 < ((lines["slope_low"] < truth) & (truth < lines["slope_high"])).mean() < 0.98
+    holds_one = (lines["slope_low"] < 1) & (lines["slope_high"] > 1)
+    assert (holds_one == (lines["slope_p"] > 0.05)).all()
+
+
+def test_the_slope_takes_its_errors_from_the_delete_values(fit, pooled):
+    both = [np.hstack([fit.replicates(t, "summary", q) for q in ("scv", "h2")]) for t in TRAITS]
+    v = np.array([np.cov(own[1:].T, ddof=0) * 19 for own in both])
+    x, y = np.array([own[0] for own in both]).T
+    line = _corrected_line(x, y, v[:, 0, 0], v[:, 1, 1], v[:, 0, 1])
+    found = cells(pooled.slopes, "slope", line="h2_on_scv")
+    np.testing.assert_allclose(found[:2], [line["slope"], line["slope_se"]], rtol=1e-4)
 
 
 def test_separate_fits_pool_as_one_and_negative_h2_is_left_out(data, pooled):
@@ -151,11 +234,13 @@ def test_separate_fits_pool_as_one_and_negative_h2_is_left_out(data, pooled):
 def test_a_blank_leaves_a_trait_out_of_that_cell_alone(fit, pooled):
     term = "0_100bp_common_pos"
     kept = (pl.col("trait") != "bmi") | (pl.col("term") != term)
-    table = fit.pair_terms.with_columns(pl.when(kept).then("xi_se"))
+    table = fit.pair_terms.with_columns(pl.when(kept).then("cov_se"))
     result = ldscope.meta(replace(fit, tables=fit.tables | {"pair_terms": table}))
     rest = table.filter(kept, term=term)
     row = result.pair_terms.filter(term=term).row(0, named=True)
-    assert row["xi"] == pytest.approx(dersimonian_laird(rest["xi"], rest["xi_se"])[0])
+    others = fit.summary.filter(pl.col("trait") != "bmi")
+    x, se = rest["cov"] / others["h2"], rest["cov_se"] / others["h2"]
+    assert row["cov"] == pytest.approx(dersimonian_laird(x, se, noise_of(others))[0])
     assert (row["xi_n"], row["omega_n"]) == (4, 5)
     assert any("bmi has blanks in pair_terms" in note for note in result.notes)
 
@@ -181,7 +266,8 @@ def test_h2_and_interactions_and_rg_results(data, run, tmp_path):
     scores, gwas = tmp_path / "scores", {name: data.gwas[name] for name in TRAITS}
     ldscope.score(data.folder / "panel.bed", out=scores, model="interactions", window="12kb")
     fit = ldscope.interactions(gwas, scores=scores, blocks=20)
-    expected = naive(fit, "interactions", "theta", per_h2=True, window="5")[:3]
+    theta, se, *_ = naive(fit, "interactions", "theta", per_h2=True, window="5")
+    expected = theta, se, stats.norm.sf(theta / se)
     np.testing.assert_allclose(cells(ldscope.meta(fit).interactions, "theta", window="5"), expected)
     fit = ldscope.h2(gwas, scores=scores, blocks=20, out=tmp_path / "h2")
     expected = naive(fit, "summary", "h2")[:3]

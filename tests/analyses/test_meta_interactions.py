@@ -1,6 +1,8 @@
 import numpy as np
+import polars as pl
 import pytest
 from interaction_study import study
+from scipy import stats
 
 import ldscope
 from ldscope import InputError
@@ -32,6 +34,23 @@ def test_every_column_and_the_average_are_pooled(data, tmp_path):
         expected = (shares * x).sum(axis=1), np.sqrt((shares**2 * variances).sum(axis=1))
         np.testing.assert_allclose([pooled[name], pooled[f"{name}_se"]], expected, 1e-4)
     assert last["theta_p"] == pytest.approx(min(1, 4 * pooled["theta_p"][:4].min()), rel=1e-12)
+
+
+@pytest.mark.parametrize("original", [False, True])
+@pytest.mark.parametrize("z", [-4, 2.1, 2.4, 2.6])
+def test_pooled_theta_has_a_fits_sides_and_the_interval_of_its_test(data, z, original):
+    fit = ldscope.interactions(data.traits(0), scores=data.scores, blocks=20, original=original)
+    fit.tables["summary"] = fit.summary.with_columns(h2=0.5)
+    theta = pl.when(window="5").then(z).otherwise(0.1) / 2**0.5
+    fit.tables["interactions"] = fit.interactions.with_columns(theta=theta, theta_se=1.0)
+    pooled = ldscope.meta(fit)
+    first, last = (pooled.interactions.row(i, named=True) for i in (0, -1))
+    p = 2 * stats.norm.sf(abs(z)) if original else stats.norm.sf(z)
+    assert first["theta_p"] == pytest.approx(p)
+    assert first["misfit_p"] == pytest.approx(stats.norm.cdf(z))
+    assert (last["theta_p"] < 0.05) == (4 * p < 0.05)
+    assert (last["theta_low"] > 0 or last["theta_high"] < 0) == (4 * p < 0.05)
+    assert ("negative_theta" in [said.code for _, said in pooled.notices]) == (z < 0)
 
 
 def test_joint_fits_are_pooled(data):

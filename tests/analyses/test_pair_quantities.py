@@ -126,9 +126,8 @@ def test_baseline_keeps_ldspecs_weights_and_blocks(tmp_path):
 
 
 def test_noisy_xi():
-    table = pl.DataFrame(
-        {"term": list("abcd"), "xi": [-0.4, 0.1, -1.2, None], "xi_se": [0.1, 0.6, 0.3, None]}
-    )
+    ends = {"xi_low": [-0.6, -0.1, -1.8, None], "xi_high": [-0.2, np.inf, -0.6, None]}
+    table = pl.DataFrame({"term": list("abcd"), "xi": [-0.4, 0.1, -1.2, None]} | ends)
     (said,) = noisy_xi(table)
     assert said.values == {"count": 2, "total": 4, "terms": ["b", "c"]}
     assert not noisy_xi(table[:1])

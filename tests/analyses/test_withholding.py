@@ -105,15 +105,6 @@ def test_the_noise_share_is_that_of_scores_with_known_truth(tmp_path, largest):
     assert withholding.noise_share(scores, trait) == pytest.approx(noise / spread, rel=0.25)
 
 
-@pytest.fixture(scope="module")
-def weak(study):
-    """A fit of two traits in which some denominators are noise, and its unguarded twin."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(withholding, "CLEAR_Z", -np.inf)
-        unguarded = study("narrow", blocks=20)
-    return study("narrow", blocks=20), unguarded
-
-
 def test_the_format_changes_no_estimate_and_no_blank(study):
     plain, both = (study("wide", ld="external", format=name) for name in ("table", "ldspec"))
     assert plain.summary["withheld"].all()
@@ -122,51 +113,11 @@ def test_the_format_changes_no_estimate_and_no_blank(study):
     assert both.ldspec_tables["rep0001.tau"]["h2"].count() == 0
 
 
-def test_xi_is_blank_where_its_denominator_may_be_zero(weak):
-    fit, raw = weak
-    clear = []
-    for trait in raw.summary["trait"]:
-        cov, xi = (raw.replicates(trait, "pair_terms", name) for name in ("cov", "xi"))
-        clear += ((cov / xi)[0] > 1.645 * raw.jackknife(trait).se(cov / xi)).tolist()
-    assert 0 < sum(clear) < len(clear)
-    assert_frame_equal(fit.pair_terms.filter(clear), raw.pair_terms.filter(clear))
-    rest = fit.pair_terms.filter(~np.array(clear))
-    assert blank(rest.select("xi", "xi_se", "xi_excess", "xi_excess_se"))
-    assert rest["xi_p"].equals(rest["cov_p"])
-    linear = pl.col("^(omega|cov).*$")
-    assert_frame_equal(fit.pair_terms.select(linear), raw.pair_terms.select(linear))
-    assert "unclear" in cases(fit, "no_estimate")
-
-
-def test_meta_pools_the_cov_of_traits_without_xi(weak):
-    pooled, raw = (ldscope.meta(fit).pair_terms for fit in weak)
-    assert_frame_equal(pooled.select("cov", "cov_p"), raw.select("cov", "cov_p"))
-    assert pooled["xi_p"].to_list() == pytest.approx(raw["cov_p"].to_list())
-
-
-def test_meta_does_not_pool_only_the_traits_that_have_an_xi(weak):
-    fit = weak[0]
-    pooled = ldscope.meta(fit)
-    lacking = fit.pair_terms.filter(pl.col("xi").is_null())["term"].unique().to_list()
-    h2, given = fit.summary["h2"].to_numpy(), []
-    for row in pooled.pair_terms.filter(pl.col("term").is_in(lacking)).rows(named=True):
-        own = fit.pair_terms.filter(term=row["term"])
-        cov, se, bottom, bottom_se = (
-            own[name].to_numpy() / h2
-            for name in ("cov", "cov_se", "xi_denominator", "xi_denominator_se")
-        )
-        between = max(0, ((cov[0] - cov[1]) ** 2 - (se**2).sum()) / 2)  # for two traits
-        w = 1 / (se**2 + between)
-        given.append(w @ bottom > 1.645 * np.linalg.norm(w * bottom_se))
-        assert row["xi"] == (pytest.approx(w @ cov / (w @ bottom)) if given[-1] else None)
-    assert any(given)
-    touched = pl.col("term1").is_in(lacking) | pl.col("term2").is_in(lacking)
-    assert pooled.differences.filter(touched)["difference"].is_null().all()
-
-
 def test_meta_pools_the_rest_and_repeats_the_reason(study):
     fit = study("wide", ld="external")
-    pooled, whole = ldscope.meta(fit), ldscope.meta(study("wide"))
+    unweighted = study("wide")  # traits count as equal where h2 has no error, as if withheld
+    unweighted.tables["summary"] = unweighted.summary.with_columns(h2_se=pl.lit(None, pl.Float64))
+    pooled, whole = ldscope.meta(fit), ldscope.meta(unweighted)
     assert blank(pooled.summary)
     assert blank(pooled.pair_terms.filter("withheld"))
     assert_frame_equal(

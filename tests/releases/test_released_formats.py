@@ -25,6 +25,10 @@ HERE = Path(__file__).parent
 STORES = sorted(file.parent for file in HERE.glob("store-*/*/manifest.json"))
 RESULTS = sorted(file.parent for file in HERE.glob("result-*/*/result.json"))
 RELEASES = sorted(HERE.glob("result-*"))
+# Format 1 counted a negative variance as 0 in xi's denominator. Its `meta` weighted pair terms by
+# their own errors, and left the noise in h2 on SCV.
+CHANGED_SINCE_1 = {"xi", "xi_excess", "xi_denominator"}
+POOLED_OTHERWISE = {"omega", "cov", "cov_excess", "slope"}
 
 
 def each(name, folders):
@@ -165,13 +169,17 @@ def test_the_methods_of_format_1_still_say_why_products_were_not_used():
 
 def assert_same_estimates(old, new, same_blocks=True):
     """Each estimate to 0.001 of its standard error, and on the same blocks that error too."""
-    compared = 0
+    compared, changed = 0, set()
+    if old.record["format_version"] == 1:
+        changed = CHANGED_SINCE_1 | (POOLED_OTHERWISE if "pooled_analysis" in old.record else set())
     for name, table in old.tables.items():
-        for column in (c for c in table.columns if f"{c}_se" in table):
+        for column in (c for c in table.columns if f"{c}_se" in table and c not in changed):
             se = table[f"{column}_se"].fill_null(0).to_numpy()
             for quantity in (column, f"{column}_se") if same_blocks else (column,):
                 was, now = (t[quantity].to_numpy() for t in (table, new.tables[name]))
                 same = np.isclose(now, was, rtol=1e-6, atol=1e-3 * se + 1e-14, equal_nan=True)
+                if changed and name == "comparison":  # it left a noisy xi blank
+                    same |= np.isnan(was) & (table["quantity"] == "xi").to_numpy()
                 assert same.all(), (old.record["analysis"], name, quantity, was, now)
                 compared += np.isfinite(was).sum()
     assert compared

@@ -106,10 +106,11 @@ def test_an_intercept_is_read_by_its_size(plain, value, se, mean, said):
 def test_a_nominal_p_is_no_finding_and_a_wild_xi_has_no_size(made):
     def pairs(p, xi):
         cells = {"xi_p": [0.5, p, 0.5], "xi": xi, "xi_se": 0.1, "cov": -1.0}
+        cells |= {"xi_low": xi - 0.3, "xi_high": xi + 0.2}
         return read(made["one"], "SNP pairs", "pair_terms", **cells)
 
     assert "none passes" in pairs(0.02, -0.3) and "strongest" not in pairs(0.02, -0.3)
-    assert "near_neg (P = 0.01): xi is -0.30 (95% CI -0.50 to -0.10)" in pairs(0.01, -0.3)
+    assert "near_neg (P = 0.01): xi is -0.30 (95% CI -0.60 to -0.10)" in pairs(0.01, -0.3)
     assert "cov is negative, but xi is too noisy" in pairs(0.01, -3.0)
 
 
@@ -117,7 +118,7 @@ def test_a_nominal_p_is_no_finding_and_a_wild_xi_has_no_size(made):
     ("cells", "said"),
     [
         ({"theta": 1.0, "theta_p": 0.001}, "no estimate of epistatic heritability"),
-        ({"theta": -1.0, "theta_p": 0.001}, "misfit of the additive model"),
+        ({"theta": -1.0, "theta_p": 0.999, "misfit_p": 0.001}, "misfit of the additive model"),
         ({"theta": 1.0, "theta_p": 0.04}, "not ruled out"),  # with two traits
         ({"theta": 1.0, "theta_p": 0.001, "test": "unadjusted"}, "no evidence of interactions"),
     ],

@@ -1,6 +1,7 @@
 """The fits and cells that the studies of interaction scores share."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -44,6 +45,11 @@ def additive_traits(
     return replicate(cohort, design, routes, replicates=replicates, seed=tier.seed(scenario))
 
 
+def one_sided_level(scenario: str, window: str, fit: pl.DataFrame) -> Cell:
+    """False positives, with no lower target: misfit that lowers theta makes them fewer."""
+    return replace(marks.false_positives(scenario, window, fit["theta_p"]), low=0)
+
+
 def null_cells(scenario: str, done: Replicates) -> Iterator[Cell]:
     """False positives and theta's bias, with the unadjusted model's beside them."""
     h2 = done.truth["summary"]["h2_common"].mean()
@@ -52,7 +58,8 @@ def null_cells(scenario: str, done: Replicates) -> Iterator[Cell]:
         unadjusted = dict(by_window(done.fits[name + UNADJUSTED]["interactions"]))
         for window, fit in by_window(done.fits[name]["interactions"]):
             other = unadjusted[window]
-            yield marks.false_positives(label, window, fit["theta_p"])
+            yield one_sided_level(label, window, fit)
+            yield marks.power(label, window, fit["misfit_p"], "Misfit: rejected")
             yield marks.measured(label, window, "Tagged / h2", fit["tagged"] / h2)
             yield marks.power(label, window, other["theta_p"], f"{UNADJUSTED}: rejected")
             yield marks.measured(label, window, f"{UNADJUSTED}: tagged / h2", other["tagged"] / h2)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ldscope.arrays import Floats
 from validation import marks
 from validation.cohorts import Replicates, replicate
 from validation.marks import Cell
@@ -23,9 +24,10 @@ METHOD = """
 The design `ldspec-causal`, as in [Figure 1](pairs_paper.md), scored with `--crowding`. *Paper* is
 `--estimator chi2 --no-crowding`. With products and crowding, the default for such a store, each
 term that was given a correlation should recover 85% to 115% of its true xi, with a smaller RMSE
-than the paper's estimator. xi is [blank](../methods/pairs.md#when-xi-is-too-noisy-to-read) in some
-replicates: its share recovered is over those that give it, and its RMSE over those in which both
-fits do. cov is never blank, and has the same targets. The last rows are from `ldspec-null`.
+than the paper's estimator. xi's share is that of mean cov over the mean denominator, as
+[`meta`](../methods/meta.md#xi) pools it. One trait's xi has an RMSE only in common terms, as the
+others' denominators are mostly noise. cov has the same targets. The last rows are from
+`ldspec-null`.
 """
 FINDINGS = """
 Common terms recover 94% to 99% of xi, where the paper's estimator has 70% to 79%, with 0.44 to 0.53
@@ -38,7 +40,7 @@ to 69% of the truth. Their cov is 78% to 105%, give or take 6 to 10 points.
 """
 _NULL, _CAUSAL = "ldspec-null", "ldspec-causal"
 _BOTH, _PAPER = "Products and crowding", "Paper"
-_RECOVERED, _RMSE, _GIVEN = "Share recovered", "RMSE / the paper's", "Share given"
+_RECOVERED, _RMSE = "Share recovered", "RMSE / the paper's"
 _SHARES = (0.85, 1.15)
 
 
@@ -80,18 +82,23 @@ def _causal(done: Replicates, name: str) -> Iterator[Cell]:
         for row, other in zip(ours, paper, strict=True):
             if not row.term.endswith("_pos") or row.term.startswith("1_10kb"):
                 continue
-            yield _recovered(name, row)
-            if name != _PAPER:
-                yield _rmse(name, row, other)
             if quantity == "xi":
-                yield marks.measured(name, row.label, _GIVEN, np.isfinite(row.value))
+                own = done.fits[name]["pair_terms"].filter(term=row.term)
+                top, bottom = own["cov", "xi_denominator"].to_numpy().T
+                yield _recovered(name, replace(row, value=top), bottom)
+            else:
+                yield _recovered(name, row)
+            if name != _PAPER and (quantity == "cov" or "common" in row.term):
+                yield _rmse(name, row, other)
 
 
-def _recovered(name: str, row: Estimates) -> Cell:
-    given = np.isfinite(row.value)
-    arrays = row.value[given], row.truth[given]
-    cell = resampled(name, row.label, _RECOVERED, lambda x, y: x.mean() / y.mean(), arrays)
-    return replace(cell, low=_SHARES[0], high=_SHARES[1], truth=float(arrays[1].mean()))
+def _recovered(name: str, row: Estimates, bottom: Floats | None = None) -> Cell:
+    """The mean estimate, over that of any denominator, as a share of the truth."""
+    arrays = row.value, np.ones(len(row.value)) if bottom is None else bottom, row.truth
+    cell = resampled(
+        name, row.label, _RECOVERED, lambda x, d, y: x.mean() / d.mean() / y.mean(), arrays
+    )
+    return replace(cell, low=_SHARES[0], high=_SHARES[1], truth=float(row.truth.mean()))
 
 
 def _rmse(name: str, row: Estimates, paper: Estimates) -> Cell:

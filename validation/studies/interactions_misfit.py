@@ -14,7 +14,7 @@ from validation.tier import Tier
 
 ORDER = 81
 TITLE = "Interactions when additive effects follow LD"
-VERDICT = "The adjusted test holds its level, unless only SNPs with little LD have effects."
+VERDICT = "The adjusted test holds its level, and reports misfit if only low-LD SNPs have effects."
 METHOD = """
 As for [additive traits](interactions.md), with no interactions, but an effect's variance also falls
 by 30% for each standard deviation of its SNP's LD level: the LD score over 100 kb, as normal
@@ -26,8 +26,8 @@ only the tenth of SNPs with the highest or lowest LD scores have effects.
 FINDINGS = """
 The default test holds its level where effects follow LD smoothly. The dense genome has under 10 Mb,
 so it gets 20 jackknife blocks, a rule chosen after 200 had rejected up to 10% of these traits. With
-a small panel it is a little conservative. *Low LD* breaks both tests, and makes the default theta
-negative. *High LD* with a small panel does so mildly.
+a small panel it is a little conservative. *Low LD* makes the default theta negative, which counts
+as misfit. *High LD* with a small panel does so mildly.
 """
 DENSE = Cohort("dense", 4_000, 30_000, Population(), (PANEL,), 0.002, 500_000)
 _SHARP_DESIGNS = {"High LD": "ildsc-high-ld", "Low LD": "ildsc-low-ld"}

@@ -27,9 +27,8 @@ MAF bins and the presets' stand-in annotations. Under the null, xi should be unb
 design the model does not hold: correlations are clipped, and more so where pairs crowd. There the
 mean xi of each term that was given a correlation should be negative, and the share of the truth
 that it recovers is measured. `cov / D` divides by xi's true denominator, in place of the fitted
-one. ldscope leaves xi [blank](../methods/pairs.md#when-xi-is-too-noisy-to-read) where it cannot
-tell the fitted one from 0. Unless every replicate gives a term's xi, that term is judged on `cov /
-D` alone.
+one. xi is [unbounded](../methods/pairs.md#when-xi-is-too-noisy-to-read) where the fitted one cannot
+be told from 0. Unless every replicate bounds a term's xi, that term is judged on `cov / D` alone.
 """
 FINDINGS = """
 Common terms have an xi in 96% of replicates or more. They recover 72% to 79% of it, and 50% to 64%
@@ -39,7 +38,7 @@ fair sample: under the null, their mean xi in positive LD is as low as -0.2. Rea
 """
 _NULL, _CAUSAL = "ldspec-null", "ldspec-causal"
 _UPPER, _RECOVERED = "Mean, upper 95% bound", "Share recovered"
-_SCALED, _GIVEN = "cov / D", "Share given"
+_SCALED, _GIVEN = "cov / D", "Share bounded"
 
 
 def run(tier: Tier) -> list[Cell]:
@@ -63,13 +62,14 @@ def run(tier: Tier) -> list[Cell]:
             if tier.quick:  # whose genome is too short for a ratio, or for power
                 cells += _null(scaled)
                 continue
-            given = np.isfinite(xi.value)
+            own = fit["pair_terms"].filter(term=xi.term)
+            given = np.isfinite((own["xi_high"] - own["xi_low"]).to_numpy())
             cells.append(marks.measured(design, xi.label, _GIVEN, given))
             if given.all():  # otherwise its mean is of the replicates with a large denominator
                 cells += judge(xi)
             else:
                 errors = (xi.value - xi.truth)[given]
-                cells.append(marks.measured(design, xi.label, "Bias where given", errors))
+                cells.append(marks.measured(design, xi.label, "Bias where bounded", errors))
             cells += judge(scaled)
     return cells
 

@@ -20,16 +20,16 @@ from ldscope.engine.proximity_cells import expected_overlap
 from ldscope.engine.quantities import Effects, Quantity
 from ldscope.engine.run import Analysis
 from ldscope.engine.scores import ScoreSet
-from ldscope.engine.tables import TraitTables
+from ldscope.engine.tables import TraitTables, with_interval
 from ldscope.engine.traits import AlignedSumstats, Response
 from ldscope.engine.withholding import Withheld, what_to_withhold
 from ldscope.errors import InputError
 from ldscope.notices import notice
 from ldscope.options.fits import LdscOptions, PairOptions
+from ldscope.regression.intervals import NoisyRatio
 from ldscope.regression.solve import Solution
 from ldscope.results.result import FitResult, as_json
 from ldscope.store.manifest import ALL, COMMON
-from ldscope.thresholds import Z95
 
 
 class Heritability(Analysis):
@@ -129,7 +129,8 @@ class Tabulator:
         ):
             from ldscope.engine.pair_scale import pair_scales  # loads Numba
 
-            scales = pair_scales(scores, [e.tau.values for e in effects], self.context.threads)
+            taus, signed = [e.tau.values for e in effects], not self.context.is_original
+            scales = pair_scales(scores, taus, self.context.threads, signed)
         each = progress.track(
             zip(fits, effects, scales, strict=True), "Tabulating", "fits", len(fits)
         )
@@ -188,9 +189,10 @@ class Tabulator:
             linear = self._per_coefficient(fit).by_pair_term(scale[:1], self._expected_overlap)
             quantities = fit.tests.apply(quantities, linear, effects.omega.columns)
         quantities = withheld.of_pair_terms(quantities)
-        out.add("pair_terms", lead, withheld.where_clear(quantities, out.jackknife), terms)
+        out.add("pair_terms", lead, quantities, terms)
+        _add_xi_intervals(out, "pair_terms", quantities, terms)
         if curve := xi_curve(scores, design, quantities):
-            _add_curve(out, curve[0], withheld.where_clear(curve[1], out.jackknife))
+            _add_curve(out, *curve)
         out.label("pair_terms", withheld=[k in withheld.pair_terms for k in terms])
         for name in ("summary", "snp_terms"):
             out.label(name, withheld=[withheld.totals] * len(out.tables[name]))
@@ -272,5 +274,16 @@ def _add_curve(out: TraitTables, lead: dict[str, list], quantities: dict[str, Qu
     said = len(out.notices)
     out.add("xi_curve", lead, quantities, list(range(len(lead["term"]))))
     del out.notices[said:]
-    xi, se = (out.tables["xi_curve"][name].to_numpy() for name in ("xi", "xi_se"))
-    out.extend("xi_curve", xi_low=xi - Z95 * se, xi_high=xi + Z95 * se)
+    _add_xi_intervals(out, "xi_curve", quantities, list(range(len(lead["term"]))))
+
+
+def _add_xi_intervals(
+    out: TraitTables, table: str, quantities: dict[str, Quantity], terms: list[int]
+) -> None:
+    """Add Fieller's interval to each xi and xi_excess that has a test."""
+    bottom, rows = quantities["xi_denominator"].values[:, terms], out.tables[table]
+    for name in ("xi", "xi_excess"):
+        if name in quantities and (top := quantities[name].contrast) is not None:
+            ratio = NoisyRatio.of(top[:, terms], bottom, out.jackknife)
+            rows = with_interval(rows, name, *ratio.interval_given(rows[f"{name}_p"].to_numpy()))
+    out.tables[table] = rows

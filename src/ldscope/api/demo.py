@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from ldscope import drafts
-from ldscope.analyses.interactions.tables import AVERAGE
+from ldscope.analyses.interactions.inference import AVERAGE
 from ldscope.api.display import Tabular
 from ldscope.api.fit import interactions, pairs
 from ldscope.api.result import Result

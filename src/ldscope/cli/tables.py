@@ -19,7 +19,7 @@ from rich.text import Text
 from ldscope.api.result import Result
 from ldscope.cli import terminal
 from ldscope.errors import some
-from ldscope.results.cells import by_p, cells, shown_columns
+from ldscope.results.cells import by_p, cells, count_bounded, shown_columns
 from ldscope.results.schema import MAIN, MINOR, TABLES, ResultColumn
 
 _MOST_ROWS = 20  # of a longer table, only a few rows are printed
@@ -83,14 +83,15 @@ def _show_terms(result: Result) -> None:
             _print(result.summary, [ResultColumn(name, shown=MAIN, digits=2) for name in names])
         terminal.show_prose(
             f"The test is {result.record['test']}. tagged is the variance that theta stands for, "
-            "and change is the total's rise over a fit without theta.\n"
+            "and change is the total's rise over a fit without theta. misfit_p tests for a theta "
+            "below 0.\n"
         )
         for name in ("interactions", "partner_terms", "comparison"):
             _show_table(result, name)
     elif "pair_terms" in result.tables:
         table = result.pair_terms
-        if table["cov"].count():  # where xi is blank, the covariance is the estimate
-            needs_cov = table["xi"].count() < table["cov"].count()
+        if table["cov"].count():  # where xi has no bounds, the covariance is the estimate
+            needs_cov = count_bounded(table, "xi") < table["cov"].count()
             _show_table(result, "pair_terms", [] if needs_cov else ["cov"])
     elif len(result.snp_terms) > len(result.summary):
         _show_table(result, "snp_terms")

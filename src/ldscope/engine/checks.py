@@ -39,8 +39,8 @@ def signal(h2: float | None, se: float | None, mean_chi2: float) -> list[Notice]
 
 
 def noisy_xi(pair_terms: pl.DataFrame) -> list[Notice]:
-    """The terms whose xi lies outside -1 to 1, or has an error that leaves that range open."""
-    is_noisy = (pl.col("xi_se") > limits.NOISY_XI) | (pl.col("xi").abs() > 1)
+    """The terms whose xi lies outside -1 to 1, or whose interval is wider than that range."""
+    is_noisy = (pl.col("xi_high") - pl.col("xi_low") > limits.WIDEST_XI) | (pl.col("xi").abs() > 1)
     if not (noisy := pair_terms.filter(is_noisy)["term"].to_list()):
         return []
     return [notice("noisy_xi", count=len(noisy), total=len(pair_terms), terms=noisy)]

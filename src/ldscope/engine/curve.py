@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ldscope.engine.design import Design
-from ldscope.engine.quantities import Quantity
+from ldscope.engine.quantities import Quantity, over_scale
 from ldscope.engine.scores import ScoreSet
 from ldscope.model.pair_weights import CURVE_BP, CURVE_TERMS, curve_basis
 from ldscope.model.pairs import LD_SIGNS
@@ -54,7 +54,7 @@ def xi_curve(
     names = ("term", "maf_class", "ld_sign", "distance")
     return dict(zip(names, map(list, zip(*rows, strict=True)), strict=True)), {
         "cov": Quantity(mean_cov, exists, has_error, mean_cov),
-        "xi": Quantity(mean_cov / mean_scale, exists, has_error, mean_cov),
+        "xi": Quantity(over_scale(mean_cov, mean_scale), exists, has_error, mean_cov),
         "xi_denominator": Quantity(mean_scale, exists, has_error),
     }
 

@@ -21,13 +21,18 @@ _LANES = 128  # replicates at a time, as one vector: enough for the default bloc
 _MOST_SHARDS = 16  # held at once, each by a thread
 
 
-def pair_scales(scores: ScoreSet, taus: Sequence[NDArray], threads: int) -> list[NDArray]:
+def pair_scales(
+    scores: ScoreSet, taus: Sequence[NDArray], threads: int, signed: bool = False
+) -> list[NDArray]:
     """D_k = sum of |G_k(i,j)| s_i s_j over ordered pairs, with s_i^2 = max(w_i a(i) . tau, 0).
 
     Each trait's tau is (replicates, all single-SNP terms), and its D (replicates, all pair terms).
+
+    Counting a negative variance as 0 makes a noisy D too large on average, and hides its noise. If
+    `signed`, a pair whose fitted variances are both negative counts against D instead.
     """
     totals = [np.zeros((len(tau), len(scores.manifest.pair_terms))) for tau in taus]
-    of_shard = partial(_shard_sums, scores, list(map(_Replicates.of, taus)))
+    of_shard = partial(_shard_sums, scores, list(map(_Replicates.of, taus)), signed)
     with blas_threads(1), ThreadPoolExecutor(min(threads, _MOST_SHARDS)) as pool:
         shards = scores.manifest.shards
         for parts in progress.track(pool.map(of_shard, shards), "Pair sums", "shards", len(shards)):
@@ -56,6 +61,9 @@ class _Replicates:
     def width(self) -> int:
         return self.shifts.shape[1]
 
+    def negated(self) -> "_Replicates":
+        return _Replicates(-self.tau, -self.shifts)
+
     def deviations(self, annotations: NDArray, weights: NDArray, start: int = 0) -> NDArray:
         """s for the SNPs from `start` on, as (SNPs, replicates)."""
         found = aligned((len(weights) - start, self.width), np.float32)
@@ -68,7 +76,9 @@ class _Replicates:
         return found
 
 
-def _shard_sums(scores: ScoreSet, traits: Sequence[_Replicates], shard: Shard) -> list[NDArray]:
+def _shard_sums(
+    scores: ScoreSet, traits: Sequence[_Replicates], signed: bool, shard: Shard
+) -> list[NDArray]:
     """Sums over the pairs that start in a shard. It and one other shard are held at a time."""
     sums = [aligned((len(scores.manifest.pair_terms), t.width), np.float64) for t in traits]
     for total in sums:
@@ -89,13 +99,19 @@ def _shard_sums(scores: ScoreSet, traits: Sequence[_Replicates], shard: Shard) -
                 continue
             theirs = scores.variance_terms(other, int(entries.start.max()) + WORD - other.start)
             lowest = int(entries.first.min()) - shard.start
-        rows, starts = entries.first - (shard.start + lowest), entries.start - other.start
         for trait, total in zip(traits, sums, strict=True):
-            partners = trait.deviations(*theirs)
-            firsts = partners if other is shard else trait.deviations(*own, lowest)
-            _add_products(
-                entries.term, rows, starts, entries.bits, entries.weight, firsts, partners, total
-            )
+            kept = entries
+            for fitted in (trait, trait.negated()):
+                partners = fitted.deviations(*theirs)
+                firsts = partners if other is shard else fitted.deviations(*own, lowest)
+                rows, starts = kept.first - (shard.start + lowest), kept.start - other.start
+                sign = 1.0 if fitted is trait else -1.0
+                _add_products(
+                    kept.term, rows, starts, kept.bits, kept.weight, sign, firsts, partners, total
+                )
+                if not (signed and fitted is trait and (floored := firsts.min(axis=1) == 0).any()):
+                    break
+                kept = kept[floored[rows]]  # the others' first SNP has no negative variance
     return sums
 
 
@@ -124,11 +140,12 @@ def _add_products(
     start: NDArray,
     bits: NDArray,
     weight: NDArray | None,
+    sign: float,
     firsts: NDArray,
     partners: NDArray,
     totals: NDArray,
 ) -> None:
-    """Add |weight| s_i s_j for each set bit whose partner is among `partners`."""
+    """Add sign |weight| s_i s_j for each set bit whose partner is among `partners`."""
     count, width = partners.shape
     one = np.uint64(1)
     for lane in range(0, width, _LANES):
@@ -151,4 +168,4 @@ def _add_products(
                 if weight is not None:
                     product = product * np.float64(abs(weight[entry]))
                 at = term[entry] * width + lane
-                store(totals, at, load(totals, at, _LANES) + product)
+                store(totals, at, load(totals, at, _LANES) + product * sign)

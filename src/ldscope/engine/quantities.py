@@ -26,11 +26,15 @@ class Quantity:
     has_error: Mask | bool = True  # those for which the jackknife can judge it
     contrast: Floats | None = None  # 0 under the null; None for no P value
     degrees: int | None = None  # of the contrast's t distribution; None for the normal
-    shown: Mask | bool = True  # False for a ratio that is left blank, though its contrast is tested
     allowance: Floats | None = None  # error that the jackknife cannot see, by term
     log10_p: Floats | None = (
         None  # by term, from a better test of the contrast than the jackknife's
     )
+
+
+def over_scale(cov: Floats, scale: Floats) -> Floats:
+    """xi from its two parts. It is not finite where the fitted denominator is not above 0."""
+    return cov / np.where(scale[0] > 0, scale, 0)
 
 
 def _known(values: Floats) -> Mask:
@@ -239,8 +243,8 @@ class Effects:
         return {
             "omega": self.omega.quantity,
             "cov": _tested(_if_known(cov, seen, has_error)),
-            "xi": Quantity(cov / scale, filled, has_error, cov),
+            "xi": Quantity(over_scale(cov, scale), filled, has_error, cov),
             "cov_excess": _tested(_if_known(excess, seen, has_error)),
-            "xi_excess": Quantity(excess / scale, filled, has_error, excess),
+            "xi_excess": Quantity(over_scale(excess, scale), filled, has_error, excess),
             "xi_denominator": Quantity(scale, filled, has_error),
         }

@@ -21,6 +21,7 @@ from ldscope.regression.tails import log10_p, p_of
 from ldscope.thresholds import FEW_BLOCKS
 
 _OWN_OPTIONS = "n", "columns", "intercept", "two_step", "sample_prevalence", "population_prevalence"
+_XI = "xi", "xi_excess"  # they share a denominator, and their tests need none
 
 
 @dataclass
@@ -88,15 +89,14 @@ class TraitTables:
     ) -> dict[str, Floats]:
         values = quantity.values[:, terms]
         exists = _of_terms(quantity.exists, terms)
-        shown, has_error = _of_terms(quantity.shown, terms), _of_terms(quantity.has_error, terms)
+        has_error = _of_terms(quantity.has_error, terms)
         finite, steady = np.isfinite(values[0]), np.isfinite(values).all(axis=0)
-        defined = exists & shown & finite
+        defined = exists & finite
         judged = defined & has_error
         what, why = name, "zero"
-        if name in ("xi", "xi_excess"):  # the two share a denominator, and so a notice
+        if name in _XI:
             what, why = "xi or xi_excess", "variance"
         self.say("no_estimate", labels, exists & ~finite, quantity=what, case=why)
-        self.say("no_estimate", labels, exists & finite & ~shown, quantity=what, case="unclear")
         self.say("no_error", labels, judged & ~steady, quantity=what, case=why)
         allowance = 0 if quantity.allowance is None else quantity.allowance[terms]
         se = np.hypot(self.jackknife.se(values), allowance)
@@ -111,7 +111,7 @@ class TraitTables:
             contrast = quantity.contrast[:, terms]
             se = np.hypot(self.jackknife.se(contrast), allowance)
             z = np.where(contrast[0] == 0, 0, contrast[0] / se)
-            tested = judged | (exists & has_error & ~shown)
+            tested = exists & has_error & (finite | (name in _XI))
             degrees = quantity.degrees if self.jackknife.degrees is None else self.jackknife.degrees
             logs = log10_p(np.where(tested, z, np.nan), degrees)
             cells |= {"_p": p_of(logs), "_log10p": logs}
@@ -120,7 +120,7 @@ class TraitTables:
     def keep_replicates(
         self, table: str, quantities: dict[str, Quantity], terms: list[int], labels: list[str]
     ) -> None:
-        exists = np.array([_of_terms(q.exists & q.shown, terms) for q in quantities.values()])
+        exists = np.array([_of_terms(q.exists, terms) for q in quantities.values()])
         values = np.array([q.values[:, terms].T for q in quantities.values()])[exists]
         count = values.shape[1]
         quantity, term = (np.repeat(places, count) for places in np.nonzero(exists))
@@ -140,6 +140,12 @@ class TraitTables:
             said = notice(code, None, terms=list(compress(labels, which)), **values)
             if said not in self.notices:
                 self.notices.append(said)
+
+
+def with_interval(table: pl.DataFrame, name: str, low: Floats, high: Floats) -> pl.DataFrame:
+    """A table with the ends of a column's intervals, which alone of all cells may be infinite."""
+    ends = pl.DataFrame({f"{name}_low": low, f"{name}_high": high}, nan_to_null=True)
+    return table.with_columns(ends)
 
 
 def _column(name: str, cells: ArrayLike) -> pl.Series:

@@ -20,9 +20,8 @@ from ldscope.engine.traits import AlignedSumstats
 from ldscope.engine.weights import ldspec_weights
 from ldscope.model.terms import BASE
 from ldscope.notices import Notice, notice
-from ldscope.regression.jackknife import Jackknife
 from ldscope.store.manifest import ALL, is_mixed
-from ldscope.thresholds import CLEAR_Z, FEWEST_PEOPLE, MOST_NOISE
+from ldscope.thresholds import FEWEST_PEOPLE, MOST_NOISE
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,6 @@ class Withheld:
     pair_terms: tuple[int, ...] = ()  # by their place in the store
     totals: bool = False  # all that the summary and the single-SNP terms estimate
     notices: list[Notice] = field(default_factory=list)
-    unclear_xi: bool = False  # with any panel: xi whose denominator cannot be told from 0
 
     def of_totals(self, quantities: dict[str, Quantity]) -> dict[str, Quantity]:
         return {
@@ -44,17 +42,6 @@ class Withheld:
         kept[list(self.pair_terms)] = False
         return {name: replace(q, exists=q.exists & kept) for name, q in quantities.items()}
 
-    def where_clear(
-        self, quantities: dict[str, Quantity], jackknife: Jackknife
-    ) -> dict[str, Quantity]:
-        """Show xi only where its denominator can be told from 0."""
-        if not self.unclear_xi:
-            return quantities
-        scale = quantities["xi_denominator"].values
-        clear = scale[0] > CLEAR_Z * jackknife.se(scale)
-        ratios = ("xi", "xi_excess")
-        return {n: replace(q, shown=clear) if n in ratios else q for n, q in quantities.items()}
-
 
 def what_to_withhold(trait: AlignedSumstats, context: FitContext) -> Withheld:
     """Mixed ancestry costs a fit all its estimates, and a small external panel some."""
@@ -64,13 +51,13 @@ def what_to_withhold(trait: AlignedSumstats, context: FitContext) -> Withheld:
     if is_mixed(manifest.structure):
         return Withheld(tuple(pair_terms), True, [notice("withheld", case="mixed")])
     if context.ld_kind(trait) != "external" or not 0 < manifest.n_samples < FEWEST_PEOPLE:
-        return Withheld(unclear_xi=True)
+        return Withheld()
     terms = tuple(k for k in pair_terms if manifest.pair_terms[k].maf_class == "lowfreq")
     uncorrected = manifest.has_base and context.noise_for(trait) is None
     totals = uncorrected and noise_share(context.scores, trait) > MOST_NOISE
     case = ("both" if totals else "terms") if terms else "totals"
     said = [notice("withheld", case=case, people=manifest.n_samples)] if terms or totals else []
-    return Withheld(terms, totals, said, unclear_xi=True)
+    return Withheld(terms, totals, said)
 
 
 def noise_share(scores: ScoreSet, trait: AlignedSumstats) -> float:

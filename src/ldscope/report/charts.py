@@ -6,7 +6,7 @@ from functools import partial
 import polars as pl
 from matplotlib.figure import Figure
 
-from ldscope.analyses.interactions.tables import AVERAGE
+from ldscope.analyses.interactions.inference import AVERAGE
 from ldscope.analyses.meta.classes import pair_classes
 from ldscope.analyses.meta.traits import pair_terms
 from ldscope.model.terms import BASE
@@ -17,11 +17,13 @@ from ldscope.report.parts import (
     continuous_terms,
     has_proximity,
     is_batch,
+    is_one_sided,
     is_pooled,
     pair_table,
 )
 from ldscope.report.style import styled, subject
 from ldscope.report.text import short
+from ldscope.results.cells import count_bounded, interval_ends
 from ldscope.results.result import FitResult
 from ldscope.thresholds import LEVEL
 
@@ -50,9 +52,9 @@ ABOUT = {
     "tau_star": "The relative change in per-SNP heritability for one standard deviation of a "
     "continuous annotation, given the other terms.",
     "xi": "The mean correlation between the effects of two SNPs' derived alleles, by distance, "
-    "MAF and LD sign. The test is of the covariance, so it can disagree with the interval.",
+    "MAF and LD sign. Where the denominator cannot be told from 0, the interval is unbounded.",
     "xi_excess": "The correlation beyond that of pairs with the same distance, MAF and LD sign.",
-    "cov": "The numerator of xi. It stays readable where xi is blank or noisy.",
+    "cov": "The numerator of xi. It stays readable where xi is unbounded or noisy.",
     "xi_curve": "xi as a smooth function of the distance between the SNPs.",
     "xi_enrichment": "Whether the more enriched features have the stronger excess correlation.",
     "h2_scv": "Below the dashed line, the effects of linked SNPs partly cancel.",
@@ -132,7 +134,8 @@ def _of_pair_terms(result: FitResult) -> Iterator[Chart]:
         else:
             yield quantity, partial(forests.functional, result)
     rows = table.drop_nulls("cov")
-    if rows["cov_p"].count() and (rows["xi"].null_count() or (rows["xi"].abs() > 1).any()):
+    is_noisy = count_bounded(rows, "xi") < len(rows) or (rows["xi"].abs() > 1).any()
+    if rows["cov_p"].count() and is_noisy:
         title, axis = "SNP-pair effect covariance", Axis(f"Summed covariance{_per_h2(result)}")
         yield "cov", partial(_terms, result, title, axis, rows, "cov", pl.col("cov"))
     if "xi_curve" in result.tables and result.xi_curve["xi"].count():
@@ -147,7 +150,8 @@ def _dots(table: pl.DataFrame, label: str, quantity: str, **more: pl.Expr | str)
     """A table as `dots` takes it."""
     panel = pl.col("trait") if "trait" in table else pl.lit("")
     columns = {"passes": pl.lit(True), "panel": panel} | more
-    return table.select(label=label, x=quantity, se=f"{quantity}_se", **columns)
+    low, high = interval_ends(table, quantity)
+    return table.select(label=label, x=quantity, low=low, high=high, **columns)
 
 
 def _per_h2(result: FitResult) -> str:
@@ -211,7 +215,8 @@ def _windows(result: FitResult) -> Figure:
         passes=p < LEVEL / p.count().over(window == AVERAGE),
         window=window.str.replace(r"^(\d+)$", "${1} SNPs").str.replace(r"^(\d)", "±${1}"),
     )
-    more = {"p": p, "passes": pl.col("passes"), "side": pl.col("theta")}
+    side = pl.lit(1) if is_one_sided(table) else pl.col("theta")
+    more = {"p": p, "passes": pl.col("passes"), "side": side}
     title, rule = _titled("Interaction windows", result), "a test that passes Bonferroni correction"
     per_h2 = _per_h2(result)
     theta = _dots(table, "window", "theta", **more)
@@ -221,5 +226,6 @@ def _windows(result: FitResult) -> Figure:
         "": (Axis(f"θ{per_h2}"), theta),
         " ": (Axis(f"Tagged variance{per_h2}, roughly"), _dots(table, "window", "tagged", **more)),
     }
-    caption = f"Bars are 95% confidence intervals. A filled point marks {rule}."
+    kind = "one-sided 95% intervals, with no upper end" if is_one_sided(table) else "95% intervals"
+    caption = f"Bars are {kind}. A filled point marks {rule}."
     return forest(title, caption, table["window"].to_list(), panels)

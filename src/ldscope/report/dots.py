@@ -1,6 +1,7 @@
 """Estimates with their intervals, and heat maps of tests and of correlations.
 
-A table here has `label`, `x`, `se` and `passes`; one of several panels also has `panel` and `p`.
+A table here has `label`, `x`, its interval in `low` and `high`, and `passes`; one of several panels
+also has `panel` and `p`.
 """
 
 from collections import Counter
@@ -27,9 +28,11 @@ from ldscope.report.style import (
     label_width,
     power_of_ten,
 )
-from ldscope.report.text import Z95, short
+from ldscope.report.text import short
+from ldscope.results.cells import interval_ends
 
 MOST_ROWS, MOST_TRAITS = 32, 80
+UNBOUNDED = "A bar that reaches the edge may have no end."
 _MOST_PANELS = 3
 _KEY_HEIGHT = 1.5
 _MOST_EVIDENCE = 6  # -log10 P at the end of the colours
@@ -73,9 +76,12 @@ def forest(
 
 def _limits(rows: pl.DataFrame, axis: Axis) -> tuple[float, float]:
     """All estimates and most intervals, so that one wild interval hides no other."""
-    x, se = rows.drop_nulls("x").select("x", pl.col("se").fill_null(0)).to_numpy().T
-    reach = Z95 * np.minimum(se, 5 * np.median(se)) if len(x) else 0
-    ends = np.clip(np.r_[axis.null, x - reach, x + reach] - axis.null, -axis.widest, axis.widest)
+    x, low, high = rows.drop_nulls("x").select("x", "low", "high").to_numpy().T
+    reach = np.array([low - x, high - x])
+    finite = np.abs(reach[np.isfinite(reach)])
+    usual = np.median(finite) if len(finite) else 0
+    reached = x + np.nan_to_num(reach, posinf=usual, neginf=-usual).clip(-5 * usual, 5 * usual)
+    ends = np.clip(np.r_[axis.null, x, reached.ravel()] - axis.null, -axis.widest, axis.widest)
     margin = 0.05 * np.ptp(ends) or 1
     return axis.null + ends.min() - margin, axis.null + ends.max() + margin
 
@@ -92,8 +98,8 @@ def _panel(
     ax.axvline(axis.null / unit, color=GREY, lw=0.6, zorder=1)
     rows = rows.drop_nulls("x")
     y = np.array([places[label] for label in rows["label"]])
-    x, se = rows.select("x", "se").to_numpy().T / unit
-    ax.hlines(y, x - Z95 * se, x + Z95 * se, color=BLUE, lw=1)
+    x, *ends = rows.select("x", "low", "high").to_numpy().T / unit
+    ax.hlines(y, *np.clip(ends, *ax.get_xlim()), color=BLUE, lw=1)
     shown = np.clip(x, (axis.null - axis.widest) / unit, (axis.null + axis.widest) / unit)
     passes = rows["passes"].fill_null(False).to_numpy()
     for marker, which in (("o", shown == x), ("<", shown > x), (">", shown < x)):
@@ -111,6 +117,8 @@ def by_trait(title: str, rule: str, axis: Axis, rows: pl.DataFrame, noun: str = 
     if len(traits) > _MOST_PANELS:
         return _map(title, f"A dot marks {rule}.{cut}", axis, rows, labels)
     caption = f"Bars are 95% confidence intervals. A filled point marks {rule}.{cut}"
+    if (rows["high"] - rows["low"]).is_infinite().any():
+        caption += f" {UNBOUNDED}"
     if ((rows["x"] - axis.null).abs() > axis.widest).any():
         caption += " An arrowhead is an estimate off the scale."
     named = len(traits) > 1
@@ -189,7 +197,8 @@ def rg_forest(table: pl.DataFrame) -> Figure:
         labels = table["trait2"].to_list()
         title += f" with {short(table['trait1'][0])}"
     table = table.with_columns(label=distinct(labels), passes=passes, panel=pl.lit(""))
-    rows = table.with_columns(x="rg", se="rg_se", p="rg_p").sort(
+    low, high = interval_ends(table, "rg")
+    rows = table.with_columns(x="rg", low=low, high=high, p="rg_p").sort(
         "x", descending=True, nulls_last=True
     )
     return by_trait(title, rule, Axis("Genetic correlation", widest=1.5), rows, "pairs")

@@ -15,6 +15,7 @@ from ldscope.analyses.meta.classes import distance_name, length_name, pair_class
 from ldscope.analyses.meta.traits import pair_terms
 from ldscope.model.pairs import LD_SIGNS
 from ldscope.model.terms import PairTerm
+from ldscope.report.dots import UNBOUNDED
 from ldscope.report.parts import bonferroni, pair_table
 from ldscope.report.style import (
     CAPTION_LETTERS,
@@ -27,6 +28,7 @@ from ldscope.report.style import (
     subject,
 )
 from ldscope.report.text import Z95, short
+from ldscope.results.cells import interval_ends
 from ldscope.results.result import FitResult
 
 _BIN = "pairs_from_"  # then the lower edge in bp: the columns of Table 1 that count by distance
@@ -93,7 +95,8 @@ def _forest(
     terms = [term for rows in panels.values() for _, members in rows for term in members]
     table = pair_table(result)
     passes, rule = bonferroni(table[f"{quantity}_p"])
-    table = table.with_columns(passes=passes).filter(
+    low, high = interval_ends(table, quantity)
+    table = table.with_columns(passes=passes, low=low, high=high).filter(
         pl.col("term").is_in([term.name for term in terms])
     )
     if table[quantity].is_null().all():
@@ -103,6 +106,8 @@ def _forest(
     strata = [name for name in STRATA if any(term.maf_class == name for term in terms)]
 
     caption = f"Bars are 95% confidence intervals. * {rule}."
+    if (table["high"] - table["low"]).is_infinite().any():
+        caption += f" {UNBOUNDED}"
     if (table[quantity].abs() > _WIDEST).any():
         caption += " An arrowhead is an estimate off the scale."
     if "withheld" in table and table["withheld"].any():
@@ -113,7 +118,7 @@ def _forest(
     axes = figure.subplots(
         len(panels), len(signs) + spare, sharey="row", squeeze=False, height_ratios=heights
     )
-    limits = _limits(table[quantity], table[f"{quantity}_se"].fill_null(0))
+    limits = _limits(table.drop_nulls(quantity).select(quantity, "low", "high").to_numpy())
     for across, (name, rows) in zip(axes, panels.items(), strict=True):
         for ax, sign in zip(across, signs, strict=False):
             _frame(ax, rows, limits)
@@ -132,8 +137,8 @@ def _forest(
     return figure, axes
 
 
-def _limits(x: pl.Series, se: pl.Series) -> tuple[float, float]:
-    ends = np.clip([0, np.nanmin(x - Z95 * se), np.nanmax(x + Z95 * se)], -_WIDEST, _WIDEST)
+def _limits(values: np.ndarray) -> tuple[float, float]:
+    ends = np.clip([0, np.nanmin(values), np.nanmax(values)], -_WIDEST, _WIDEST)
     margin = 0.1 * np.ptp(ends)
     return ends.min() - margin, ends.max() + margin
 
@@ -154,12 +159,12 @@ def _frame(ax: Axes, rows: Rows, limits: tuple[float, float]) -> None:
 
 def _estimate(ax: Axes, y: float, row: dict[str, Any], quantity: str, maf: str | None) -> None:
     _, colour, marker = STRATA[maf]
-    x, se = row[quantity], row[f"{quantity}_se"] or 0
+    x = row[quantity]
     if x is None:
         text = "withheld" if row.get("withheld") else "NA"
         ax.annotate(text, (0, y), (3, 0), textcoords="offset points", va="center", c=colour, size=6)
         return
-    ends = [x - Z95 * se, x + Z95 * se]
+    ends = [x, x] if row["low"] is None else np.clip([row["low"], row["high"]], *ax.get_xlim())
     ax.plot(ends, [y, y], color=colour, lw=1)
     low, high = np.clip(ends, -_WIDEST, _WIDEST)
     if abs(x) > _WIDEST:
@@ -195,7 +200,7 @@ def distance_curves(table: pl.DataFrame, most: int = 8) -> Figure:
     if table["xi"].is_null().all():
         raise NothingToDraw("xi is blank at every distance")
     traits = table.partition_by("trait")
-    caption = "Bands are pointwise 95% intervals from the jackknife. A gap is a blank xi."
+    caption = "Bands are pointwise 95% intervals, cut at ±1.5. A gap is a blank xi."
     if len(traits) > most:
         caption += f" These are the first {most} of {len(traits):,} traits."
     traits = traits[:most]
@@ -220,7 +225,9 @@ def _curve_panel(axes: Axes, curves: pl.DataFrame) -> None:
         label, colour, _ = STRATA[maf_class]
         label += "" if curve["xi"].count() else " (blank)"
         bp, xi, low, high = (curve[c].to_numpy() for c in ("distance", "xi", "xi_low", "xi_high"))
-        axes.fill_between(bp, low, high, color=colour, alpha=0.18, linewidth=0)
+        axes.fill_between(
+            bp, *np.clip([low, high], -_WIDEST, _WIDEST), color=colour, alpha=0.18, linewidth=0
+        )
         axes.plot(
             bp, xi, color=colour, label=label, linestyle="-" if maf_class == "common" else "--"
         )

@@ -5,10 +5,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from ldscope.analyses.interactions.tables import AVERAGE
+from ldscope.analyses.interactions.inference import AVERAGE
 from ldscope.errors import counted, span
-from ldscope.report.parts import continuous_terms, described, is_pooled
+from ldscope.report.parts import continuous_terms, described, is_one_sided, is_pooled
 from ldscope.report.text import names
+from ldscope.results.cells import has_values
 from ldscope.results.result import FitResult
 
 
@@ -244,6 +245,7 @@ def _errors(result: FitResult) -> Iterator[str]:
             len(result.tables.get("snp_terms", ())) > len(traits) or "pair_terms" in result.tables
         )
         yield "P values are two-sided" + (f", and {_RATIOS}." if ratios else ".")
+        yield from _own_intervals(result)
 
 
 def _pooling(result: FitResult) -> Iterator[str]:
@@ -256,3 +258,15 @@ def _pooling(result: FitResult) -> Iterator[str]:
         yield f"chosen so that every squared genetic correlation was below {float(limit):g}."
     yield "The terms' variances and covariances were first divided by each trait's heritability."
     yield f"P values are two-sided, and {_RATIOS}."
+    yield from _own_intervals(result)
+
+
+def _own_intervals(result: FitResult) -> Iterator[str]:
+    """The exceptions to two-sided tests and symmetric intervals."""
+    is_fiellers = "pair_terms" in result.tables and has_values(result.pair_terms, "xi_low")
+    if is_fiellers and not result.record.get("original"):
+        if "pooled_analysis" in result.record:
+            yield "Pair terms were weighted by the precision of h2, and xi is a ratio of means."
+        yield "The intervals of xi are instead Fieller's."
+    if "interactions" in result.tables and is_one_sided(result.interactions):
+        yield "Theta is a variance, so its test and its interval are instead one-sided."

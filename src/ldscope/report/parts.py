@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import polars as pl
 
-from ldscope.analyses.interactions.tables import AVERAGE
+from ldscope.analyses.interactions.inference import AVERAGE
 from ldscope.analyses.meta.traits import pair_terms
 from ldscope.results.cells import by_p, has_values
 from ldscope.results.result import FitResult
@@ -31,6 +31,12 @@ def is_batch(result: FitResult) -> bool:
 def is_external(result: FitResult) -> bool:
     """Whether any trait's LD is."""
     return any(trait.get("ld") == "external" for trait in result.record["traits"].values())
+
+
+def is_one_sided(table: pl.DataFrame) -> bool:
+    """Whether a table of windows has one-sided tests, whose intervals have no upper end."""
+    names = [name for name in ("theta_high", "tagged_high") if name in table]
+    return any(table[name].is_infinite().any() for name in names)
 
 
 def trait_columns(table: pl.DataFrame) -> list[str]:

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import polars as pl
 
-from ldscope.analyses.interactions.tables import AVERAGE
+from ldscope.analyses.interactions.inference import AVERAGE
 from ldscope.errors import counted
 from ldscope.model.terms import BASE
 from ldscope.report.parts import (
@@ -14,6 +15,7 @@ from ldscope.report.parts import (
     has_proximity,
     is_batch,
     is_external,
+    is_one_sided,
     is_original,
     is_pooled,
     overall_windows,
@@ -21,10 +23,10 @@ from ldscope.report.parts import (
     tested,
 )
 from ldscope.report.remarks import diagnosed
-from ldscope.report.text import Z95, estimate, names, p_value, short, sides
-from ldscope.results.cells import by_p
+from ldscope.report.text import Z95, estimate, names, own_estimate, p_value, short, sides
+from ldscope.results.cells import by_p, count_bounded, has_values
 from ldscope.results.result import FitResult, notices_in
-from ldscope.thresholds import LEVEL, NOISY_XI
+from ldscope.thresholds import LEVEL, WIDEST_XI
 
 _WEAK = {"weak_signal", "negative_h2"}
 
@@ -110,19 +112,22 @@ def pairs(result: FitResult) -> Iterator[str]:
     else:
         yield "One trait seldom has the power, so that does not show that effects are independent."
         yield "To pool traits, run `ldscope meta`."
-    if blank := rows["xi"].null_count():
-        yield f"For {blank:,} of the {len(rows):,}, xi is blank, as its denominator cannot be told"
-        yield "from 0: read cov there."
+    if unbounded := len(rows) - count_bounded(rows, "xi"):
+        yield f"For {unbounded:,} of the {len(rows):,}, the data do not bound xi, as its"
+        yield "denominator cannot be told from 0: read cov there."
     if is_external(result):
         yield "The LD is external, and pair terms are sensitive to how it differs from the GWAS's."
 
 
 def _correlation(row: dict[str, Any], ratio: str, numerator: str) -> str:
     value, se = row[ratio], row[f"{ratio}_se"]
-    if value is None or se is None or abs(value) > 1 or se > NOISY_XI:
+    width = 2 * Z95 * (se or np.inf)
+    if row.get(f"{ratio}_low") is not None:
+        width = row[f"{ratio}_high"] - row[f"{ratio}_low"]
+    if value is None or abs(value) > 1 or width > WIDEST_XI:
         sign = "negative" if (row[numerator] or 0) < 0 else "positive"
         return f"{numerator} is {sign}, but {ratio} is too noisy to give its size"
-    return f"{ratio} is {estimate(value, se)}"
+    return f"{ratio} is {own_estimate(row, ratio)}"
 
 
 def excess(result: FitResult) -> Iterator[str]:
@@ -142,8 +147,10 @@ def interactions(result: FitResult) -> Iterator[str]:
     if table is None or (rows := tested(overall_windows(table), "theta_p")).is_empty():
         return
     row, shared = rows.row(0, named=True), "trait1" in rows
-    hits = rows.filter("passes", pl.col("theta").is_not_null())["theta"]
+    hits = rows.filter("passes").drop_nulls("theta")["theta"]
     positive, negative = int((hits > 0).sum()), int((hits < 0).sum())
+    if has_values(rows, "misfit_p"):  # which results of format 1 and pairs of traits lack
+        negative = int(tested(rows, "misfit_p")["passes"].sum())
     what = f"The {'cross-trait ' if shared else ''}interaction coefficient, theta,"
     what += " relative to heritability and" if is_pooled(result) else ""
     over = "averaged over the windows" if row["window"] == AVERAGE else f"at window {row['window']}"
@@ -152,21 +159,22 @@ def interactions(result: FitResult) -> Iterator[str]:
         yield f"{what} {over}, {sides(positive, negative, 0, among)}."
     elif row["theta"] is not None:
         allowing = ", allowing for their number" if row["window"] == AVERAGE else ""
-        yield f"{what} {over}, is {estimate(row['theta'], row['theta_se'])}, with"
-        yield f"{p_value(row, 'theta_p')}{allowing}."
+        side = "one-sided " if is_one_sided(rows) else ""
+        yield f"{what} {over}, is {own_estimate(row, 'theta')}, with"
+        yield f"{side}{p_value(row, 'theta_p')}{allowing}."
+    found = positive or (shared and negative)
     if row["test"] != "adjusted":
         yield f"This is the {row['test']} test, which additive effects that follow MAF or LD can"
-        yield "pass too, so by itself it is no evidence of interactions."
-    elif positive or (shared and negative):
+        yield "pass or fail by themselves, so it is no evidence of interactions, nor against them."
+    elif found:
         yield f"A {'clear' if shared else 'positive'} theta is tagged non-additive signal. It is"
         yield "no estimate of epistatic heritability, and additive effects that follow local LD"
         yield "can look the same."
+    else:
+        yield "No signal is found. The test has little power, so interactions are not ruled out."
     if negative and not shared:
-        yield "No variance is negative, so a theta below 0 points to misfit of the additive model,"
-        yield "not to interactions."
-    if hits.is_empty():
-        why = "The test has little power, so" if row["test"] == "adjusted" else "Even so,"
-        yield f"No signal is found. {why} interactions are not ruled out."
+        yield "No variance is negative, so a theta that is clearly below 0, as here, points to"
+        yield "misfit of the additive model, not to interactions."
 
 
 def correlations(result: FitResult) -> Iterator[str]:

@@ -14,7 +14,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from ldscope.analyses.interactions.tables import AVERAGE
+from ldscope.analyses.interactions.inference import AVERAGE
 from ldscope.analyses.meta.classes import distance_name
 from ldscope.analyses.meta.comparisons import ON_ENRICHMENT, ON_SCV, enrichment_terms
 from ldscope.analyses.meta.traits import pair_terms
@@ -33,7 +33,7 @@ from ldscope.report.style import (
     canvas,
     subject,
 )
-from ldscope.report.text import Z95, short
+from ldscope.report.text import Z95, own_estimate, short
 from ldscope.results.result import FitResult
 
 _CHI2_TITLE = "χ² against LD score"
@@ -193,7 +193,7 @@ def on_scv(result: FitResult) -> Figure:
             trait_points(ax, part, (colour, "o"), len(traits) <= _MOST_NAMED).set_label(shown)
     limits = equality_line(ax, "h² = SCV")
     for line in result.slopes.filter(line=ON_SCV).iter_rows(named=True):
-        label = f"Slope {_with_error(line)}"
+        label = f"Slope {own_estimate(line, 'slope')}"
         ax.plot(limits, line["slope"] * limits, color=ORANGE, lw=1, label=label, zorder=1.5)
     ax.set(xlabel="Sum of causal effect variances (SCV)", ylabel="SNP heritability (h²)")
     ax.legend(loc="upper left")

@@ -7,12 +7,13 @@ import polars as pl
 
 from ldscope.errors import counted
 from ldscope.report.parts import is_matrix, overall_windows, pair_table, trait_columns
-from ldscope.report.text import interval, printable
+from ldscope.report.text import own_interval, printable
 from ldscope.results.cells import by_p, cells, has_values, is_shown, number, shown_columns
 from ldscope.results.result import FitResult
 from ldscope.results.schema import PAGE, TABLES, ResultColumn
 
 MOST_CELLS = 250_000  # of one table, in a page of one result
+_HEADINGS = {"se": "SE", "p": "P", "low": "95% low", "high": "95% high"}
 _HEADLINES = {
     "rg": "Genetic correlation",
     "gencov": "Genetic covariance",
@@ -31,7 +32,7 @@ class PageColumn:
     name: str
     numeric: bool
     cells: list[str]
-    heading: str  # SE or P, right after the estimate that it belongs to
+    heading: str  # such as SE or P, right after the estimate that it belongs to
 
     def packed(self) -> dict[str, object]:
         """For the page's script: numbers in one string, and each distinct text once."""
@@ -91,6 +92,8 @@ def result_table(result: FitResult, name: str, most_cells: int = MOST_CELLS) -> 
     columns = []
     for column in shown_columns(declared, rows, PAGE):
         columns += [column, ResultColumn(f"{column.name}_se")]
+        if column.interval:
+            columns += [ResultColumn(column.name + end, digits=2) for end in ("_low", "_high")]
         if column.name == "xi_p":
             columns.append(ResultColumn("xi_n", "traits pooled"))
     columns.append(ResultColumn("scale"))  # the summary of `rg` has it in result format 1
@@ -125,7 +128,7 @@ def make_table(
 
 def _column(rows: pl.DataFrame, column: ResultColumn, beside: list[str]) -> PageColumn:
     stem, _, end = column.name.rpartition("_")
-    heading = end.upper() if end in ("se", "p") and stem in beside else column.name
+    heading = _HEADINGS.get(end, column.name) if stem in beside else column.name
     texts = list(map(printable, cells(rows, column)))
     return PageColumn(column.name, rows[column.name].dtype.is_numeric(), texts, heading)
 
@@ -154,4 +157,4 @@ def _headline(label: str, row: dict, name: str) -> Headline:
         return Headline(label, "withheld" if row.get("withheld") else "NA", "the reason is below")
     if se is None:
         return Headline(label, number(value), "fixed, or without a standard error")
-    return Headline(label, number(value, se), interval(value, se))
+    return Headline(label, number(value, se), own_interval(row, name))

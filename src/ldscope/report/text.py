@@ -1,5 +1,6 @@
 """Names and numbers, written for people."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
@@ -52,6 +53,22 @@ def interval(value: float, se: float | None) -> str:
 
 def estimate(value: float, se: float | None) -> str:
     return f"{number(value, se)} ({interval(value, se)})"
+
+
+def own_interval(row: Mapping[str, Any], name: str) -> str:
+    """The interval of a row's estimate, from its columns of ends if the result has those."""
+    if row.get(f"{name}_low") is None:
+        return interval(row[name], row[f"{name}_se"])
+    low, high, se = (row[name + end] for end in ("_low", "_high", "_se"))
+    if math.isinf(low):
+        return "95% CI unbounded" if math.isinf(high) else f"95% CI below {number(high, se)}"
+    if math.isinf(high):
+        return f"95% CI above {number(low, se)}"
+    return f"95% CI {number(low, se)} to {number(high, se)}"
+
+
+def own_estimate(row: Mapping[str, Any], name: str) -> str:
+    return f"{number(row[name], row[f'{name}_se'])} ({own_interval(row, name)})"
 
 
 def sides(above: int, below: int, null: int, among: str) -> str:

@@ -8,6 +8,7 @@ import math
 import polars as pl
 
 from ldscope.results.schema import Prominence, ResultColumn, ResultTable
+from ldscope.thresholds import Z95
 
 _LEAST_P = 1e-300  # a smaller P is written from its logarithm
 _ROUNDING = 1e-9  # an error this small, relative to its estimate, is that of a constant
@@ -35,6 +36,20 @@ def shown_columns(
         if column.p is not None and column.p <= down_to:
             columns.append(ResultColumn(f"{column.name}_p", shown=max(column.p, column.shown)))
     return [column for column in columns if is_shown(table, column.name)]
+
+
+def interval_ends(table: pl.DataFrame, name: str) -> tuple[pl.Expr, pl.Expr]:
+    """The ends of a column's 95% intervals: its own, or else 1.96 standard errors each way."""
+    if has_values(table, f"{name}_low"):
+        return pl.col(f"{name}_low"), pl.col(f"{name}_high")
+    reach = Z95 * pl.col(f"{name}_se")
+    return pl.col(name) - reach, pl.col(name) + reach
+
+
+def count_bounded(table: pl.DataFrame, name: str) -> int:
+    """How many of a column's intervals have two finite ends."""
+    low, high = interval_ends(table, name)
+    return table.select((high - low).is_finite().sum()).item()
 
 
 def log10_name(p: str) -> str:

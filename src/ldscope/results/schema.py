@@ -36,12 +36,14 @@ class ResultColumn:
     se: bool = False
     z: bool = False
     p: Prominence | None = None  # where its P value is shown, if it has one
+    interval: bool = False  # whether `_low` and `_high` hold a 95% interval
     pooled: bool = False  # `meta` adds the number of traits, and Bonferroni's test
 
     @property
     def dtypes(self) -> dict[str, type]:
         """The type of this column and of each that follows it, by name."""
         ends = {"_se": self.se, "_z": self.z, "_p": self.p, "_log10p": self.p}
+        ends |= {"_low": self.interval, "_high": self.interval}
         dtypes = {self.name: self.dtype}
         dtypes |= {self.name + end: float for end, present in ends.items() if present}
         if self.pooled:
@@ -75,6 +77,11 @@ def _estimate(
     return ResultColumn(name, meaning, shown, se=True, p=p)
 
 
+def _bounded(column: ResultColumn) -> ResultColumn:
+    """An estimate whose interval is not 1.96 standard errors each way."""
+    return replace(column, interval=True)
+
+
 def _text(name: str, shown: Prominence = KEY, meaning: str = "") -> ResultColumn:
     return ResultColumn(name, meaning, shown, str)
 
@@ -89,9 +96,13 @@ _WITHHELD = ResultColumn("withheld", dtype=bool)
 _TAU = _estimate("tau", "the annotation's coefficient, given the others", PAGE, p=PAGE)
 _SHRINKAGE = _estimate("shrinkage", "h2 / scv", LEAD, p=PAGE)
 _COV = _estimate("cov", "the summed covariance of effects", MAIN, p=FILE)
-_XI = _estimate("xi", "the mean correlation of effects, whose P tests cov", LEAD, p=MAIN)
-_THETA = _estimate("theta", "the interaction coefficient", LEAD, p=MAIN)
+_XI = _bounded(_estimate("xi", "the mean correlation of effects, whose P tests cov", LEAD, p=MAIN))
+_THETA = _bounded(_estimate("theta", "the interaction coefficient", LEAD, p=MAIN))
 _TAGGED = _estimate("tagged", "the variance that theta stands for, roughly", MAIN)
+_MISFIT = [
+    ResultColumn("misfit_p", "the test of a theta below 0, which no variance is", SPARE),
+    ResultColumn("misfit_log10p"),
+]
 _WEIGHT = ResultColumn("weight", "the window's share in the average", SPARE, digits=2)
 
 
@@ -102,8 +113,8 @@ def _summary(*, pairs: bool = False, alpha: bool = False) -> ResultTable:
         _estimate("shrinkage_contrast"),
     ]
     of_alpha = [
-        ResultColumn("alpha", "how effect sizes follow MAF", PAGE, digits=2),
-        *map(ResultColumn, ("alpha_low", "alpha_high", "alpha_fitted")),
+        ResultColumn("alpha", "how effect sizes follow MAF", PAGE, digits=2, interval=True),
+        ResultColumn("alpha_fitted"),
     ]
     columns = [
         _TRAIT,
@@ -172,11 +183,13 @@ _PAIR_TERMS = ResultTable(
         _COV,
         _XI,
         _estimate("cov_excess", p=FILE),
-        _estimate(
-            "xi_excess",
-            "xi beyond that of pairs with the same distance, MAF and LD sign",
-            PAGE,
-            PAGE,
+        _bounded(
+            _estimate(
+                "xi_excess",
+                "xi beyond that of pairs with the same distance, MAF and LD sign",
+                PAGE,
+                PAGE,
+            )
         ),
         _estimate("xi_denominator"),
         _WITHHELD,
@@ -195,8 +208,6 @@ _XI_CURVE = ResultTable(
         _COV,
         _XI,
         _estimate("xi_denominator"),
-        ResultColumn("xi_low"),
-        ResultColumn("xi_high"),
     ],
     "xi_p",
 )
@@ -208,7 +219,8 @@ _INTERACTIONS = ResultTable(
         _WINDOW,
         _text("test", PAGE),
         _THETA,
-        _TAGGED,
+        _bounded(_TAGGED),
+        *_MISFIT,
         _estimate("h2_additive", "h2 beside theta", PAGE),
         _estimate("h2_total"),
         _estimate("h2_ldsc", "h2 without theta", PAGE),
@@ -227,7 +239,7 @@ _PARTNER_TERMS = ResultTable(
         _WINDOW,
         _text("partners"),
         _THETA,
-        _estimate("with_base", "theta plus that of all partners", SPARE, p=PAGE),
+        _bounded(_estimate("with_base", "theta plus that of all partners", SPARE, p=PAGE)),
         replace(_TAGGED, shown=SPARE),
     ],
     "theta_p",
@@ -239,8 +251,8 @@ _COMPARISON = ResultTable(
         _TRAIT,
         _text("quantity"),
         _TERM,
-        _estimate("apart", shown=LEAD, p=SPARE),
-        _estimate("joint", shown=LEAD, p=MAIN),
+        _bounded(_estimate("apart", shown=LEAD, p=SPARE)),
+        _bounded(_estimate("joint", shown=LEAD, p=MAIN)),
     ],
     "joint_p",
 )
@@ -270,7 +282,7 @@ _RG_INTERACTIONS = ResultTable(
         _WINDOW,
         _text("test", SPARE),
         _THETA,
-        replace(_TAGGED, shown=SPARE),
+        replace(_TAGGED, shown=SPARE, interval=True),
         replace(_WEIGHT, shown=PAGE),
         _count("n_snps", PAGE),
     ],
@@ -332,6 +344,7 @@ _META = {
         "interactions",
         [_WINDOW, _text("test", PAGE)],
         "theta tagged h2_additive h2_total h2_ldsc change",
+        *_MISFIT,
     ),
     "heterogeneity": ResultTable(
         "Heterogeneity between traits",
@@ -365,7 +378,7 @@ _META = {
             _count("ld_sign", KEY),
             _count("n_points", PAGE),
             ResultColumn("intercept", shown=PAGE),
-            _estimate("slope", shown=PAGE, p=PAGE),
+            _bounded(_estimate("slope", shown=PAGE, p=PAGE)),
             *_BONFERRONI,
         ],
     ),

@@ -171,7 +171,7 @@ class CrossInteractions:
             for s in model.all_columns
         ]
         out = TraitTables(response.name, blocks.jackknife)
-        WindowRows(fits, model, context).add_to(out, {}, scale)
+        WindowRows(fits, model, context).add_to(out, {}, one_sided=False, scale=scale)
         lead = {"trait1": first.name, "trait2": second.name, "n_snps": response.count}
         return out.tables["interactions"].with_columns(**{n: pl.lit(v) for n, v in lead.items()})
 

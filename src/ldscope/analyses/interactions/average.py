@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 
 from ldscope.regression.jackknife import Jackknife
 from ldscope.regression.solve import DEPENDENT
-from ldscope.regression.tails import FAR_TAIL, log10_p
+from ldscope.regression.tails import FAR_TAIL, log10_p, upper_log10_p
 
 _DRAWS = 4096
 
@@ -62,18 +62,22 @@ def window_weights(windows: Sequence[Evidence]) -> NDArray[np.float64]:
     return likelihoods / likelihoods.sum(axis=1, keepdims=True)
 
 
-def any_window_log10_p(replicates: NDArray, allowance: NDArray, jackknife: Jackknife) -> float:
-    """log10 P(max |Z_l| >= the largest |z| seen), with the jackknife's correlations.
+def any_window_log10_p(
+    replicates: NDArray, allowance: NDArray, jackknife: Jackknife, side: int = 0
+) -> float:
+    """log10 P(max S_l >= the largest seen), with the jackknife's correlations.
 
-    That is the sum over l of P(|Z_l| >= t) E[1 / #{k: |Z_k| >= t} | Z_l >= t] (Owen et al. 2019).
-    Fixed draws give the expectations, so the relative error is about 1% however small P is.
+    S is |Z|, or for a one-sided test Z times its `side`, 1 or -1. P is the sum over l of
+    P(S_l >= t) E[1 / #{k: S_k >= t} | Z_l >= t] (Owen et al. 2019). Fixed draws give the
+    expectations, so the relative error is about 1% however small P is.
     """
     se = jackknife.se(replicates)
     if not (se > 0).any():
         return np.nan
     z = replicates[:, se > 0] / se[se > 0]
-    largest = float(np.abs(replicates[0] / np.hypot(se, allowance))[se > 0].max())
-    log = float(log10_p(largest, jackknife.degrees))
+    seen = (replicates[0] / np.hypot(se, allowance))[se > 0]
+    largest = float((side * seen if side else np.abs(seen)).max())
+    log = float((upper_log10_p if side else log10_p)(largest, jackknife.degrees))
     if not (p := 10**log) >= FAR_TAIL:
         return log + float(np.log10(z.shape[1]))
     correlations = np.array([jackknife.se(z + z[:, [k]]) ** 2 / 2 - 1 for k in range(z.shape[1])])
@@ -81,10 +85,12 @@ def any_window_log10_p(replicates: NDArray, allowance: NDArray, jackknife: Jackk
         np.zeros(len(correlations)), correlations, _DRAWS, check_valid="ignore", method="eigh"
     )
     quantile = NormalDist().inv_cdf
-    largest = -quantile(p / 2)  # the normal's point with the same P
-    tail = -np.array([quantile(p / 2 * (i + 0.5) / _DRAWS) for i in range(_DRAWS)])
+    upper = min(p, 1 - FAR_TAIL) if side else p / 2
+    largest = -quantile(upper)  # the normal's point with the same P
+    tail = -np.array([quantile(upper * (i + 0.5) / _DRAWS) for i in range(_DRAWS)])
     tests = 0.0
     for own, row in zip(noise.T, correlations, strict=True):
-        beyond = np.abs(noise + np.outer(tail - own, row)) >= largest
+        drawn = noise + np.outer(tail - own, row)
+        beyond = (drawn if side else np.abs(drawn)) >= largest
         tests += np.mean(1 / np.maximum(beyond.sum(axis=1), 1))
     return min(0.0, log + float(np.log10(tests)))

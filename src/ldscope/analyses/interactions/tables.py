@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import numpy as np
 import polars as pl
@@ -9,17 +10,21 @@ from numpy.typing import NDArray
 
 from ldscope.analyses.heritability import Tabulator
 from ldscope.analyses.interactions.average import Evidence, any_window_log10_p, window_weights
+from ldscope.analyses.interactions.inference import (
+    AVERAGE,
+    misfit_notices,
+    with_misfit,
+    with_test,
+    with_window_tests,
+)
 from ldscope.analyses.interactions.model import InteractionModel
 from ldscope.analyses.interactions.regress import Theta, WindowFits
 from ldscope.engine.context import FitContext
 from ldscope.engine.quantities import Quantity
 from ldscope.engine.tables import TraitTables
-from ldscope.notices import notice
+from ldscope.model.terms import BASE
+from ldscope.regression.jackknife import Jackknife
 from ldscope.regression.solve import Solution
-from ldscope.regression.tails import p_of
-from ldscope.thresholds import LEVEL
-
-AVERAGE = "average"
 
 
 @dataclass(frozen=True)
@@ -69,27 +74,35 @@ class WindowRows:
             allowance=np.append(allowance, self._weights[0] @ allowance),
         )
 
+    def any_window(self, jackknife: Jackknife, side: int) -> float:
+        """log10 P of the most extreme window, as `any_window_log10_p` gives it."""
+        theta, tested = self._theta, self._exists & self._has_error
+        allowance = np.asarray(theta.allowance)[tested]
+        return any_window_log10_p(theta.values[:, tested], allowance, jackknife, side)
+
     @np.errstate(divide="ignore", invalid="ignore")
-    def add_to(self, out: TraitTables, more: dict[str, Quantity], scale: float = 1) -> None:
+    def add_to(
+        self, out: TraitTables, more: dict[str, Quantity], one_sided: bool, scale: float = 1
+    ) -> None:
         """`scale` takes the tagged variance to the liability scale."""
         model, theta, tagged = self._model, self._theta, self.tagged
         coefficient = self.averaged(theta.values, theta.allowance)
         quantities = {
-            "theta": replace(coefficient, contrast=coefficient.values),
+            "theta": coefficient,
             "tagged": self.averaged(scale * tagged.values, scale * tagged.allowance),
         }
         labels = [*model.labels, AVERAGE] if len(model.labels) > 1 else model.labels
         rows = list(range(len(labels)))
         lead: dict[str, list] = {"window": labels, "test": [model.test] * len(rows)}
         out.add("interactions", lead, quantities | more, rows)
-        logs = out.tables["interactions"]["theta_log10p"].to_numpy().copy()
         allowance = np.asarray(coefficient.allowance)
-        if labels[-1] == AVERAGE:
-            tested = np.flatnonzero(self._exists & self._has_error)
-            logs[-1] = any_window_log10_p(theta.values[:, tested], allowance[tested], out.jackknife)
-        out.extend(
-            "interactions", theta_p=p_of(logs), theta_log10p=logs, theta_allowance=allowance[rows]
-        )
+        any_window = cache(partial(self.any_window, out.jackknife))
+        table = out.tables["interactions"]
+        for name in quantities:
+            table = with_window_tests(table, name, one_sided, self._weights[0], any_window)
+        table = table.drop("tagged_p", "tagged_log10p")  # they are theta's
+        out.tables["interactions"] = table
+        out.extend("interactions", theta_allowance=allowance[rows])
         out.extend("interactions", weight=np.append(self._weights[0], np.nan)[rows])
         names = [f"int:{window}" for window in model.windows]
         out.say("empty_term", names, ~self._exists, case="window")
@@ -120,11 +133,11 @@ def add_windows(
         "h2_ldsc": replace(rows.averaged(plain, None), has_error=True),
         "change": rows.averaged(total.values - plain, total.allowance),
     }
-    rows.add_to(out, withheld.of_totals(totals))
+    rows.add_to(out, withheld.of_totals(totals), not context.is_original)
     out.label("interactions", withheld=[withheld.totals] * len(out.tables["interactions"]))
-    theta, p = out.tables["interactions"].select("theta", "theta_p").row(-1)
-    if theta is not None and p is not None and theta < 0 and p < LEVEL:
-        out.notices.append(notice("negative_theta", p=p))
+    any_window = partial(rows.any_window, out.jackknife)
+    out.tables["interactions"] = with_misfit(out.tables["interactions"], "theta", any_window)
+    out.notices += misfit_notices(out.tables["interactions"])
     if len(model.partners) > 1:
         _add_partners(out, fits, model, context)
 
@@ -142,9 +155,11 @@ def add_comparison(
     labels = model.labels
     quantities = {"theta": _theta(thetas, model, context)}
     apart.add("interactions", {"window": labels}, quantities, list(range(len(labels))))
+    one_sided = not context.is_original
+    apart.tables["interactions"] = with_test(apart.tables["interactions"], "theta", one_sided)
 
     def cells(of: TraitTables, table: str, quantity: str, name: str) -> pl.DataFrame:
-        ends = ("", "_se", "_p", "_log10p")
+        ends = ("", "_se", "_p", "_log10p", "_low", "_high")
         return of.tables[table].select(pl.col(quantity + end).alias(name + end) for end in ends)
 
     parts = []
@@ -176,15 +191,17 @@ def _add_partners(
     shifts = np.column_stack([fit.theta.misfit @ with_base for fit in fits.windows])
     sound = has_error & np.repeat([not s.fragile[-1] for s in thetas], len(model.partners))
     quantities = {
-        "theta": Quantity(theta, exists, has_error, theta, allowance=allowance),
-        "with_base": Quantity(
-            alone, exists, sound, alone, allowance=np.linalg.norm(shifts, axis=0)
-        ),
+        "theta": Quantity(theta, exists, has_error, allowance=allowance),
+        "with_base": Quantity(alone, exists, sound, allowance=np.linalg.norm(shifts, axis=0)),
         "tagged": Quantity(
             theta * pairs, exists & ~np.isnan(pairs), has_error, allowance=allowance * pairs
         ),
     }
     out.add("partner_terms", lead, quantities, list(range(len(pairs))))
+    # An annotation's own theta is a difference of variances, which may have either sign.
+    one_sided, table = not context.is_original, out.tables["partner_terms"]
+    table = with_test(table, "theta", (table["partners"] == BASE).to_numpy() & one_sided)
+    out.tables["partner_terms"] = with_test(table, "with_base", one_sided)
 
 
 def _theta(thetas: Sequence[Theta], model: InteractionModel, context: FitContext) -> Quantity:
@@ -193,7 +210,7 @@ def _theta(thetas: Sequence[Theta], model: InteractionModel, context: FitContext
     mean = _Linear.of(thetas, [n / n[-1] if len(n) > 1 else np.ones(1) for n in sizes])
     exists = np.array([not theta.solution.empty.all() for theta in thetas])
     has_error = np.array([not theta.solution.fragile.any() for theta in thetas])
-    return Quantity(mean.values, exists, has_error, mean.values, allowance=mean.allowance)
+    return Quantity(mean.values, exists, has_error, allowance=mean.allowance)
 
 
 def _pairs(columns: Sequence[str], context: FitContext) -> NDArray[np.float64]:

@@ -7,17 +7,25 @@ import numpy as np
 import polars as pl
 
 from ldscope import __version__
-from ldscope.analyses.interactions.tables import AVERAGE
+from ldscope.analyses.interactions.inference import (
+    AVERAGE,
+    misfit_notices,
+    smallest_of_windows,
+    with_misfit,
+    with_window_tests,
+)
 from ldscope.analyses.meta import comparisons
 from ldscope.analyses.meta.pooling import Pooled, informative, marks, p_columns, pool
+from ldscope.analyses.meta.ratios import NUMERATORS, PooledXi
 from ldscope.analyses.meta.traits import (
     ROW_NAMES,
     TraitResult,
+    are_original,
     compare_models,
     dependent_traits,
     estimates,
     gather,
-    lacking_xi,
+    pair_noise,
     pair_terms,
     row_names,
     weak_scv,
@@ -26,6 +34,7 @@ from ldscope.arrays import Floats
 from ldscope.engine.run import log_notices
 from ldscope.errors import InputError, some
 from ldscope.notices import Notice, notice
+from ldscope.regression.intervals import NormalTest
 from ldscope.results.remarks import log_remarks
 from ldscope.results.result import FORMAT, FORMAT_VERSION, FitResult, as_json, notices_in
 from ldscope.results.schema import TABLES, conform
@@ -42,8 +51,7 @@ _TESTED_BY = {  # a ratio's test is of a linear contrast, which is nearer to nor
     "enrichment": "enrichment_contrast",
     "scv_enrichment": "scv_enrichment_contrast",
     "shrinkage": "shrinkage_contrast",
-    "xi": "cov",
-    "xi_excess": "cov_excess",
+    **NUMERATORS,
 }
 
 
@@ -101,6 +109,7 @@ def meta_analyse(
         "analysis": "meta",
         "versions": {"ldscope": __version__, "numpy": np.__version__, "polars": pl.__version__},
         "options": {"max_rg2": None if rg is None else as_json(max_rg2)},
+        "original": are_original(traits),
         "pooled_analysis": first.record["analysis"],
         "results": list(results),
         "scores": first.record["scores"],
@@ -173,6 +182,8 @@ class _Pooler:
             columns, used = self._quantity(table, name, rows)
             pooled = pooled.hstack(columns)
             gaps |= ~used & used.any(axis=0)
+        if table == "interactions":
+            pooled = self._with_theta_tests(pooled)
         self.notes += [
             notice(
                 "pooled_blanks",
@@ -194,19 +205,21 @@ class _Pooler:
         if name == "theta" and len({t.summary.get("alpha_fitted") for t in self.traits}) > 1:
             self.notes.append(notice("no_pooled_theta"))
             x = np.full_like(x, np.nan)
-        pooled, used = pool(x, se), informative(x, se)
+        noise = pair_noise(self.traits) if table == "pair_terms" else None
+        pooled, used = pool(x, se, noise), informative(x, se)
         average = rows.index(AVERAGE) if table == "interactions" and AVERAGE in rows else None
         if average is not None:
             pooled = _with_windows_shares(pooled, x, se, average)
         log_p = (self._contrast(table, name, rows, used) if name in _TESTED_BY else pooled).log10_p
-        if average is not None and name in _PER_H2:
-            log_p = _with_any_window(log_p, average)
         cells: dict[str, np.ndarray] = {"": pooled.estimate, "_se": pooled.se}
         cells |= {"_log10p": log_p, "_n": pooled.n_traits}
-        if name in ("xi", "xi_excess") and (lacking := lacking_xi(self.traits, rows)).any():
-            ratio = self._ratio_of_means(name, rows)
-            cells = {end: np.where(lacking, ratio[end], cells[end]) for end in cells}
-            used |= lacking
+        if name in NUMERATORS and are_original(self.traits):
+            cells["_low"], cells["_high"] = NormalTest(pooled.estimate, pooled.se, False).interval()
+        elif name in NUMERATORS:
+            xi = PooledXi.of(self.traits, name, rows)
+            cells = {"": xi.estimate, "_se": xi.se, "_log10p": xi.top.log10_p}
+            cells["_low"], cells["_high"] = xi.ratio.interval()
+            cells["_n"], used = xi.top.n_traits, xi.top.shares > 0
         if name == "shrinkage" and (weak := weak_scv(self.traits, table, rows) & used.any(0)).any():
             ratio = self._shrinkage_of_means(table, rows)
             cells = {end: np.where(weak, ratio[end], cells[end]) for end in cells}
@@ -215,13 +228,19 @@ class _Pooler:
         self.heterogeneity.append(_heterogeneity(table, name, rows, pooled))
         return columns.with_columns(marks(f"{name}_p", f"{name}_")), used
 
-    def _ratio_of_means(self, name: str, rows: list[str]) -> dict[str, np.ndarray]:
-        """The pooled numerator over the denominators' mean with the same weights."""
-        top = pool(*self._per_h2(*estimates(self.traits, "pair_terms", _TESTED_BY[name], rows)))
-        x, se = self._per_h2(*estimates(self.traits, "pair_terms", "xi_denominator", rows))
-        bottom = _mean_if_clear(top.shares, x, se)
-        ratio, se = top.estimate / bottom, top.se / bottom
-        return {"": ratio, "_se": se, "_log10p": top.log10_p, "_n": top.n_traits}
+    def _with_theta_tests(self, table: pl.DataFrame) -> pl.DataFrame:
+        """The pooled windows, with a fit's tests. `change` may have either sign."""
+        windows = [window for window in table["window"] if window != AVERAGE]
+        weights = np.mean([t.cells("interactions", "weight", windows) for t in self.traits], axis=0)
+        for name in ("theta", "tagged", "change"):
+            one_sided = name != "change" and not are_original(self.traits)
+            any_window = smallest_of_windows(table, name)
+            table = with_window_tests(table, name, one_sided, weights, any_window)
+            table = table.with_columns(marks(f"{name}_p", f"{name}_"))
+        judged = "theta" if table["theta"].count() else "tagged"
+        table = with_misfit(table, judged, smallest_of_windows(table, judged))
+        self.notes += misfit_notices(table)
+        return table
 
     def _shrinkage_of_means(self, table: str, rows: list[str]) -> dict[str, np.ndarray]:
         """Mean h2 over mean SCV, with the weights of their pooled difference d.
@@ -246,7 +265,7 @@ class _Pooler:
         return pool(*self._per_h2(np.where(used, x, np.nan), se))
 
     def _per_h2(self, x: Floats, se: Floats) -> tuple[Floats, Floats]:
-        h2 = np.array([[trait.h2 if trait.h2 > 0 else 1.0] for trait in self.traits])
+        h2 = np.array([[trait.scale] for trait in self.traits])
         return x / h2, se / h2
 
 
@@ -271,17 +290,6 @@ def _with_windows_shares(pooled: Pooled, x: Floats, se: Floats, average: int) ->
     estimate, error = pooled.estimate.copy(), pooled.se.copy()
     estimate[average], error[average] = shares @ x[used, average], np.sqrt(shares**2 @ variances)
     return replace(pooled, estimate=estimate, se=error)
-
-
-def _with_any_window(log_p: Floats, average: int) -> Floats:
-    """The average leans to each trait's best window, so it is not normal under the null.
-
-    Its test is the windows' smallest P times their number.
-    """
-    windows, log_p = np.delete(log_p, average), log_p.copy()
-    windows = windows[~np.isnan(windows)]
-    log_p[average] = min(0, windows.min() + np.log10(len(windows))) if len(windows) else np.nan
-    return log_p
 
 
 def _heterogeneity(table: str, quantity: str, rows: Sequence[str], pooled: Pooled) -> pl.DataFrame:

@@ -9,13 +9,15 @@ import numpy as np
 import polars as pl
 
 from ldscope.analyses.meta.classes import distance_name, pair_classes
-from ldscope.analyses.meta.pooling import Pooled, informative, marks, p_columns, pool
-from ldscope.analyses.meta.traits import TraitResult, estimates, lacking_xi
+from ldscope.analyses.meta.pooling import informative, marks, p_columns, pool
+from ldscope.analyses.meta.ratios import PooledXi
+from ldscope.analyses.meta.traits import TraitResult, are_original, estimates, weak_xi
 from ldscope.arrays import Floats
 from ldscope.model.terms import LDSPEC_MAF, PairTerm
+from ldscope.regression.intervals import NoisyRatio
 from ldscope.regression.tails import log10_p
 from ldscope.results.schema import TABLES
-from ldscope.thresholds import FEWEST_FEATURES
+from ldscope.thresholds import FEWEST_FEATURES, LEVEL, Z95
 
 ON_ENRICHMENT, ON_SCV = "xi_excess_on_enrichment", "h2_on_scv"
 
@@ -54,7 +56,7 @@ def differences(traits: Sequence[TraitResult], terms: Sequence[PairTerm]) -> pl.
         for t, trait in enumerate(traits):
             first, second = (trait.replicates("pair_terms", quantity, names) for names in sides)
             x[t], se[t] = first[0] - second[0], trait.jackknife.se(first - second)
-        x[:, lacking_xi(traits, sides[0]) | lacking_xi(traits, sides[1])] = np.nan
+        x[:, weak_xi(traits, sides[0]) | weak_xi(traits, sides[1])] = np.nan
         pooled = pool(x, se)
         columns = {"difference": pooled.estimate, "difference_se": pooled.se}
         numbers = pl.DataFrame(columns | p_columns("difference", pooled.log10_p), nan_to_null=True)
@@ -108,32 +110,51 @@ def _on_enrichment(
     Deleting a block of one trait moves the pooled points by that trait's share of the change, and
     with them the slope. The traits' jackknife variances add.
     """
-    axes = [("snp_terms", "enrichment", snp_terms), ("pair_terms", "xi_excess", pair_terms)]
-    pooled = [pool(*estimates(traits, *axis)) for axis in axes]
-    seen = (pooled[0].n_traits > 0) & (pooled[1].n_traits > 0) & ~lacking_xi(traits, pair_terms)
-    x, y = (axis.estimate[seen] for axis in pooled)
+    across = _pooled_replicates(traits, "snp_terms", "enrichment", snp_terms)
+    if are_original(traits):
+        up = _pooled_replicates(traits, "pair_terms", "xi_excess", pair_terms)
+    else:
+        xi = PooledXi.of(traits, "xi_excess", pair_terms)
+        bounded = np.isfinite(xi.ratio.interval()).all(axis=0)
+        up = [np.where(bounded, xi.moved(t), np.nan) for t in range(len(traits))]
+    seen = np.isfinite(across[0][0] + up[0][0])
+    x, y = across[0][0, seen], up[0][0, seen]
     if seen.sum() < FEWEST_FEATURES or np.ptp(x) == 0:
         return {}
-    variance = np.zeros(())
-    for t, trait in enumerate(traits):
-        moved = (_moved(p, t, trait.replicates(*a)) for p, a in zip(pooled, axes, strict=True))
-        variance += trait.jackknife.se(_slope(*(points[:, seen] for points in moved))) ** 2
+    variance = sum(
+        trait.jackknife.se(_slope(xs[:, seen], ys[:, seen])) ** 2
+        for trait, xs, ys in zip(traits, across, up, strict=True)
+    )
     slope, se = float(_slope(x, y)), float(np.sqrt(variance))
-    return _line(len(x), y.mean() - slope * x.mean(), slope, se)
+    return _line(len(x), y.mean() - slope * x.mean(), slope, se, slope / se if se else np.nan)
 
 
 def _line(
-    points: int, intercept: float, slope: float, se: float, null: int = 0, df: int | None = None
+    points: int, intercept: float, slope: float, se: float, statistic: float, df: int | None = None
 ) -> dict[str, float]:
-    """A row of `slopes`, with the test that the slope is `null`."""
-    test = p_columns("slope", log10_p((slope - null) / se if se else np.nan, df))
+    """A row of `slopes`, with the test of a statistic that is normal, or Student's t on `df`."""
+    test = p_columns("slope", log10_p(statistic, df))
     line = {"n_points": points, "intercept": intercept, "slope": slope, "slope_se": se}
+    line |= {"slope_low": slope - _reach(df) * se, "slope_high": slope + _reach(df) * se}
     return line | {name: float(value) for name, value in test.items()}
 
 
-def _moved(pooled: Pooled, trait: int, replicates: Floats) -> Floats:
-    share = pooled.shares[trait]
-    return pooled.estimate + np.where(share > 0, share * (replicates - replicates[0]), 0)
+def _reach(df: int | None) -> float:
+    """The standard errors on each side in a 95% interval."""
+    from scipy.special import stdtrit
+
+    return Z95 if df is None else float(stdtrit(df, 1 - LEVEL / 2))
+
+
+def _pooled_replicates(
+    traits: Sequence[TraitResult], table: str, quantity: str, rows: list[str]
+) -> list[Floats]:
+    """For each trait, the pooled estimates under its replicates."""
+    pooled, moved = pool(*estimates(traits, table, quantity, rows)), []
+    for trait, share in zip(traits, pooled.shares, strict=True):
+        own = trait.replicates(table, quantity, rows)
+        moved.append(pooled.estimate + np.where(share > 0, share * (own - own[0]), 0))
+    return moved
 
 
 def _slope(x: Floats, y: Floats) -> Floats:
@@ -142,12 +163,42 @@ def _slope(x: Floats, y: Floats) -> Floats:
 
 
 def _on_scv(traits: Sequence[TraitResult]) -> dict[str, Any]:
-    """The least-squares line of h2 on SCV through the origin, over traits. P tests slope = 1."""
-    h2, scv = (estimates(traits, "summary", name, ["total"]) for name in ("h2", "scv"))
-    seen = informative(*h2) & informative(*scv)
-    x, y = scv[0][seen], h2[0][seen]
+    """The line of h2 on SCV through the origin, over traits. P tests slope = 1."""
+    (y, y_se), (x, x_se), (_, gap_se) = (
+        estimates(traits, "summary", name, ["total"])
+        for name in ("h2", "scv", "shrinkage_contrast")
+    )
+    seen = informative(y, y_se) & informative(x, x_se)
+    x, y, x_se, y_se, gap_se = (values[seen] for values in (x, y, x_se, y_se, gap_se))
     if len(x) < 2:
         return {}
+    if not are_original(traits):
+        return _corrected_line(x, y, x_se**2, y_se**2, (x_se**2 + y_se**2 - gap_se**2) / 2)
     slope = x @ y / (x @ x)
     se = np.sqrt(((y - slope * x) ** 2).sum() / (len(x) - 1) / (x @ x))
-    return _line(len(x), 0.0, float(slope), float(se), null=1, df=len(x) - 1)
+    return _line(len(x), 0.0, slope, se, (slope - 1) / se if se else np.nan, len(x) - 1)
+
+
+def _corrected_line(x: Floats, y: Floats, vx: Floats, vy: Floats, c: Floats) -> dict[str, Any]:
+    """Least squares through the origin, where x and y have errors with variances and covariance c.
+
+    N = sum (x y - c) and D = sum (x^2 - vx) are unbiased for the true values' sums. Their ratio
+    would be too large where D is noisy, so the slope is Beale's:
+
+        s = (N D + cov(N, D)) / (D^2 + var(D))
+
+    The error, the test and the interval are those of N - s D. Its variance allows for the true
+    values' scatter about the line, in proportion to x. There is no line if the x are all noise.
+    """
+    top, bottom = (x * y - c).sum(), (x**2 - vx).sum()
+    if not bottom > 0:
+        return {}
+    covariance = 2 * (x * y * vx + x**2 * c - vx * c).sum()
+    slope = (top * bottom + covariance) / (bottom**2 + max((4 * x**2 * vx - 2 * vx**2).sum(), 0))
+    squares = ((y - slope * x) ** 2).sum() * len(x) / (len(x) - 1)
+    scatter = max(squares - (vy - 2 * slope * c + slope**2 * vx).sum(), 0) * x**2 / (x @ x)
+    moments = (x**2 * (vy + scatter) + c**2, (x**2 + vx) * vx, (x**2 + vx) * c)
+    sums, df = NoisyRatio(top, bottom, *np.sum(moments, axis=1)), len(x) - 1
+    se, (low, high) = float(sums.error(slope) / bottom), sums.interval(_reach(df))
+    line = _line(len(x), 0.0, slope, se, (top - bottom) / sums.error(1), df)
+    return line | {"slope_low": float(low), "slope_high": float(high)}

@@ -57,7 +57,7 @@ def informative(x: Floats, se: Floats) -> Mask:
 
 
 @np.errstate(divide="ignore", invalid="ignore")  # columns with under two traits
-def pool(x: Floats, se: Floats) -> Pooled:
+def pool(x: Floats, se: Floats, noise: Floats | None = None) -> Pooled:
     """Pool each column over its t informative traits. With w = 1 / se^2,
 
         Q = sum w (x - weighted mean)^2
@@ -66,6 +66,9 @@ def pool(x: Floats, se: Floats) -> Pooled:
     The estimate is the mean with weights 1 / (se^2 + T), and its variance is 1 over their sum.
     The relative excess variance is [var(x) - mean(se^2) (t - 1) / t] / mean(se^2), where var
     divides by t and nothing is weighted.
+
+    A skewed estimate moves with its own error, so those weights would bias the mean. Given each
+    trait's `noise`, the se^2 in its weight is instead that times the column's mean of se^2 / noise.
     """
     used = informative(x, se)
     t = used.sum(axis=0)
@@ -74,13 +77,14 @@ def pool(x: Floats, se: Floats) -> Pooled:
     total = w.sum(axis=0)
     q = (w * (x - (w * x).sum(axis=0) / total) ** 2).sum(axis=0)
     between = np.where(t > 1, np.maximum(0, (q - (t - 1)) / (total - (w**2).sum(0) / total)), 0)
-    weights = np.where(used, 1 / (variance + between), 0)
+    expected = variance if noise is None else noise * (variance / noise).sum(axis=0) / t
+    weights = np.where(used, 1 / (expected + between), 0)
     shares = np.where(used, weights / weights.sum(axis=0), 0)
     spread = (used * (x - x.sum(axis=0) / t) ** 2).sum(axis=0) / t
     excess = spread / (variance.sum(axis=0) / t) - (t - 1) / t
     return Pooled(
         estimate=np.where(t > 0, (shares * x).sum(axis=0), np.nan),
-        se=np.where(t > 0, weights.sum(axis=0) ** -0.5, np.nan),
+        se=np.where(t > 0, np.sqrt((shares**2 * (variance + between)).sum(axis=0)), np.nan),
         n_traits=t,
         between_variance=np.where(t > 1, between, np.nan),
         q=np.where(t > 1, q, np.nan),

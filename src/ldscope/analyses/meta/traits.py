@@ -39,6 +39,17 @@ class TraitResult:
         h2 = self.record.get("h2_for_scaling", self.summary["h2"])
         return np.nan if h2 is None else h2
 
+    @property
+    def scale(self) -> float:
+        """h2, or 1 for a lone trait whose h2 is not above 0."""
+        return self.h2 if self.h2 > 0 else 1.0
+
+    @property
+    def is_original(self) -> bool:
+        """Whether it was fitted by the original programs' rules."""
+        options, scores = (self.fit.record[key] for key in ("options", "scores"))
+        return bool(options.get("original")) or scores["convention"] in ("ldspec", "ildsc")
+
     def withholds(self, table: str, rows: Sequence[str]) -> Mask:
         """Which of these rows the trait's fit withheld."""
         return self.cells(table, "withheld", rows) == 1
@@ -76,16 +87,30 @@ def estimates(
     return x, se
 
 
-def lacking_xi(traits: Sequence[TraitResult], terms: Sequence[str]) -> Mask:
-    """The pair terms for which some trait has an xi denominator too weak to divide by.
+def are_original(traits: Sequence[TraitResult]) -> bool:
+    """Whether to pool by the papers' own rules, even where those are known to mislead."""
+    return all(trait.is_original for trait in traits)
 
-    The other traits are then a biased sample, as a denominator's noise is tied to that of cov.
+
+def pair_noise(traits: Sequence[TraitResult]) -> Floats | None:
+    """What sets the traits' weights for pair terms: the relative variance of h2, as (traits, 1).
+
+    They count as equal if any lacks that. None stands for the terms' own errors, as in the paper.
     """
-    xi, denominator = (
-        np.array([trait.cells("pair_terms", name, terms) for trait in traits])
-        for name in ("xi", "xi_denominator")
-    )
-    return (np.isnan(xi) & ~np.isnan(denominator)).any(axis=0)
+    if are_original(traits):
+        return None
+    _, se = estimates(traits, "summary", "h2", ["total"])
+    noise = (se / [[trait.scale] for trait in traits]) ** 2
+    return noise if (noise > 0).all() else np.ones_like(noise)
+
+
+def weak_xi(traits: Sequence[TraitResult], terms: Sequence[str]) -> Mask:
+    """The pair terms for which some trait has an xi denominator that cannot be told from 0.
+
+    That trait's own xi is far from normal, and the other traits are a biased sample.
+    """
+    bottom, se = estimates(traits, "pair_terms", "xi_denominator", terms)
+    return np.asarray((bottom <= CLEAR_Z * se).any(axis=0) & (not are_original(traits)))
 
 
 def weak_scv(traits: Sequence[TraitResult], table: str, rows: Sequence[str]) -> Mask:

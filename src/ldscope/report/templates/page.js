@@ -8,7 +8,7 @@ const dataIn = (element) => JSON.parse(element.querySelector("script").textConte
 
 // A P value that is too small for a float sorts by its logarithm, before all others.
 function sortKey(cell) {
-  const text = cell.replace(/[,<]/g, "");
+  const text = cell.replace(/[,<]/g, "").replace("inf", "Infinity");
   const [mantissa, exponent] = text.split("e").map(Number);
   return exponent < -300 ? exponent + Math.log10(mantissa) : Number(text);
 }
