@@ -32,7 +32,7 @@ def test_the_interval_holds_its_level_however_weak_the_denominator(ratio, bottom
 @pytest.mark.parametrize("top", [-3, -1.5, 1.5, 3])
 @pytest.mark.parametrize("p", [0.001, 0.049, 0.051, 0.9])
 def test_the_interval_follows_a_better_test_of_the_numerator(top, p):
-    low, high = NoisyRatio(*np.array([top, 10, 1, 1, 0], float)).interval_given(np.array(p))
+    low, high = NoisyRatio(*np.array([top, 10, 1, 1, 0], float)).interval_given(np.array(p), None)
     assert low < top / 10 < high
     assert (low < 0 < high) == (p > 0.05)
 

@@ -285,5 +285,6 @@ def _add_xi_intervals(
     for name in ("xi", "xi_excess"):
         if name in quantities and (top := quantities[name].contrast) is not None:
             ratio = NoisyRatio.of(top[:, terms], bottom, out.jackknife)
-            rows = with_interval(rows, name, *ratio.interval_given(rows[f"{name}_p"].to_numpy()))
+            ends = ratio.interval_given(rows[f"{name}_p"].to_numpy(), out.jackknife.degrees)
+            rows = with_interval(rows, name, *ends)
     out.tables[table] = rows

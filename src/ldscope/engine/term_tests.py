@@ -1,9 +1,11 @@
 """P values of a fit's terms, against shifted copies of each."""
 
-from dataclasses import dataclass, replace
+from concurrent.futures import Executor
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ldscope.arrays import Floats, Indices
 from ldscope.engine.context import FitContext
@@ -16,6 +18,7 @@ from ldscope.thresholds import FEWEST_STRETCHES, MEGABASE, STRETCH_BP
 # Under these nulls, a term is like the rest of the genome.
 _TESTED = ("tau", "enrichment", "scv_enrichment", "omega", "cov", "cov_excess")
 _TESTED_AS = {"xi": "cov", "xi_excess": "cov_excess"}
+_ROWS_AT_ONCE = 2_048  # to stay in cache
 
 
 def shifted_copies(rows: Rows, trait: AlignedSumstats, context: FitContext) -> ShiftedCopies:
@@ -24,22 +27,37 @@ def shifted_copies(rows: Rows, trait: AlignedSumstats, context: FitContext) -> S
     return ShiftedCopies(rows, context.all_snp_score, int(min(count, len(rows.edges) - 1)))
 
 
-@dataclass(frozen=True)
 class TermTests:
-    """What the tests need of one weighted regression."""
+    """One weighted regression's tests. Like `BlockSums`, it takes in the stream of scores.
 
-    context: FitContext
-    trait: AlignedSumstats
-    rows: Rows
+    The regression's weights w are not the rows' precisions under the null, `even.weight`. So a term
+    with score x has the variance of least squares times its emphasis, the mean of w / even over
+    w x^2.
+    """
+
     grams: Floats
-    """Each block's X'WX, for the coefficients that are free."""
+    """Each block's X'WX, for the coefficients that are free. It is set after the stream."""
     by_design: Floats | None = None
     """The regression's own replicates, if another estimator has improved on them."""
 
+    def __init__(self, context: FitContext, trait: AlignedSumstats, rows: Rows, even: Rows) -> None:
+        self._context, self._trait, self._rows, self._even = context, trait, rows, even
+        self._sums = np.zeros((len(context.design.columns), 2))
+
+    def add(self, first_row: int, x: NDArray[np.floating], pool: Executor | None = None) -> None:
+        rows = slice(first_row, first_row + x.shape[1])
+        weight, even = self._rows.weight(rows), self._even.weight(rows)
+        plain = weight * self._rows.scale(rows) ** 2
+        both = np.array([plain * weight / np.where(even > 0, even, 1), plain], x.dtype)
+        for start in range(0, x.shape[1], _ROWS_AT_ONCE):
+            part = slice(start, start + _ROWS_AT_ONCE)
+            self._sums += np.square(x[:, part]) @ both[:, part].T
+
     @cached_property
     def _copies(self) -> ShiftedCopies:
-        return shifted_copies(self.rows, self.trait, self.context)
+        return shifted_copies(self._even, self._trait, self._context)
 
+    @np.errstate(divide="ignore", invalid="ignore")  # an empty term has no P
     def apply(
         self, quantities: dict[str, Quantity], linear: dict[str, Quantity], columns: Indices
     ) -> dict[str, Quantity]:
@@ -48,13 +66,13 @@ class TermTests:
         `linear` are the same quantities for a unit of each coefficient in turn. `columns` has each
         term's place in the regression, or -1.
         """
-        tested = dict(quantities)
+        tested, emphasis = dict(quantities), np.divide(*self._sums[columns.clip(0)].T)
         for name in filter(quantities.__contains__, _TESTED):
             replicates, contrasts = quantities[name].contrast, linear[name].contrast
             assert replicates is not None and contrasts is not None
-            contrasts, n_scores = np.nan_to_num(contrasts), len(self.context.all_snp_columns)
+            contrasts, n_scores = np.nan_to_num(contrasts), len(self._context.all_snp_columns)
             free = contrasts[: self.grams.shape[1]]
-            footprints = Footprints.of(self.grams, n_scores, free, columns)
+            footprints = Footprints.of(self.grams, n_scores, free, columns).evened(emphasis)
             own = None if self.by_design is None else self.by_design @ contrasts
             tails = self._copies.log10_tails(replicates, footprints, own)
             logs = np.minimum(tails.min(axis=0) + np.log10(2), 0)

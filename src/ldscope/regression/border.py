@@ -66,7 +66,7 @@ class Border:
         if one block holds most of what sets it apart. `ld` is the footprints' all-SNP score.
         """
         projections, overlaps, squares = self._project(candidates, ld)
-        sums = self._sums(candidates, weights, projections)
+        *sums, spread = self._sums(candidates, weights, projections)
         fits, corrections = self._bordered(sums, projections, squares.sum(axis=0))
         again = [
             k
@@ -79,9 +79,8 @@ class Border:
                 fits[k] = Bordered(solution.coefficients, False, False, bool(solution.fragile[0]))
             except CollinearError:
                 fits[k] = Bordered(np.full_like(fits[k].coefficients, np.nan), False, True, True)
-        unique = sums[2]  # u'Wu
         with np.errstate(divide="ignore", invalid="ignore"):
-            return fits, Footprints(unique / unique.sum(axis=0) ** 2, overlaps, squares)
+            return fits, Footprints(spread / sums[2].sum(axis=0) ** 2, overlaps, squares)
 
     def _project(self, candidates: NDArray, ld: Array) -> tuple[Array, Array, Array]:
         """Each candidate's coefficients on X, and by block its sums of c ld and of c^2.
@@ -101,7 +100,7 @@ class Border:
         return cross @ self._half[0].T @ self._half[0], overlaps, squares
 
     def _bordered(
-        self, sums: tuple[Array, ...], projections: Array, squares: Array
+        self, sums: list[Array], projections: Array, squares: Array
     ) -> tuple[list[Bordered], Array]:
         """The fits, and a bound on the part of each that rests on A, in standard errors."""
         b, g, uu, ue = map(replicates, sums)
@@ -122,12 +121,10 @@ class Border:
         ]
         return fits, np.nan_to_num(corrections, nan=np.inf)
 
-    def _sums(
-        self, candidates: NDArray, weights: Weights, projections: Array
-    ) -> tuple[Array, Array, Array, Array]:
-        """X'Wu, X'We, u'Wu and u'We, by block and candidate."""
+    def _sums(self, candidates: NDArray, weights: Weights, projections: Array) -> tuple[Array, ...]:
+        """X'Wu, X'We, u'Wu, u'We and its variance u'W W0^-1 Wu, by block and candidate."""
         shape, numbers = (len(self._rows.edges) - 1, *projections.shape), np.arange(len(candidates))
-        b, g, uu, ue = np.zeros(shape), np.zeros(shape), np.zeros(shape[:2]), np.zeros(shape[:2])
+        (b, g), (uu, ue, spread) = np.zeros((2, *shape)), np.zeros((3, *shape[:2]))
         for block, part, x in self._pieces():
             e = self._rows.y(part) - self._slopes @ x
             u = candidates[:, part] * self._rows.scale(part)
@@ -138,7 +135,9 @@ class Border:
             b[block] += weighted @ x.T
             uu[block] += np.vecdot(weighted, u)
             ue[block] += weighted @ e
-        return b, g, uu, ue
+            shared = self._rows.weight(part)
+            spread[block] += np.square(weighted, out=weighted) @ (1 / np.where(shared, shared, 1))
+        return b, g, uu, ue, spread
 
     def _in_full(
         self, candidates: NDArray, weights: Weights, numbers: list[int]

@@ -4,33 +4,33 @@ An end that the data cannot bound is infinite, and both ends are NaN where there
 """
 
 from dataclasses import dataclass
-from statistics import NormalDist
 
 import numpy as np
 
 from ldscope.arrays import Floats, Mask
 from ldscope.regression.jackknife import Jackknife
-from ldscope.regression.tails import log10_p, upper_log10_p
+from ldscope.regression.tails import critical, log10_p, upper_log10_p
 from ldscope.thresholds import LEVEL, Z95
 
 
 @dataclass(frozen=True)
-class NormalTest:
-    """The test of normal estimates against 0. For a variance it is one-sided."""
+class WaldTest:
+    """The test of estimates against 0, by their errors. For a variance it is one-sided."""
 
     estimate: Floats
     se: Floats
     one_sided: Mask | bool
+    degrees: int | None = None  # as in `Jackknife`
 
     @property
     @np.errstate(divide="ignore", invalid="ignore")
     def log10_p(self) -> Floats:
         z = np.where((self.estimate == 0) & (self.se == 0), 0, self.estimate / self.se)
-        return np.where(self.one_sided, upper_log10_p(z), log10_p(z))
+        return np.where(self.one_sided, upper_log10_p(z, self.degrees), log10_p(z, self.degrees))
 
     def interval(self, tests: float = 1) -> tuple[Floats, Floats]:
         """The ends, which hold for all of so many `tests` at once."""
-        one, two = (-NormalDist().inv_cdf(LEVEL / tests / sides) for sides in (1, 2))
+        one, two = (critical(LEVEL / tests / sides, self.degrees) for sides in (1, 2))
         low = self.estimate - np.where(self.one_sided, one, two) * self.se
         return low, self.estimate + two * self.se + np.where(self.one_sided, np.inf, 0)
 
@@ -77,16 +77,17 @@ class NoisyRatio:
         return np.where(blank, np.nan, low), np.where(blank, np.nan, high)
 
     @np.errstate(divide="ignore", invalid="ignore")
-    def interval_given(self, p: Floats) -> tuple[Floats, Floats]:
-        """The interval that agrees with `p`, from a better test of the numerator than the normal.
+    def interval_given(self, p: Floats, degrees: int | None) -> tuple[Floats, Floats]:
+        """The interval that agrees with `p`, from a better test of the numerator than Wald's.
 
-        Where only the normal rejects 0, the errors are too small, and grow by the two tests' ratio.
+        Where only Wald's rejects 0, the errors are too small, and grow by the two tests' ratio.
         Where only the better test does, the interval is cut at 0.
         """
         from scipy.special import ndtri
 
         z, passes = np.abs(self.top) / np.sqrt(self.top_variance), p < LEVEL
-        growth = np.where(~passes & (z > Z95), z / np.maximum(-ndtri(p / 2), 1), 1)
-        low, high = self.interval(np.where(np.isnan(p), np.nan, Z95 * growth))
+        reach = critical(LEVEL / 2, degrees)
+        reach = np.where(~passes & (z > reach), Z95 * z / np.maximum(-ndtri(p / 2), 1), reach)
+        low, high = self.interval(np.where(np.isnan(p), np.nan, reach))
         low = np.where(passes & (self.top > 0), np.maximum(low, 0), low)
         return low, np.where(passes & (self.top < 0), np.minimum(high, 0), high)

@@ -61,6 +61,12 @@ class Footprints:
             np.where(is_fitted, grams[:, columns, columns], variances),
         )
 
+    def evened(self, emphasis: Floats) -> "Footprints":
+        """Under precisions that are the weights over each estimate's `emphasis`."""
+        return Footprints(
+            self.variances * emphasis, self.overlaps / emphasis, self.squares / emphasis
+        )
+
 
 class ShiftedCopies:
     """One regression's residuals along the genome, in which length is measured as sum w l^2."""

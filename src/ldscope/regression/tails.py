@@ -1,6 +1,7 @@
 """P values, kept as logarithms so that none is 0."""
 
 import math
+from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -51,6 +52,19 @@ def upper_log10_p(statistic: ArrayLike, degrees: int | Floats | None = None) -> 
     """log10 P(T >= statistic): the one-sided test."""
     half = log10_p(statistic, degrees) - math.log10(2)
     return np.where(np.less(statistic, 0), np.log1p(-(10**half)) / math.log(10), half)
+
+
+def critical(upper: float, degrees: int | None = None) -> float:
+    """The statistic whose upper tail is this. It is NaN with 0 degrees of freedom.
+
+    >>> round(critical(0.025), 2), round(critical(0.025, 7), 2)
+    (1.96, 2.36)
+    """
+    if degrees is None:
+        return -NormalDist().inv_cdf(upper)
+    from scipy.special import stdtrit
+
+    return -float(stdtrit(degrees, upper))
 
 
 def p_of(log10: ArrayLike) -> Floats:

@@ -13,7 +13,7 @@ import polars as pl
 from ldscope.arrays import Floats, Mask
 from ldscope.engine.tables import with_interval
 from ldscope.notices import Notice, notice
-from ldscope.regression.intervals import NormalTest
+from ldscope.regression.intervals import WaldTest
 from ldscope.regression.tails import p_of
 from ldscope.thresholds import LEVEL
 
@@ -22,20 +22,27 @@ AnyWindow = Callable[[int], float]
 """log10 P of the most extreme window: above 0 (1), below it (-1), or on either side (0)."""
 
 
-def with_test(table: pl.DataFrame, name: str, one_sided: Mask | bool) -> pl.DataFrame:
+def with_test(
+    table: pl.DataFrame, name: str, one_sided: Mask | bool, degrees: int | None
+) -> pl.DataFrame:
     """A table with the P values and intervals of the estimates in a column, each by itself."""
-    test = _test_of(table, name, one_sided)
+    test = _test_of(table, name, one_sided, degrees)
     return with_interval(_with_p(table, name, test.log10_p), name, *test.interval())
 
 
 def with_window_tests(
-    table: pl.DataFrame, name: str, one_sided: bool, weights: Floats, any_window: AnyWindow
+    table: pl.DataFrame,
+    name: str,
+    one_sided: bool,
+    weights: Floats,
+    any_window: AnyWindow,
+    degrees: int | None = None,
 ) -> pl.DataFrame:
     """As `with_test`, for windows with these `weights` and perhaps, last, their average.
 
     The average leans to the best window, so it is not normal, and its test is that of any window.
     """
-    test = _test_of(table, name, one_sided)
+    test = _test_of(table, name, one_sided, degrees)
     logs, (low, high) = test.log10_p, test.interval()
     if table["window"][-1] == AVERAGE:
         windows = replace(test, estimate=test.estimate[:-1], se=test.se[:-1])
@@ -44,9 +51,11 @@ def with_window_tests(
     return with_interval(_with_p(table, name, logs), name, low, high)
 
 
-def with_misfit(table: pl.DataFrame, name: str, any_window: AnyWindow) -> pl.DataFrame:
+def with_misfit(
+    table: pl.DataFrame, name: str, any_window: AnyWindow, degrees: int | None = None
+) -> pl.DataFrame:
     """A table of windows with `misfit_p`, the one-sided test that its estimates are below 0."""
-    test = _test_of(table, name, True)
+    test = _test_of(table, name, True, degrees)
     logs = replace(test, estimate=-test.estimate).log10_p
     if table["window"][-1] == AVERAGE:
         logs[-1] = any_window(-1)
@@ -64,14 +73,14 @@ def smallest_of_windows(table: pl.DataFrame, name: str) -> AnyWindow:
     windows = _test_of(table.filter(pl.col("window") != AVERAGE), name, True)
 
     def any_window(side: int) -> float:
-        logs = NormalTest((side or 1) * windows.estimate, windows.se, side != 0).log10_p
+        logs = WaldTest((side or 1) * windows.estimate, windows.se, side != 0).log10_p
         logs = logs[~np.isnan(logs)]
         return min(0, logs.min() + np.log10(len(logs))) if len(logs) else np.nan
 
     return any_window
 
 
-def _average_interval(windows: NormalTest, weights: Floats, log10_p: float) -> tuple[float, float]:
+def _average_interval(windows: WaldTest, weights: Floats, log10_p: float) -> tuple[float, float]:
     """The weighted mean of intervals that hold for all windows at once, and so for any weights.
 
     They allow for as many tests as the average's P does, so one leaves out 0 just when that passes.
@@ -90,8 +99,10 @@ def _average_interval(windows: NormalTest, weights: Floats, log10_p: float) -> t
     return low, high
 
 
-def _test_of(table: pl.DataFrame, name: str, one_sided: Mask | bool) -> NormalTest:
-    return NormalTest(table[name].to_numpy(), table[f"{name}_se"].to_numpy(), one_sided)
+def _test_of(
+    table: pl.DataFrame, name: str, one_sided: Mask | bool, degrees: int | None = None
+) -> WaldTest:
+    return WaldTest(table[name].to_numpy(), table[f"{name}_se"].to_numpy(), one_sided, degrees)
 
 
 def _with_p(table: pl.DataFrame, name: str, logs: Floats) -> pl.DataFrame:

@@ -99,7 +99,9 @@ class WindowRows:
         any_window = cache(partial(self.any_window, out.jackknife))
         table = out.tables["interactions"]
         for name in quantities:
-            table = with_window_tests(table, name, one_sided, self._weights[0], any_window)
+            table = with_window_tests(
+                table, name, one_sided, self._weights[0], any_window, out.jackknife.degrees
+            )
         table = table.drop("tagged_p", "tagged_log10p")  # they are theta's
         out.tables["interactions"] = table
         out.extend("interactions", theta_allowance=allowance[rows])
@@ -136,8 +138,9 @@ def add_windows(
     rows.add_to(out, withheld.of_totals(totals), not context.is_original)
     out.label("interactions", withheld=[withheld.totals] * len(out.tables["interactions"]))
     any_window = partial(rows.any_window, out.jackknife)
-    out.tables["interactions"] = with_misfit(out.tables["interactions"], "theta", any_window)
-    out.notices += misfit_notices(out.tables["interactions"])
+    table = with_misfit(out.tables["interactions"], "theta", any_window, out.jackknife.degrees)
+    out.tables["interactions"] = table
+    out.notices += misfit_notices(table)
     if len(model.partners) > 1:
         _add_partners(out, fits, model, context)
 
@@ -155,8 +158,8 @@ def add_comparison(
     labels = model.labels
     quantities = {"theta": _theta(thetas, model, context)}
     apart.add("interactions", {"window": labels}, quantities, list(range(len(labels))))
-    one_sided = not context.is_original
-    apart.tables["interactions"] = with_test(apart.tables["interactions"], "theta", one_sided)
+    table, degrees = apart.tables["interactions"], out.jackknife.degrees
+    apart.tables["interactions"] = with_test(table, "theta", not context.is_original, degrees)
 
     def cells(of: TraitTables, table: str, quantity: str, name: str) -> pl.DataFrame:
         ends = ("", "_se", "_p", "_log10p", "_low", "_high")
@@ -200,8 +203,9 @@ def _add_partners(
     out.add("partner_terms", lead, quantities, list(range(len(pairs))))
     # An annotation's own theta is a difference of variances, which may have either sign.
     one_sided, table = not context.is_original, out.tables["partner_terms"]
-    table = with_test(table, "theta", (table["partners"] == BASE).to_numpy() & one_sided)
-    out.tables["partner_terms"] = with_test(table, "with_base", one_sided)
+    is_base, degrees = (table["partners"] == BASE).to_numpy(), out.jackknife.degrees
+    table = with_test(table, "theta", is_base & one_sided, degrees)
+    out.tables["partner_terms"] = with_test(table, "with_base", one_sided, degrees)
 
 
 def _theta(thetas: Sequence[Theta], model: InteractionModel, context: FitContext) -> Quantity:

@@ -34,7 +34,7 @@ from ldscope.arrays import Floats
 from ldscope.engine.run import log_notices
 from ldscope.errors import InputError, some
 from ldscope.notices import Notice, notice
-from ldscope.regression.intervals import NormalTest
+from ldscope.regression.intervals import WaldTest
 from ldscope.results.remarks import log_remarks
 from ldscope.results.result import FORMAT, FORMAT_VERSION, FitResult, as_json, notices_in
 from ldscope.results.schema import TABLES, conform
@@ -128,7 +128,8 @@ def meta_analyse(
 
 def _without_tests(table: pl.DataFrame) -> pl.DataFrame:
     """Errors that were too small to test in each trait are no better when pooled."""
-    tests = [name for name in table.columns if name.endswith(("_p", "_log10p", "significant"))]
+    ends = "_p", "_log10p", "significant", "_low", "_high"
+    tests = [name for name in table.columns if name.endswith(ends)]
     return table.with_columns(pl.lit(None, table[name].dtype).alias(name) for name in tests)
 
 
@@ -214,7 +215,7 @@ class _Pooler:
         cells: dict[str, np.ndarray] = {"": pooled.estimate, "_se": pooled.se}
         cells |= {"_log10p": log_p, "_n": pooled.n_traits}
         if name in NUMERATORS and are_original(self.traits):
-            cells["_low"], cells["_high"] = NormalTest(pooled.estimate, pooled.se, False).interval()
+            cells["_low"], cells["_high"] = WaldTest(pooled.estimate, pooled.se, False).interval()
         elif name in NUMERATORS:
             xi = PooledXi.of(self.traits, name, rows)
             cells = {"": xi.estimate, "_se": xi.se, "_log10p": xi.top.log10_p}

@@ -15,9 +15,9 @@ from ldscope.analyses.meta.traits import TraitResult, are_original, estimates, w
 from ldscope.arrays import Floats
 from ldscope.model.terms import LDSPEC_MAF, PairTerm
 from ldscope.regression.intervals import NoisyRatio
-from ldscope.regression.tails import log10_p
+from ldscope.regression.tails import critical, log10_p
 from ldscope.results.schema import TABLES
-from ldscope.thresholds import FEWEST_FEATURES, LEVEL, Z95
+from ldscope.thresholds import FEWEST_FEATURES, LEVEL
 
 ON_ENRICHMENT, ON_SCV = "xi_excess_on_enrichment", "h2_on_scv"
 
@@ -135,15 +135,9 @@ def _line(
     """A row of `slopes`, with the test of a statistic that is normal, or Student's t on `df`."""
     test = p_columns("slope", log10_p(statistic, df))
     line = {"n_points": points, "intercept": intercept, "slope": slope, "slope_se": se}
-    line |= {"slope_low": slope - _reach(df) * se, "slope_high": slope + _reach(df) * se}
+    reach = critical(LEVEL / 2, df) * se
+    line |= {"slope_low": slope - reach, "slope_high": slope + reach}
     return line | {name: float(value) for name, value in test.items()}
-
-
-def _reach(df: int | None) -> float:
-    """The standard errors on each side in a 95% interval."""
-    from scipy.special import stdtrit
-
-    return Z95 if df is None else float(stdtrit(df, 1 - LEVEL / 2))
 
 
 def _pooled_replicates(
@@ -199,6 +193,6 @@ def _corrected_line(x: Floats, y: Floats, vx: Floats, vy: Floats, c: Floats) -> 
     scatter = max(squares - (vy - 2 * slope * c + slope**2 * vx).sum(), 0) * x**2 / (x @ x)
     moments = (x**2 * (vy + scatter) + c**2, (x**2 + vx) * vx, (x**2 + vx) * c)
     sums, df = NoisyRatio(top, bottom, *np.sum(moments, axis=1)), len(x) - 1
-    se, (low, high) = float(sums.error(slope) / bottom), sums.interval(_reach(df))
+    se, (low, high) = float(sums.error(slope) / bottom), sums.interval(critical(LEVEL / 2, df))
     line = _line(len(x), 0.0, slope, se, (top - bottom) / sums.error(1), df)
     return line | {"slope_low": float(low), "slope_high": float(high)}

@@ -62,12 +62,13 @@ class LeastSquares(Estimator):
         noise = context.noise_for(trait)
         task = WeightedFit.of(trait, context, context.keeps_large_loci, noise=noise)
         sums, bins = task.sums(), BinSums(self.binning, task.response.first, task.rows.offset)
+        tests = task.tests()
 
         def finish() -> Fit:
-            fit = task.solve(*(part.grams for part in sums))
+            fit = task.solve(sums[0].grams, sums[1].grams if sums[1:] else None, tests)
             return replace(fit, bins=bins.means(fit.estimate.solution.coefficients[0]))
 
-        return Pending([*sums, bins], finish)
+        return Pending([*sums, bins, *filter(None, [tests])], finish)
 
     def _one_score(self, trait: AlignedSumstats) -> Fit:
         context, cutoff, notices = self.context, trait.input.two_step, []
@@ -140,7 +141,18 @@ class WeightedFit:
             parts.append(replace(self.rows, weight=lambda r: self.rows.weight(r) * large[r]))
         return [BlockSums(rows, range(len(self.context.design.columns))) for rows in parts]
 
-    def solve(self, grams: Floats, of_large: Floats | None = None) -> Fit:
+    def tests(self) -> TermTests | None:
+        context, columns = self.context, self.context.all_snp_columns
+        if context.is_original:
+            return None
+        even = ldsc_rows(
+            self.response, context, self.blocks, columns, context.sizes[: len(columns)]
+        )
+        return TermTests(context, self.response.first, self.rows, even)
+
+    def solve(
+        self, grams: Floats, of_large: Floats | None = None, tests: TermTests | None = None
+    ) -> Fit:
         """The fit from the block sums that `sums` gathers."""
         context, response, columns = self.context, self.response, self.context.design.columns
         if self.blocks.n_filled < 2:
@@ -161,10 +173,10 @@ class WeightedFit:
         notices = near_singular(grams.sum(axis=0)[free, free], [*columns, INTERCEPT])
         by_rules = "ldspec" if context.by_ldspec else "ldsc one-step"
         found = Estimate(solution, self.blocks, context.sizes, response.intercept is None)
-        fit = Fit(response, found, "chi2" if context.design.is_pair_analysis else by_rules, notices)
-        if context.is_original:
-            return fit
-        return replace(fit, tests=TermTests(context, fit.trait, self.rows, grams[:, free, free]))
+        if tests:
+            tests.grams = grams[:, free, free]
+        name = "chi2" if context.design.is_pair_analysis else by_rules
+        return Fit(response, found, name, notices, tests=tests)
 
 
 def ldsc_rows(

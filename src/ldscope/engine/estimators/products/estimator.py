@@ -46,31 +46,32 @@ class Products(Estimator):
         if reason := validity.why_too_few_snps(trait, usable):
             return reason
         squares, bins = task.sums(), BinSums(self.binning, trait, task.rows.offset)
-        products = self._passes[task.blocks.edges.tobytes()]
+        tests, products = task.tests(), self._passes[task.blocks.edges.tobytes()]
         moments, apart = products.include(trait, usable, task.blocks.edges), None
         if task.large is not None:
             apart = products.include(trait, usable & ~task.large, task.blocks.edges)
 
         def finish() -> Fit | Notice:
             grams = [part.grams for part in squares]
-            fit = self._with_products(task, grams, moments, apart, products.stored_pairs)
+            fit = self._with_products(
+                task.solve(grams[0], tests=tests), grams, moments, apart, products.stored_pairs
+            )
             if isinstance(fit, Notice):
                 return fit
             fit = replace(fit, bins=bins.means(fit.estimate.solution.coefficients[0]))
             return validity.why_unconfirmed(moments.tallies, context) or fit
 
-        return Pending([*squares, bins, products], finish)
+        return Pending([*squares, bins, products, *filter(None, [tests])], finish)
 
     def _with_products(
         self,
-        task: WeightedFit,
+        fit: Fit,
         grams: list[Floats],
         moments: ProductSums,
         apart: ProductSums | None,
         stored: Floats,
     ) -> Fit | Notice:
-        """`grams` are the task's sums of z^2, and `apart` the products without its large loci."""
-        fit = task.solve(grams[0])
+        """`fit` is that of z^2 alone, from `grams`. `apart` has the products outside large loci."""
         scores, design, solution = self.context.scores, self.context.design, fit.estimate.solution
         held = moments.pairs.sum(axis=0)
         coverage = held.sum() / stored.sum() if stored.any() else 1
@@ -102,6 +103,6 @@ class Products(Estimator):
         others = [scores.manifest.pair_terms[k].name for k in np.array(terms)[~replaced]]
         said = [notice("terms_without_products", terms=others)] if others else []
         found = replace(fit.estimate, solution=solution)
-        tests = fit.tests and replace(fit.tests, by_design=by_squares.coefficients)
-        notices = fit.notices + said
-        return replace(fit, estimator="products", estimate=found, notices=notices, tests=tests)
+        if fit.tests:
+            fit.tests.by_design = by_squares.coefficients
+        return replace(fit, estimator="products", estimate=found, notices=fit.notices + said)
