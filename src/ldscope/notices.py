@@ -260,6 +260,10 @@ _OF_FITS = {
         "intercept and lower h2, so the cutoff is {cutoff:g}. For ldsc's numbers, give --two-step "
         "{TWO_STEP_CUTOFF}."
     ),
+    "intercept_without_large_loci": _info(
+        "The SNPs around loci of large effect would raise the intercept and lower h2, so the "
+        "intercept comes from the rest. For ldsc's numbers, give --two-step {TWO_STEP_CUTOFF}."
+    ),
     "near_singular": _warning(
         "The model is nearly singular: {terms} almost determine one another, so their "
         "coefficients are unstable. Totals are less affected. Leave one out with --terms."

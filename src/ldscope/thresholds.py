@@ -34,6 +34,7 @@ MOST_SEM_BLOCKS, MOST_SEM_TRAITS = 1_000, 60  # GenomicSEM's V needs a block for
 
 STRETCH_BP = 2_000_000  # with 500 kb, LD between stretches gave up to 14% at P of 0.05
 FEWEST_STRETCHES = 10  # with fewer, a term's own residuals say little of its variance
+LEAST_OF_ONE_SIGN = 0.15  # of a term's length: a signed score keeps its sign along a block of LD
 WINDOW_OVER_TERM = 1.5  # a window's ends cut through LD, where a term's score follows it
 COPIES, FEWEST_COPIES_BEYOND = 2_000, 10  # a rank among fewer is uncertain by over a third
 

@@ -111,7 +111,9 @@ def store(simulated, tmp_path_factory):
 
 @pytest.mark.parametrize("intercept", [None, 1.1])
 def test_the_adjusted_test_and_its_average(store, height, intercept):
-    result = ldscope.interactions(height, scores=store, blocks=BLOCKS, intercept=intercept)
+    options = {"scores": store, "blocks": BLOCKS, "intercept": intercept}
+    limit = max(80, height["N"].max() / 1000)
+    result = ldscope.interactions(height, chisq_max=limit, ld="in-sample", **options)
     *rows, average = result.interactions.to_dicts()
     assert [row["window"] for row in (*rows, average)] == ["5", "10", "25", "50", "average"]
     assert {row["test"] for row in rows} == {"adjusted"}
@@ -166,10 +168,14 @@ def test_the_adjusted_test_and_its_average(store, height, intercept):
     assert least < average["theta_p"] < 4 * least
 
     assert result.summary["h2"][0] == pytest.approx(rows[-1]["h2_additive"])
-    alone = ldscope.h2(height, scores=store, blocks=BLOCKS, intercept=intercept).summary
-    assert average["h2_ldsc"] == pytest.approx(alone["h2"][0])
     if intercept:
         assert result.summary["intercept", "intercept_se"].row(0) == (intercept, None)
+
+    # By default theta is the same, and the rest is fitted as in `h2`, with its large loci.
+    default = ldscope.interactions(height, **options).interactions
+    np.testing.assert_allclose(default["theta"], result.interactions["theta"])
+    assert default["h2_ldsc"][0] == pytest.approx(ldscope.h2(height, **options).summary["h2"][0])
+    assert default["h2_ldsc"][0] != pytest.approx(average["h2_ldsc"], rel=0.01)
 
 
 @settings(max_examples=6)

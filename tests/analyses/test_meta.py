@@ -45,8 +45,12 @@ def dersimonian_laird(x, se, noise=None):
 def naive(fit, table, name, per_h2=False, **row):
     rows = fit.tables[table].filter(**row) if row else fit.tables[table]
     scale = fit.summary["h2"] if per_h2 else 1
-    noise = noise_of(fit.summary) if table == "pair_terms" and per_h2 else None
+    noise = noise_of(fit.summary) if table.endswith("_terms") and not is_original(fit) else None
     return dersimonian_laird(rows[name] / scale, rows[f"{name}_se"] / scale, noise)
+
+
+def is_original(fit):
+    return fit.record["options"]["original"]
 
 
 def noise_of(summary):
@@ -97,7 +101,7 @@ def test_xi_is_a_ratio_of_means_with_fiellers_interval(fit, pooled, term, name, 
         r = row[name + end]
         spread = np.sqrt(error**2 - 2 * r * v[0, 1] + r**2 * v[1, 1])
         assert (mean - r * bottom) / spread == pytest.approx(z, rel=1e-4)
-    ratios = ldscope.meta(as_original(fit)).pair_terms
+    ratios = ldscope.meta(fit := as_original(fit)).pair_terms
     np.testing.assert_allclose(
         cells(ratios, name, term=term)[:2], naive(fit, "pair_terms", name, term=term)[:2]
     )
@@ -148,7 +152,7 @@ def test_differences_are_jackknifed_within_traits(fit, pooled, comparison, quant
 
 @pytest.mark.parametrize("original", [False, True])
 def test_slope_on_enrichment(fit, original):
-    pooled = ldscope.meta(as_original(fit) if original else fit)
+    pooled = ldscope.meta(fit := as_original(fit) if original else fit)
     axes = [
         ("snp_terms", "enrichment", [f"{name}_common" for name in FEATURES]),
         ("pair_terms", "xi_excess", [f"{name}_1000_common_pos" for name in FEATURES]),
@@ -169,6 +173,11 @@ def test_slope_on_enrichment(fit, original):
         shares = [naive(fit, *axes[1][:2], per_h2=True, term=term)[3] for term in axes[1][2]]
         weights[1:] = [np.array(shares) / fit.summary["h2"].to_numpy()] * 2
     saved = {(t, axis[1]): fit.replicates(t, *axis) for t in TRAITS for axis in axes}
+    for (trait, name), values in saved.items():  # the tables' estimates have fewer digits
+        table, _, terms = next(axis for axis in axes if axis[1] == name)
+        values += [fit.tables[table].filter(trait=trait, term=t)[name][0] for t in terms] - values[
+            0
+        ]
     blocks = range(1 + len(fit.jackknife("bmi").sizes))
     errors = [fit.jackknife(t).se(np.array([slope(t, b) for b in blocks])) for t in TRAITS]
     found = cells(pooled.slopes, "slope", distance="0-1 kb", maf_class="common", ld_sign=1)

@@ -59,7 +59,7 @@ def test_a_term_seen_in_one_block_or_none(tmp_path):
     only_first = np.arange(300) < 3
     model = DenseModel.random(overrides={"dld:gene": 1.0 * only_first})
     store = model.write(tmp_path / "store")
-    result = ldscope.pairs(model.trait(), scores=store)
+    result = ldscope.pairs(model.trait(), scores=store, blocks=20)
     gene = row(result.pair_terms, "gene")
     assert gene["omega"] is not None
     assert gene["omega_se"] is None and 0 < gene["xi_p"] <= 1

@@ -11,6 +11,7 @@ import ldscope
 from ldscope.engine import withholding
 from ldscope.engine.scores import ScoreSet
 from ldscope.formats.genotypes.bed import SnpBatch, write_bed
+from ldscope.scoring import halves
 
 LOW = pl.col("term").str.contains("lowfreq")
 
@@ -21,7 +22,10 @@ def study(tmp_path_factory):
     run = ldscope.simulate(people=400, snps=1500, replicates=2, out=folder / "run", threads=1)
 
     def score(name, **options):
-        return ldscope.score(run.panel, folder / name, derived="alt", threads=1, **options)
+        """Without the half-panel sample, as in format 1, so that the noise is not corrected."""
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(halves, "MOST_HALVED_PEOPLE", 0)
+            return ldscope.score(run.panel, folder / name, derived="alt", threads=1, **options)
 
     stores = {
         "wide": score("wide"),

@@ -69,7 +69,8 @@ def test_bad_input_leaves_nothing(run, files, tmp_path, command, trait, store, m
 
 def test_h2_loads_no_numba_and_for_one_score_no_scipy(files):
     code = (
-        "import sys, ldscope; ldscope.h2(sys.argv[1], scores=sys.argv[2], terms='base');"
+        "import sys, ldscope; ldscope.h2(sys.argv[1], scores=sys.argv[2], terms='base',"
+        "blocks=20);"
         "assert 'scipy' not in sys.modules; ldscope.h2(sys.argv[1], scores=sys.argv[2]);"
         "assert 'numba' not in sys.modules"
     )

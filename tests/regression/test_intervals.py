@@ -40,7 +40,7 @@ def test_the_interval_follows_a_better_test_of_the_numerator(top, p):
 def test_every_tested_xi_has_an_interval_that_survives_saving(tmp_path):
     run = ldscope.simulate(people=400, snps=1500, replicates=2, out=tmp_path / "run", threads=1)
     store = ldscope.score(run.panel, tmp_path / "scores", derived="alt", window="20kb", threads=1)
-    ldscope.pairs(run.sumstats, scores=store, estimator="chi2", out=tmp_path / "fit", report=False)
+    ldscope.pairs(run.sumstats, scores=store, estimator="chi2", blocks=20, out=tmp_path / "fit")
     rows = ldscope.load_result(tmp_path / "fit").pair_terms.drop_nulls("cov_p")
     low, high, xi, bottom = rows["xi_low", "xi_high", "xi", "xi_denominator"].to_numpy().T
     clear = np.abs(bottom) > 1.959964 * rows["xi_denominator_se"].to_numpy()

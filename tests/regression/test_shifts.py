@@ -25,7 +25,8 @@ def grams_of(y, x):
 def tails(y, inside):
     """P of the upper and lower tail, for a term beside the all-SNP score."""
     rows, grams = grams_of(y, np.array([LD, inside]))
-    footprints = Footprints.of(grams[:, :-1, :-1], 1, np.eye(3)[:, 1:2], np.array([1]))
+    extents = np.abs(grams[:, 1, :1])
+    footprints = Footprints.of(grams[:, :-1, :-1], 1, np.eye(3)[:, 1:2], np.array([1]), extents)
     copies = ShiftedCopies(rows, LD, BLOCKS)
     return 10 ** copies.log10_tails(solve(grams).coefficients[:, 1:2], footprints)[:, 0]
 

@@ -25,10 +25,8 @@ HERE = Path(__file__).parent
 STORES = sorted(file.parent for file in HERE.glob("store-*/*/manifest.json"))
 RESULTS = sorted(file.parent for file in HERE.glob("result-*/*/result.json"))
 RELEASES = sorted(HERE.glob("result-*"))
-# Format 1 counted a negative variance as 0 in xi's denominator. Its `meta` weighted pair terms by
-# their own errors, and left the noise in h2 on SCV.
+# Format 1 counted a negative variance as 0 in xi's denominator.
 CHANGED_SINCE_1 = {"xi", "xi_excess", "xi_denominator"}
-POOLED_OTHERWISE = {"omega", "cov", "cov_excess", "slope"}
 
 
 def each(name, folders):
@@ -120,7 +118,10 @@ def test_an_old_store_gives_the_old_fits(release, monkeypatch):
 
 @each("release", RELEASES)
 def test_old_results_pool_alone_and_with_new_ones(release):
-    assert_same_estimates(ldscope.load_result(release / "meta"), ldscope.meta(release / "pairs"))
+    old, fits = (ldscope.load_result(release / name) for name in ("meta", "pairs"))
+    if old.record["format_version"] == 1:  # which pooled by the papers' rules
+        fits.record["options"]["original"] = True
+    assert_same_estimates(old, ldscope.meta(fits))
     verb, options = json.loads((release / "calls.json").read_text())["pairs"]
     options["scores"] = HERE / (release / "store.txt").read_text().strip() / options["scores"]
     gwas = pl.read_csv(release / options.pop("sumstats")[0], separator="\t")
@@ -171,15 +172,15 @@ def assert_same_estimates(old, new, same_blocks=True):
     """Each estimate to 0.001 of its standard error, and on the same blocks that error too."""
     compared, changed = 0, set()
     if old.record["format_version"] == 1:
-        changed = CHANGED_SINCE_1 | (POOLED_OTHERWISE if "pooled_analysis" in old.record else set())
+        changed = CHANGED_SINCE_1
     for name, table in old.tables.items():
         for column in (c for c in table.columns if f"{c}_se" in table and c not in changed):
             se = table[f"{column}_se"].fill_null(0).to_numpy()
             for quantity in (column, f"{column}_se") if same_blocks else (column,):
                 was, now = (t[quantity].to_numpy() for t in (table, new.tables[name]))
                 same = np.isclose(now, was, rtol=1e-6, atol=1e-3 * se + 1e-14, equal_nan=True)
-                if changed and name == "comparison":  # it left a noisy xi blank
-                    same |= np.isnan(was) & (table["quantity"] == "xi").to_numpy()
+                if changed and name in ("comparison", "differences"):  # it left a noisy xi blank
+                    same |= np.isnan(was) & table["quantity"].str.starts_with("xi").to_numpy()
                 assert same.all(), (old.record["analysis"], name, quantity, was, now)
                 compared += np.isfinite(was).sum()
     assert compared

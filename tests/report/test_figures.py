@@ -142,7 +142,7 @@ def test_a_lone_unsplit_term_and_wild_estimates(data, tmp_path):
     options = {"model": model, "derived": "alt", "window": "1kb"}
     ldscope.score(data.folder / "panel.bed", out=tmp_path / "scores", **options)
     fit = ldscope.pairs({"bmi": data.gwas["bmi"]}, scores=tmp_path / "scores", ld="in-sample")
-    fit.tables["pair_terms"] = fit.pair_terms.with_columns(xi=-40.0, xi_se=90.0)
+    fit.tables["pair_terms"] = fit.pair_terms.with_columns(cov=-40 * pl.col("xi_denominator"))
     assert ldscope.meta(fit, out=tmp_path / "meta").differences.is_empty()
     ax = ldscope.figures(tmp_path / "meta").figures["figure2"].axes[0]
     assert (ax.get_title(), markers(ax, "<").tolist()) == ("Either LD sign", [[-1.5, 0]])

@@ -105,8 +105,8 @@ def test_partitioned_directly_and_imported(ldsc, trait, companions, tmp_path, ru
     run("import", baseline, "--weights", weights, "--frq", frq, "--out", tmp_path / "s")
     assert "ld:genic" in str(ldscope.inspect(tmp_path / "s"))
     for result in (
-        ldscope.h2(trait, scores=baseline, weights=weights, frq=frq),
-        ldscope.h2(trait, scores=tmp_path / "s"),
+        ldscope.h2(trait, scores=baseline, weights=weights, frq=frq, original=True),
+        ldscope.h2(trait, scores=tmp_path / "s", original=True),
     ):
         check_totals(result, ldsc / "h2_partitioned.json")
         check_enrichment(result, ldsc)
@@ -240,7 +240,7 @@ def test_companions_are_joined_by_snp(annot4, ldsc, trait, tmp_path):
     rewrite(tmp_path / "a.2.frq.gz", lambda lines: [lines[0], *lines[:0:-1]])
     rewrite(tmp_path / "a.2.l2.ldscore.gz", lambda lines: [lines[0], *lines[:0:-1], b"\n"])
     before = set(tmp_path.iterdir())
-    result = ldscope.h2(trait, scores=annot4, weights=ldsc / "plain.")
+    result = ldscope.h2(trait, scores=annot4, weights=ldsc / "plain.", original=True)
     check_enrichment(result, ldsc)
     assert set(tmp_path.iterdir()) == before
     assert any("no file for chromosome 3, 4" in note for note in result.notes)
@@ -256,7 +256,7 @@ def test_a_lost_chromosome(annot4, tmp_path):
 def test_unknown_overlaps_leave_enrichment_blank(annot4, ldsc, trait, tmp_path, lost):
     for c in (1, 2):
         (tmp_path / f"a.{c}.{lost}").unlink()
-    result = ldscope.h2(trait, scores=annot4, weights=ldsc / "plain.")
+    result = ldscope.h2(trait, scores=annot4, weights=ldsc / "plain.", original=True)
     check_totals(result, ldsc / "h2_partitioned.json")
     assert result.snp_terms["enrichment"][1:].is_null().all()
     assert not any("denominator" in note for note in result.notes)
@@ -291,12 +291,14 @@ def part_of_annot4(ldsc, folder, name, terms):
 def test_two_sources_fit_as_one(panel, ldsc, trait, companions, tmp_path):
     baseline = part_of_annot4(ldsc, tmp_path, "baseline", ["base", "promoter", "score"])
     genic = part_of_annot4(ldsc, tmp_path, "new", ["genic"])
-    result = ldscope.h2(trait, scores=[genic, baseline], **companions)
+    result = ldscope.h2(trait, scores=[genic, baseline], original=True, **companions)
     check_totals(result, ldsc / "h2_partitioned.json")
     check_enrichment(result, ldsc)
 
     store = ldscope.score(panel, out=tmp_path / "s", annot=[f"{genic}.annot"], window="100kb")
-    check_enrichment(ldscope.h2(trait, scores=[baseline, store], **companions), ldsc, rtol=2e-3)
+    check_enrichment(
+        ldscope.h2(trait, scores=[baseline, store], original=True, **companions), ldsc, rtol=2e-3
+    )
     with pytest.raises(InputError, match=r"collinear.*genic, genic_2"):
         ldscope.h2(trait, scores=[genic, store], **companions)
 
@@ -381,7 +383,7 @@ def test_a_lone_score_takes_its_name_from_a_thin_annotation(ldsc, trait, compani
         scores.write_csv(tmp_path / f"new.{c}.l2.ldscore", separator="\t")
         read(ldsc / f"baseline.{c}.annot.gz").select("genic").write_csv(tmp_path / f"new.{c}.annot")
     genic = tmp_path / "new."
-    check_enrichment(ldscope.h2(trait, scores=[baseline, genic], **companions), ldsc)
+    check_enrichment(ldscope.h2(trait, scores=[baseline, genic], original=True, **companions), ldsc)
 
 
 def test_header_in_lower_case(ldsc, trait, tmp_path):

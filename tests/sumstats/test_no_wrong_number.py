@@ -253,7 +253,9 @@ def test_a_batchs_n_serves_only_the_files_without_one(truth, scores):
     with pytest.raises(InputError, match="GWAS-equivalent N"):
         h2(mtag, scores)
     own, given = ldscope.h2([gwas(truth, "Z"), mtag], scores=scores, n=2 * N).summary["h2"]
-    assert (own, given) == pytest.approx([h2(gwas(truth, "Z"), scores) / k for k in (1, 2)])
+    with_n = (gwas(truth, "Z").with_columns(N=k * N) for k in (1, 2))
+    assert (own, given) == pytest.approx([h2(rows, scores) for rows in with_n])
+    assert given == pytest.approx(own / 2, rel=0.01)
 
 
 @pytest.mark.parametrize(

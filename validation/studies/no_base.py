@@ -34,7 +34,7 @@ def run(tier: Tier) -> list[Cell]:
 def _cells(tier: Tier, genome: Genome, folder: Path) -> Iterator[Cell]:
     _write_scores(genome, folder)
     fit = partial(ldscope.h2, weights=folder / "all", all_snps=True, threads=THREADS)
-    for kind, causal in tier.pick(quick=[("dense", 1)], full=[("dense", 1), ("sparse", 0.05)]):
+    for kind, causal in tier.pick(quick=[("dense", 1.0)], full=[("dense", 1.0), ("sparse", 0.05)]):
         name = f"{genome.name}, {kind}"
         rng = np.random.default_rng(tier.seed(name))
         effects = genome.effects(rng, tier.pick(quick=30, full=300), causal) * np.sqrt(0.5)

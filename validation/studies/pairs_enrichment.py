@@ -1,6 +1,7 @@
 """Enrichment beside a pair term, most of whose pairs cross the annotation's edge."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -24,7 +25,7 @@ _XI, _LEAST_R, _SHARE = -0.8, 0.3, 0.3
 
 
 def run(tier: Tier) -> list[Cell]:
-    kinds = tier.pick(quick=[("dense", 1)], full=[("dense", 1), ("sparse", 0.05)])
+    kinds = tier.pick(quick=[("dense", 1.0)], full=[("dense", 1.0), ("sparse", 0.05)])
     return [
         cell
         for genome in genomes(tier)
@@ -53,11 +54,8 @@ def _scenario(tier: Tier, genome: Genome, name: str, causal: float) -> Iterator[
     traits = genome.sumstats(
         rng, effects * is_causal * np.sqrt(0.5 / causal), genome.size_for(5, 0.5)
     )
-    options = {"scores": scores, "estimator": "chi2", "ld": "in-sample", "threads": THREADS}
-    ours, theirs = (
-        ldscope.pairs(traits, original=original, **options).snp_terms.filter(term="part")
-        for original in (False, True)
-    )
+    fit = partial(ldscope.pairs, scores=scores, estimator="chi2", ld="in-sample", threads=THREADS)
+    ours, theirs = (fit(traits, original=o).snp_terms.filter(term="part") for o in (False, True))
     yield from marks.calibration(
         name, "enrichment", ours["enrichment"], ours["enrichment_se"], 1, ours["enrichment_p"]
     )

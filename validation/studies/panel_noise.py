@@ -62,7 +62,7 @@ def _coalescent(tier: Tier) -> Iterator[Cell]:
     name, snps = tier.pick(quick=("pairs", 10_000), full=("noise", 30_000))
     population = Population(recombination_rate=4e-8)
     cohort = PairCohort(name, 4_000, snps, population, (4_000,), LOW_FREQUENCY_MAF)
-    panels, each = tier.pick(quick=(3, 2), full=(8, 12))
+    panels, each = tier.pick(quick=(3, 2), full=(8, 50))
     own = ldscope.load_store(cohort.store(model="base", window="100kb")).to_polars()
     chi2 = 1 + cohort.people * _H2 / snps * pl.col("ld:base")
     expected = {"expected": own.select("SNP", "A1", "A2", N=cohort.people, Z=chi2.sqrt())}

@@ -45,7 +45,8 @@ def _scenario(tier: Tier, genome: Genome, name: str, span: int, causal: float) -
     rng, bp = np.random.default_rng(tier.seed(name)), genome.snps["BP"].to_numpy()
     scores, is_tested = genome.store(model="base", window="1cM"), span >= _TESTED_FROM
     groups = tier.pick(quick=1, full=8 if is_tested else 2)
-    ours, original = [], []
+    ours: list[pl.DataFrame] = []
+    original: list[pl.DataFrame] = []
     for start in np.linspace(bp[0], max(bp[0], bp[-1] - span * 1e6), groups + 2)[1:-1]:
         effects = genome.effects(rng, tier.pick(quick=10, full=12), causal) * np.sqrt(0.5)
         whole = genome.sumstats(rng, effects, genome.size_for(3, 0.5))

@@ -1,6 +1,6 @@
 """The tests of annotations and pair terms that are small, or lie in a few loci."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -9,6 +9,7 @@ import polars as pl
 
 import ldscope
 from ldscope.arrays import Mask
+from ldscope.results.result import FitResult
 from validation import marks
 from validation.banded import Genome, genomes
 from validation.cohorts import THREADS, text_file
@@ -24,9 +25,10 @@ and no enrichment or correlation of effects. Each has ten annotations of one kin
 together and `celltypes` one at a time. `pairs` fits a term for the pairs within 10 kb inside each.
 Their [test](../methods/fitting.md#tests-of-terms) must reject at most 7% at P of 0.05 and 0.2% at P
 of 0.001, and at least 3% if effects are Gaussian. Monte Carlo errors count traits, not terms.
+`meta` pools each 20 traits, by its own weights and by the papers', which follow the terms' errors.
 For power, the effects in one scattered annotation have 2.5 times the others' variance.
 """
-H2, MEAN_CHI2, TERMS = 0.05, 2, 10
+H2, MEAN_CHI2, TERMS, POOLED = 0.05, 2, 10, 20
 _SNP_TERM = """
 [[snp]]
 name = "a{k}"
@@ -69,27 +71,46 @@ def _scenarios(tier: Tier, genome: Genome, kind: str) -> Iterator[Cell]:
     store = genome.store(model=text_file("model.toml", model), window="1cM", derived="alt")
     count, n = tier.pick(quick=20, full=200), genome.size_for(MEAN_CHI2, H2)
 
-    def fit(verb: Callable, gwas: dict[str, pl.DataFrame], **options: object) -> dict:
-        return verb(gwas, scores=store, ld="in-sample", threads=THREADS, **options).tables
+    def fit(verb: Callable, gwas: dict[str, pl.DataFrame], **options: object) -> list[FitResult]:
+        traits = list(gwas.items())
+        groups = (dict(traits[start : start + POOLED]) for start in range(0, len(traits), POOLED))
+        return [verb(g, scores=store, ld="in-sample", threads=THREADS, **options) for g in groups]
 
     for causal in tier.pick(quick=[1.0], full=[1.0, 0.005]):
         gwas = genome.sumstats(rng, genome.effects(rng, count, causal) * np.sqrt(H2), n)
-        terms = fit(ldscope.h2, gwas)["snp_terms"].filter(pl.col("term") != "base")
         scenario = f"{genome.name}, {kind}, {'Gaussian' if causal == 1 else 'sparse'}"
-        level = partial(_levels, scenario, causal == 1)
-        yield from level("tau", terms, "tau_p")
-        yield from level("enrichment", terms, "enrichment_p")
-        yield from level(
-            "cell types", fit(ldscope.celltypes, gwas, terms="a*")["celltypes"], "tau_p"
-        )
-        pairs = fit(ldscope.pairs, gwas, terms="base,p*", crowding=False)["pair_terms"]
-        yield from level("omega", pairs, "omega_p")
+        level, by_h2 = partial(_levels, scenario, causal == 1), fit(ldscope.h2, gwas)
+        by_pairs = fit(ldscope.pairs, gwas, terms="base,p*", crowding=False)
+        for quantity, fits, table in (
+            ("tau", by_h2, "snp_terms"),
+            ("enrichment", by_h2, "snp_terms"),
+            ("omega", by_pairs, "pair_terms"),
+        ):
+            yield from level(quantity, _terms(fits, table), f"{quantity}_p")
+            yield from _pooled(scenario, quantity, fits, table)
+        cell_types = _terms(fit(ldscope.celltypes, gwas, terms="a*"), "celltypes")
+        yield from level("cell types", cell_types, "tau_p")
     if kind.startswith("scattered"):
         effects = genome.effects(rng, count, variance=np.where(members[0], 2.5, 1))
         gwas = genome.sumstats(rng, effects * np.sqrt(H2), n)
         for test, flag in (("", False), (", original", True)):
-            terms = fit(ldscope.h2, gwas, original=flag)["snp_terms"].filter(term="a0")
+            terms = _terms(fit(ldscope.h2, gwas, original=flag), "snp_terms").filter(term="a0")
             yield marks.power(f"{genome.name}, {kind}{test}", "enrichment", terms["enrichment_p"])
+
+
+def _terms(results: Iterable[FitResult], table: str) -> pl.DataFrame:
+    return pl.concat(result.tables[table] for result in results).filter(pl.col("term") != "base")
+
+
+def _pooled(scenario: str, quantity: str, fits: list[FitResult], table: str) -> Iterator[Cell]:
+    def p_values(original: bool) -> pl.Series:
+        options = fits[0].record["options"] | {"original": original}
+        marked = (replace(fit, record=fit.record | {"options": options}) for fit in fits)
+        return _terms(map(ldscope.meta, marked), table)[f"{quantity}_p"]
+
+    cell = marks.false_positives(scenario, quantity, p_values(False))
+    yield replace(cell, check="Pooled, rejected", low=0)
+    yield marks.power(scenario, quantity, p_values(True), "Pooled by own errors, rejected")
 
 
 def _levels(

@@ -42,16 +42,20 @@ class TermTests:
 
     def __init__(self, context: FitContext, trait: AlignedSumstats, rows: Rows, even: Rows) -> None:
         self._context, self._trait, self._rows, self._even = context, trait, rows, even
-        self._sums = np.zeros((len(context.design.columns), 2))
+        self._sums = np.zeros((3, len(rows.edges) - 1, len(context.design.columns)))
 
     def add(self, first_row: int, x: NDArray[np.floating], pool: Executor | None = None) -> None:
-        rows = slice(first_row, first_row + x.shape[1])
+        """Add to each block's sums of w x^2 w / even, of w x^2 and of w |x| l."""
+        rows, count = slice(first_row, first_row + x.shape[1]), self._sums.shape[2]
         weight, even = self._rows.weight(rows), self._even.weight(rows)
         plain = weight * self._rows.scale(rows) ** 2
         both = np.array([plain * weight / np.where(even > 0, even, 1), plain], x.dtype)
-        for start in range(0, x.shape[1], _ROWS_AT_ONCE):
-            part = slice(start, start + _ROWS_AT_ONCE)
-            self._sums += np.square(x[:, part]) @ both[:, part].T
+        by_ld = (plain * self._context.all_snp_score[rows]).astype(x.dtype)
+        for block, piece in self._rows.pieces(rows.start, rows.stop, _ROWS_AT_ONCE):
+            part = slice(piece.start - first_row, piece.stop - first_row)
+            sizes = np.abs(x[:count, part])
+            self._sums[2, block] += sizes @ by_ld[part]
+            self._sums[:2, block] += both[:, part] @ np.square(sizes, out=sizes).T
 
     @cached_property
     def _copies(self) -> ShiftedCopies:
@@ -66,13 +70,16 @@ class TermTests:
         `linear` are the same quantities for a unit of each coefficient in turn. `columns` has each
         term's place in the regression, or -1.
         """
-        tested, emphasis = dict(quantities), np.divide(*self._sums[columns.clip(0)].T)
+        tested, sums = dict(quantities), self._sums[:, :, columns.clip(0)]
+        emphasis = sums[0].sum(axis=0) / sums[1].sum(axis=0)
         for name in filter(quantities.__contains__, _TESTED):
             replicates, contrasts = quantities[name].contrast, linear[name].contrast
             assert replicates is not None and contrasts is not None
             contrasts, n_scores = np.nan_to_num(contrasts), len(self._context.all_snp_columns)
             free = contrasts[: self.grams.shape[1]]
-            footprints = Footprints.of(self.grams, n_scores, free, columns).evened(emphasis)
+            footprints = Footprints.of(self.grams, n_scores, free, columns, sums[2]).evened(
+                emphasis
+            )
             own = None if self.by_design is None else self.by_design @ contrasts
             tails = self._copies.log10_tails(replicates, footprints, own)
             logs = np.minimum(tails.min(axis=0) + np.log10(2), 0)

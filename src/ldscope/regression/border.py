@@ -13,7 +13,6 @@ sums without a block.
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -80,7 +79,9 @@ class Border:
             except CollinearError:
                 fits[k] = Bordered(np.full_like(fits[k].coefficients, np.nan), False, True, True)
         with np.errstate(divide="ignore", invalid="ignore"):
-            return fits, Footprints(spread / sums[2].sum(axis=0) ** 2, overlaps, squares)
+            return fits, Footprints(
+                spread / sums[2].sum(axis=0) ** 2, overlaps, squares, abs(overlaps)
+            )
 
     def _project(self, candidates: NDArray, ld: Array) -> tuple[Array, Array, Array]:
         """Each candidate's coefficients on X, and by block its sums of c ld and of c^2.
@@ -158,13 +159,9 @@ class Border:
         """Short runs of rows inside one block, with X as (columns, rows)."""
         rows = self._rows
         for first, variables in self._stream():
-            end = first + variables.shape[1]
-            inside = rows.edges[(rows.edges > first) & (rows.edges < end)]
-            cuts = np.union1d(np.arange(first, end, _PIECE_ROWS), [*inside, end])
-            blocks = np.searchsorted(rows.edges, cuts[:-1], side="right") - 1
-            for block, (start, stop) in zip(blocks.tolist(), pairwise(cuts.tolist()), strict=True):
-                part, x = slice(start, stop), np.empty((self._n_variables + 1, stop - start))
-                x[:-1] = variables[:, start - first : stop - first]
+            for block, part in rows.pieces(first, first + variables.shape[1], _PIECE_ROWS):
+                x = np.empty((self._n_variables + 1, part.stop - part.start))
+                x[:-1] = variables[:, part.start - first : part.stop - first]
                 x[:-1] *= rows.scale(part)
                 x[-1] = rows.offset[part]
                 yield block, part, x

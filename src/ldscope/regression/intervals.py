@@ -86,8 +86,8 @@ class NoisyRatio:
         from scipy.special import ndtri
 
         z, passes = np.abs(self.top) / np.sqrt(self.top_variance), p < LEVEL
-        reach = critical(LEVEL / 2, degrees)
-        reach = np.where(~passes & (z > reach), Z95 * z / np.maximum(-ndtri(p / 2), 1), reach)
+        usual = critical(LEVEL / 2, degrees)
+        reach = np.where(~passes & (z > usual), Z95 * z / np.maximum(-ndtri(p / 2), 1), usual)
         low, high = self.interval(np.where(np.isnan(p), np.nan, reach))
         low = np.where(passes & (self.top > 0), np.maximum(low, 0), low)
         return low, np.where(passes & (self.top < 0), np.minimum(high, 0), high)

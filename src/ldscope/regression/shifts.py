@@ -23,7 +23,7 @@ from numpy.typing import NDArray
 from ldscope.arrays import Floats, Indices
 from ldscope.regression.sums import Rows
 from ldscope.regression.tails import upper_log10_p
-from ldscope.thresholds import COPIES, FEWEST_COPIES_BEYOND, WINDOW_OVER_TERM
+from ldscope.thresholds import COPIES, FEWEST_COPIES_BEYOND, LEAST_OF_ONE_SIGN, WINDOW_OVER_TERM
 
 _PLACES = 1 << 14  # for a window, evenly along the genome
 _LENGTHS_AN_OCTAVE = 2
@@ -40,9 +40,13 @@ class Footprints:
     """sum w x l, for the score x of the estimate's term and the sum l of all terms' scores."""
     squares: Floats
     """sum w x^2."""
+    extents: Floats
+    """sum w |x| l. A pair term's score has either sign, so that its overlap may cancel."""
 
     @classmethod
-    def of(cls, grams: Floats, n_scores: int, contrasts: Floats, columns: Indices) -> "Footprints":
+    def of(
+        cls, grams: Floats, n_scores: int, contrasts: Floats, columns: Indices, extents: Floats
+    ) -> "Footprints":
         """From the blocks' X'WX, whose first `n_scores` columns make l.
 
         `contrasts` is (coefficients, estimates), and `columns` has each term's own, or else -1.
@@ -55,17 +59,14 @@ class Footprints:
         influence[live] = np.linalg.solve(scaled, contrasts[live] / norms[live]) / norms[live]
         variances = np.array([(gram @ influence * influence).sum(axis=0) for gram in grams])
         with_ld, is_fitted = grams[:, :, :n_scores].sum(axis=2), columns >= 0
-        return cls(
-            variances,
-            np.where(is_fitted, with_ld[:, columns], with_ld @ influence),
-            np.where(is_fitted, grams[:, columns, columns], variances),
-        )
+        overlaps = np.where(is_fitted, with_ld[:, columns], with_ld @ influence)
+        squares = np.where(is_fitted, grams[:, columns, columns], variances)
+        return cls(variances, overlaps, squares, np.where(is_fitted, extents, np.abs(overlaps)))
 
     def evened(self, emphasis: Floats) -> "Footprints":
         """Under precisions that are the weights over each estimate's `emphasis`."""
-        return Footprints(
-            self.variances * emphasis, self.overlaps / emphasis, self.squares / emphasis
-        )
+        sums = (values / emphasis for values in (self.overlaps, self.squares, self.extents))
+        return Footprints(self.variances * emphasis, *sums)
 
 
 class ShiftedCopies:
@@ -104,11 +105,12 @@ class ShiftedCopies:
         own, shares = residual(replicates), self._by_stretch(footprints.variances).clip(0) / total
         if by_design is not None:
             total = total * np.fmin(own / residual(by_design), 1)
-        overlaps = self._by_stretch(footprints.overlaps)
-        lengths = np.nansum(shares * overlaps**2 / self._by_stretch(footprints.squares), axis=0)
+        overlaps, extents = map(self._by_stretch, (footprints.overlaps, footprints.extents))
+        coherent = np.maximum(overlaps**2, LEAST_OF_ONE_SIGN * extents**2)
+        lengths = np.nansum(shares * coherent / self._by_stretch(footprints.squares), axis=0)
         widths = np.clip(WINDOW_OVER_TERM * lengths / self._length, 1 / _MOST_CELLS, 0.25)
         steps = np.round(_LENGTHS_AN_OCTAVE * np.log2(widths))
-        signs = np.where((shares * overlaps).sum(axis=0) < 0, -1, 1)
+        leans = (shares * overlaps).sum(axis=0) / (shares * extents).sum(axis=0)
         known = np.isfinite(replicates[0] + own) & (total > 0)
         tails = np.full((2, len(total)), np.nan)
         for step in np.unique(steps[known]):
@@ -117,7 +119,8 @@ class ShiftedCopies:
             part, variance = shares[:, alike].T, windows.var()
             one_stretch = np.vecdot(part, part)
             t = replicates[0, alike] / np.sqrt(own[alike] + variance * total[alike] * one_stretch)
-            copies = signs[alike, None] * _copies(part, windows / np.sqrt(variance))
+            copies = _copies(part, windows / np.sqrt(variance))
+            copies[leans[alike, None] < np.linspace(-1, 1, COPIES)] *= -1
             tails[:, alike] = [
                 _beyond(side * t, side * copies, 1 / one_stretch) for side in (1, -1)
             ]

@@ -31,6 +31,14 @@ class Rows:
         zeros = np.broadcast_to(0.0, len(self.offset))
         return replace(self, y=lambda r: self.y(r) - intercept * self.offset[r], offset=zeros)
 
+    def pieces(self, start: int, stop: int, step: int) -> Iterator[tuple[int, slice]]:
+        """Runs of at most `step` rows, each with the one block that it lies in."""
+        while start < stop:
+            block = int(np.searchsorted(self.edges, start, side="right")) - 1
+            end = min(start + step, stop, int(self.edges[block + 1]))
+            yield block, slice(start, end)
+            start = end
+
 
 class BlockSums:
     """Per block, Z'WZ for Z = [scale * x, offset, y]: X'WX bordered by X'Wy, in float64."""
@@ -43,7 +51,8 @@ class BlockSums:
 
     def add(self, first_row: int, x: NDArray[np.floating], pool: Executor | None = None) -> None:
         """Take in a stretch of rows, given as (variables, rows). A `pool` changes no digit."""
-        pieces = list(self._pieces(first_row, first_row + x.shape[1]))
+        step = max(_ROWS_A_COLUMN * self.grams.shape[1], _CELLS_AT_ONCE // self.grams.shape[1])
+        pieces = list(self._rows.pieces(first_row, first_row + x.shape[1], step))
         grams = (pool.map if pool else map)(
             lambda piece: self._gram(first_row, x, piece[1]), pieces
         )
@@ -63,13 +72,3 @@ class BlockSums:
         np.multiply(root, rows.offset[part], out=z[-2])
         np.multiply(root, rows.y(part), out=z[-1])
         return z @ z.T  # NumPy sends a product with its own transpose to syrk
-
-    def _pieces(self, start: int, stop: int) -> Iterator[tuple[int, slice]]:
-        """Short runs of rows, each inside one block."""
-        edges = self._rows.edges
-        step = max(_ROWS_A_COLUMN * self.grams.shape[1], _CELLS_AT_ONCE // self.grams.shape[1])
-        while start < stop:
-            block = int(np.searchsorted(edges, start, side="right")) - 1
-            end = min(start + step, stop, int(edges[block + 1]))
-            yield block, slice(start, end)
-            start = end

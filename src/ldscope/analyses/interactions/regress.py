@@ -3,10 +3,10 @@
     E[z1_j z2_j] = a + sqrt(N1_j N2_j) [the design's terms + nuisance + theta int(j)]
 
 One set of block sums holds the design's scores and all windows', under the design's own weights.
-The adjusted test has a second, with its weights and nuisance regressors. Each window's fit is
-solved from parts of those. Only the paper's fit needs sums for each window, as its weights depend
-on the window's score. For two traits, theta is the covariance of their interaction effects, and the
-test's own sums are enough.
+The adjusted test has a second, with its weights and nuisance regressors, and without the largest
+z^2. Each window's fit is solved from parts of those. Only the paper's fit needs sums for each
+window, as its weights depend on the window's score. For two traits, theta is the covariance of
+their interaction effects, and the test's own sums are enough.
 """
 
 from collections.abc import Sequence
@@ -108,11 +108,15 @@ class WindowRegression(Estimator):
 
     def start(self, response: Response) -> Pending:
         context, model, columns = self.context, self._model, self.context.design.columns
-        more = len(model.partners) + len(model.nuisance)
-        task = WeightedFit.of(response.first, context, keep_large=False, more=more)
+        trait, more = response.first, len(model.partners) + len(model.nuisance)
+        task = tested = WeightedFit.of(trait, context, keep_large=False, more=more)
+        if model.adjustment and not context.is_original:
+            noise = context.noise_for(trait)
+            task = WeightedFit.of(trait, context, context.keeps_large_loci, more, noise)
         response, parts = task.response, [(task.rows, self._stored)]
         if model.adjustment:
-            rows = task.rows if context.by_ldspec else self.by_base(response, task.blocks)
+            rows = tested.rows if context.by_ldspec else self.by_base(tested.response, task.blocks)
+            rows = replace(rows, edges=task.blocks.edges)
             parts.append((model.adjustment.weighted(rows), self.names))
         elif not context.by_ldspec:  # i-LDSC gives the interaction score the M of `base`
             sizes = np.append(context.sizes, self._base_size)
@@ -130,11 +134,11 @@ class WindowRegression(Estimator):
                 NamedGrams.of_sums(s, names) for s, (_, names) in zip(sums, parts, strict=True)
             ]
             plain = task.solve(grams[0].of([*columns, INTERCEPT, RESPONSE]))
-            windows = self._fit_windows(plain, *grams)
+            windows = self._fit_windows(plain, tested.response, *grams)
             means = bins.means(_main_coefficients(windows, model))
             return WindowFits(**vars(replace(plain, bins=means)), windows=windows)
 
-        return Pending([*sums, bins], finish)
+        return Pending([*sums, bins, *task.sinks], finish)
 
     @property
     def _base_size(self) -> NDArray[np.float64]:
@@ -152,13 +156,13 @@ class WindowRegression(Estimator):
         return float(np.sqrt(np.prod([adjustment.misfit(trait, length) for trait in traits])))
 
     def _fit_windows(
-        self, plain: Fit, ordinary: NamedGrams, *others: NamedGrams
+        self, plain: Fit, response: Response, ordinary: NamedGrams, *others: NamedGrams
     ) -> list[WindowFit]:
-        """The sums are those of `start`."""
+        """The sums are those of `start`, and `response` has the SNPs of theta's test."""
         design, model, common = self.context.design, self._model, ordinary
         if model.adjustment:  # `common` has the weights of the likelihood
             (common,), others = others, ()
-        response, fixed = plain.response, plain.response.intercept
+        fixed = response.intercept
         fit = partial(
             fit_theta, response, plain.estimate.blocks.jackknife, self.misfit(response, common)
         )
@@ -170,7 +174,9 @@ class WindowRegression(Estimator):
             theta, evidence = theta_of(common, design.columns + nuisance)
             if others:
                 theta, _ = theta_of(others[i], design.columns)
-            rest, moved = _held(others[i] if others else ordinary, design.columns, columns, theta)
+            grams = others[i] if others else ordinary
+            alone = grams.solve(design.columns) if others else plain.estimate.solution
+            rest, moved = _held(alone, grams, design.columns, columns, theta)
             if fixed is not None:
                 rest.coefficients[:, -1], rest.empty[-1] = fixed, False
             without_pairs = theta_of(common, single + nuisance)[0] if design.pair_terms else None
@@ -213,16 +219,15 @@ def fit_theta(
 
 
 def _held(
-    grams: NamedGrams, design: list[str], columns: list[str], theta: Theta
+    alone: Solution, grams: NamedGrams, design: list[str], columns: list[str], theta: Theta
 ) -> tuple[Solution, Solution]:
-    """Regress chi-square less theta's part on the design alone. Also gives `rest_misfit`.
+    """The design's fit `alone`, less that of theta's part. Also gives `rest_misfit`.
 
     The nuisance regressors stand for no SNPs, so a fit that has them gives no h2. Without them,
     these are the joint fit's coefficients.
     """
-    alone = grams.solve(design)
     slopes = np.array([grams.solve(design, name).coefficients for name in columns])
     taken = np.einsum("rs,src->rc", theta.solution.coefficients, slopes)
     moved = -theta.misfit @ slopes[:, 0]
-    rest = replace(alone, coefficients=alone.coefficients - taken)
+    rest = replace(alone, coefficients=alone.coefficients - taken, empty=alone.empty.copy())
     return rest, replace(alone, coefficients=moved)

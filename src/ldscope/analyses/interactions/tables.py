@@ -158,8 +158,8 @@ def add_comparison(
     labels = model.labels
     quantities = {"theta": _theta(thetas, model, context)}
     apart.add("interactions", {"window": labels}, quantities, list(range(len(labels))))
-    table, degrees = apart.tables["interactions"], out.jackknife.degrees
-    apart.tables["interactions"] = with_test(table, "theta", not context.is_original, degrees)
+    alone, degrees = apart.tables["interactions"], out.jackknife.degrees
+    apart.tables["interactions"] = with_test(alone, "theta", not context.is_original, degrees)
 
     def cells(of: TraitTables, table: str, quantity: str, name: str) -> pl.DataFrame:
         ends = ("", "_se", "_p", "_log10p", "_low", "_high")

@@ -25,9 +25,9 @@ from ldscope.analyses.meta.traits import (
     dependent_traits,
     estimates,
     gather,
-    pair_noise,
     pair_terms,
     row_names,
+    term_noise,
     weak_scv,
 )
 from ldscope.arrays import Floats
@@ -206,8 +206,7 @@ class _Pooler:
         if name == "theta" and len({t.summary.get("alpha_fitted") for t in self.traits}) > 1:
             self.notes.append(notice("no_pooled_theta"))
             x = np.full_like(x, np.nan)
-        noise = pair_noise(self.traits) if table == "pair_terms" else None
-        pooled, used = pool(x, se, noise), informative(x, se)
+        pooled, used = self._pool(table, x, se), informative(x, se)
         average = rows.index(AVERAGE) if table == "interactions" and AVERAGE in rows else None
         if average is not None:
             pooled = _with_windows_shares(pooled, x, se, average)
@@ -254,16 +253,20 @@ class _Pooler:
             self._per_h2(*estimates(self.traits, table, name, rows))
             for name in ("h2", "scv", "shrinkage_contrast")
         )
-        difference = pool(d, d_se)
+        difference = self._pool(table, d, d_se)
         bottom = _mean_if_clear(difference.shares, scv, scv_se)
         s = 1 + difference.estimate / bottom
         variance = (1 - s) * h2_se**2 + s * (s - 1) * scv_se**2 + s * d_se**2
-        se = pool(h2 - s * scv, np.sqrt(variance.clip(0))).se / bottom
+        se = self._pool(table, h2 - s * scv, np.sqrt(variance.clip(0))).se / bottom
         return {"": s, "_se": se, "_log10p": difference.log10_p, "_n": difference.n_traits}
 
     def _contrast(self, table: str, name: str, rows: list[str], used: np.ndarray) -> Pooled:
         x, se = estimates(self.traits, table, _TESTED_BY[name], rows)
-        return pool(*self._per_h2(np.where(used, x, np.nan), se))
+        return self._pool(table, *self._per_h2(np.where(used, x, np.nan), se))
+
+    def _pool(self, table: str, x: Floats, se: Floats) -> Pooled:
+        of_terms = table in ("snp_terms", "pair_terms")
+        return pool(x, se, term_noise(self.traits) if of_terms else None)
 
     def _per_h2(self, x: Floats, se: Floats) -> tuple[Floats, Floats]:
         h2 = np.array([[trait.scale] for trait in self.traits])

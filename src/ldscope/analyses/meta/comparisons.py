@@ -11,7 +11,7 @@ import polars as pl
 from ldscope.analyses.meta.classes import distance_name, pair_classes
 from ldscope.analyses.meta.pooling import informative, marks, p_columns, pool
 from ldscope.analyses.meta.ratios import PooledXi
-from ldscope.analyses.meta.traits import TraitResult, are_original, estimates, weak_xi
+from ldscope.analyses.meta.traits import TraitResult, are_original, estimates, term_noise, weak_xi
 from ldscope.arrays import Floats
 from ldscope.model.terms import LDSPEC_MAF, PairTerm
 from ldscope.regression.intervals import NoisyRatio
@@ -144,7 +144,7 @@ def _pooled_replicates(
     traits: Sequence[TraitResult], table: str, quantity: str, rows: list[str]
 ) -> list[Floats]:
     """For each trait, the pooled estimates under its replicates."""
-    pooled, moved = pool(*estimates(traits, table, quantity, rows)), []
+    pooled, moved = pool(*estimates(traits, table, quantity, rows), term_noise(traits)), []
     for trait, share in zip(traits, pooled.shares, strict=True):
         own = trait.replicates(table, quantity, rows)
         moved.append(pooled.estimate + np.where(share > 0, share * (own - own[0]), 0))
@@ -168,8 +168,8 @@ def _on_scv(traits: Sequence[TraitResult]) -> dict[str, Any]:
         return {}
     if not are_original(traits):
         return _corrected_line(x, y, x_se**2, y_se**2, (x_se**2 + y_se**2 - gap_se**2) / 2)
-    slope = x @ y / (x @ x)
-    se = np.sqrt(((y - slope * x) ** 2).sum() / (len(x) - 1) / (x @ x))
+    slope = float(x @ y / (x @ x))
+    se = float(np.sqrt(((y - slope * x) ** 2).sum() / (len(x) - 1) / (x @ x)))
     return _line(len(x), 0.0, slope, se, (slope - 1) / se if se else np.nan, len(x) - 1)
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ldscope.analyses.meta.pooling import Pooled, pool
-from ldscope.analyses.meta.traits import TraitResult, estimates, pair_noise
+from ldscope.analyses.meta.traits import TraitResult, estimates, term_noise
 from ldscope.arrays import Floats
 from ldscope.regression.intervals import NoisyRatio
 
@@ -32,7 +32,7 @@ class PooledXi:
         (x, se), (bottom, bottom_se) = (
             np.array(estimates(traits, "pair_terms", part, terms)) / h2 for part in parts
         )
-        top = pool(np.where(np.isnan(bottom_se), np.nan, x), se, pair_noise(traits))
+        top = pool(np.where(np.isnan(bottom_se), np.nan, x), se, term_noise(traits))
         shifts, variance, covariance = [], np.zeros(len(terms)), np.zeros(len(terms))
         for trait, share in zip(traits, top.shares, strict=True):
             both = np.array([trait.replicates("pair_terms", part, terms) for part in parts])

@@ -92,8 +92,8 @@ def are_original(traits: Sequence[TraitResult]) -> bool:
     return all(trait.is_original for trait in traits)
 
 
-def pair_noise(traits: Sequence[TraitResult]) -> Floats | None:
-    """What sets the traits' weights for pair terms: the relative variance of h2, as (traits, 1).
+def term_noise(traits: Sequence[TraitResult]) -> Floats | None:
+    """What sets the traits' weights for any term: the relative variance of h2, as (traits, 1).
 
     They count as equal if any lacks that. None stands for the terms' own errors, as in the paper.
     """

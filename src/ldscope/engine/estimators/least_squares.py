@@ -9,6 +9,7 @@ updated (`LeastSquares`). One score, or two traits, have their weights updated t
 from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +26,7 @@ from ldscope.engine.estimators import (
     Fit,
     Pending,
     Shards,
+    Sink,
     check_enough,
     naming_collinear,
 )
@@ -62,13 +64,12 @@ class LeastSquares(Estimator):
         noise = context.noise_for(trait)
         task = WeightedFit.of(trait, context, context.keeps_large_loci, noise=noise)
         sums, bins = task.sums(), BinSums(self.binning, task.response.first, task.rows.offset)
-        tests = task.tests()
 
         def finish() -> Fit:
-            fit = task.solve(sums[0].grams, sums[1].grams if sums[1:] else None, tests)
+            fit = task.solve(sums.grams)
             return replace(fit, bins=bins.means(fit.estimate.solution.coefficients[0]))
 
-        return Pending([*sums, bins, *filter(None, [tests])], finish)
+        return Pending([sums, bins, *task.sinks], finish)
 
     def _one_score(self, trait: AlignedSumstats) -> Fit:
         context, cutoff, notices = self.context, trait.input.two_step, []
@@ -80,11 +81,15 @@ class LeastSquares(Estimator):
         check_enough(response, 2)
         blocks = context.blocks.of(trait.used)
         adapts = by_default and not context.is_original
-        large = large_loci(trait, context) if adapts and context.keeps_large_loci else None
-        found = regression.fit(response, blocks, cutoff, large)
+        found = regression.fit(response, blocks, cutoff)
         if adapts and (higher := regression.unbiased_cutoff(trait, found)):
             cutoff, notices = higher, [notice("two_step_cutoff", cutoff=higher)]
-            found = regression.fit(response, blocks, cutoff, large)
+            found = regression.fit(response, blocks, cutoff)
+        large = large_loci(trait, context) if adapts and context.keeps_large_loci else None
+        if large is not None:
+            apart = regression.fit(response, blocks, cutoff, large)
+            if found.intercept - apart.intercept > (found.intercept_se or 0) or notices:
+                found, notices = apart, [*notices, notice("intercept_without_large_loci")]
         sums = BinSums(self.binning, trait)
         sums.add(0, regression.ld[None])
         name = "ldsc two-step" if cutoff else "ldsc reweighted"
@@ -134,26 +139,33 @@ class WeightedFit:
         large = large_loci(trait, context) if keep_large else None
         return cls(context, response, rows, blocks, large, flattening)
 
-    def sums(self) -> list[BlockSums]:
-        """Those of all SNPs, and then those of any large loci."""
-        parts, large = [self.rows], self.large
-        if large is not None:
-            parts.append(replace(self.rows, weight=lambda r: self.rows.weight(r) * large[r]))
-        return [BlockSums(rows, range(len(self.context.design.columns))) for rows in parts]
+    def sums(self, only: Mask | None = None) -> BlockSums:
+        """Empty sums of the design, for all SNPs or `only` for some."""
+        rows = self.rows
+        if only is not None:
+            rows = replace(rows, weight=lambda part: self.rows.weight(part) * only[part])
+        return BlockSums(rows, range(len(self.context.design.columns)))
 
-    def tests(self) -> TermTests | None:
+    @cached_property
+    def of_large(self) -> BlockSums | None:
+        return None if self.large is None else self.sums(self.large)
+
+    @cached_property
+    def _tests(self) -> TermTests | None:
         context, columns = self.context, self.context.all_snp_columns
         if context.is_original:
             return None
-        even = ldsc_rows(
-            self.response, context, self.blocks, columns, context.sizes[: len(columns)]
-        )
+        sizes = context.sizes[: len(columns)]
+        even = ldsc_rows(self.response, context, self.blocks, columns, sizes)
         return TermTests(context, self.response.first, self.rows, even)
 
-    def solve(
-        self, grams: Floats, of_large: Floats | None = None, tests: TermTests | None = None
-    ) -> Fit:
-        """The fit from the block sums that `sums` gathers."""
+    @property
+    def sinks(self) -> list[Sink]:
+        """What has to see the stream of scores before `solve`, beside the `sums`."""
+        return [sink for sink in (self.of_large, self._tests) if sink]
+
+    def solve(self, grams: Floats) -> Fit:
+        """The fit from the block sums of all SNPs."""
         context, response, columns = self.context, self.response, self.context.design.columns
         if self.blocks.n_filled < 2:
             raise InputError(
@@ -163,9 +175,11 @@ class WeightedFit:
         with naming_collinear(response, columns):
             flattening, edges = self.flattening, self.blocks.edges
             solution = solve_unflattened(grams, response.intercept, flattening, edges)
-            if of_large is not None and self.large is not None:
+            if self.of_large and self.large is not None:
                 apart = flattening.without(self.large) if flattening else None
-                rest = solve_unflattened(grams - ALMOST_ALL * of_large, None, apart, edges)
+                rest = solve_unflattened(
+                    grams - ALMOST_ALL * self.of_large.grams, None, apart, edges
+                )
                 slopes = grams[:, :-1, :-1].sum(axis=0)
                 slopes = flattening.corrected_sums(slopes) if flattening else slopes
                 solution = with_last(solution, slopes, rest.coefficients[:, -1])
@@ -173,7 +187,7 @@ class WeightedFit:
         notices = near_singular(grams.sum(axis=0)[free, free], [*columns, INTERCEPT])
         by_rules = "ldspec" if context.by_ldspec else "ldsc one-step"
         found = Estimate(solution, self.blocks, context.sizes, response.intercept is None)
-        if tests:
+        if tests := self._tests:
             tests.grams = grams[:, free, free]
         name = "chi2" if context.design.is_pair_analysis else by_rules
         return Fit(response, found, name, notices, tests=tests)

@@ -46,22 +46,22 @@ class Products(Estimator):
         if reason := validity.why_too_few_snps(trait, usable):
             return reason
         squares, bins = task.sums(), BinSums(self.binning, trait, task.rows.offset)
-        tests, products = task.tests(), self._passes[task.blocks.edges.tobytes()]
+        products = self._passes[task.blocks.edges.tobytes()]
         moments, apart = products.include(trait, usable, task.blocks.edges), None
         if task.large is not None:
             apart = products.include(trait, usable & ~task.large, task.blocks.edges)
 
         def finish() -> Fit | Notice:
-            grams = [part.grams for part in squares]
+            grams = [part.grams for part in (squares, task.of_large) if part]
             fit = self._with_products(
-                task.solve(grams[0], tests=tests), grams, moments, apart, products.stored_pairs
+                task.solve(grams[0]), grams, moments, apart, products.stored_pairs
             )
             if isinstance(fit, Notice):
                 return fit
             fit = replace(fit, bins=bins.means(fit.estimate.solution.coefficients[0]))
             return validity.why_unconfirmed(moments.tallies, context) or fit
 
-        return Pending([*squares, bins, products, *filter(None, [tests])], finish)
+        return Pending([squares, bins, products, *task.sinks], finish)
 
     def _with_products(
         self,
