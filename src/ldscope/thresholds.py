@@ -22,9 +22,10 @@ MHC_START, MHC_STOP = 25_000_000, 34_000_000  # holds the extended MHC in GRCh37
 # Jackknife blocks
 
 BLOCKS = 200  # ldsc's number
-MEGABASE = 1_000_000  # shorter blocks are linked by LD: at half this, 9% of null tests pass 5%
+STRETCH_MEGABASES = 2  # shorter ones are linked by LD: at half this, 9% of null tests pass 5%
+FEWEST_STRETCHES = 10  # with fewer blocks, a term's own residuals say little of its variance
 FEWEST_MEGABASES = 8  # for a P value: at 6, dense SNPs gave 12% false positives
-MANY_MEGABASES = 50  # from here on, the normal stands in for Student's t
+MANY_MEGABASES = 100  # from here on, the normal stands in for Student's t
 SHORT_GENOME_BLOCKS = 20  # for rough errors, where there are too few megabases for a P value
 FEWEST_SHARED_BLOCKS = 30  # a trait that fills fewer has its SNPs cut into blocks of its own
 LEAST_FILLED = 0.9  # of the shared blocks, which serves where those are hardly more than that
@@ -32,8 +33,6 @@ MOST_SEM_BLOCKS, MOST_SEM_TRAITS = 1_000, 60  # GenomicSEM's V needs a block for
 
 # The test of a term against shifted copies of itself
 
-STRETCH_BP = 2_000_000  # with 500 kb, LD between stretches gave up to 14% at P of 0.05
-FEWEST_STRETCHES = 10  # with fewer, a term's own residuals say little of its variance
 LEAST_OF_ONE_SIGN = 0.15  # of a term's length: a signed score keeps its sign along a block of LD
 WINDOW_OVER_TERM = 1.5  # a window's ends cut through LD, where a term's score follows it
 COPIES, FEWEST_COPIES_BEYOND = 2_000, 10  # a rank among fewer is uncertain by over a third

@@ -372,7 +372,7 @@ def test_fit_withholds_what_pairs_does(store, height):
     assert result.interactions["h2_ldsc"][0] == pytest.approx(pairs.summary["h2"][0])
 
 
-@pytest.mark.parametrize(("spacing", "blocks"), [(100, 20), (20_000, None), (200_000, 200)])
+@pytest.mark.parametrize(("spacing", "blocks"), [(100, 20), (20_000, None), (1_000_000, 200)])
 def test_either_test_keeps_its_blocks_longer_than_ld(tmp_path, spacing, blocks):
     panel = random_panel(3, 120, 1500, spacing=spacing)
     store = ldscope.score(write_bed(tmp_path / "p", panel), tmp_path / "s", window="20SNPs")
@@ -382,7 +382,7 @@ def test_either_test_keeps_its_blocks_longer_than_ld(tmp_path, spacing, blocks):
     def count(**options):
         return len(ldscope.interactions(trait, scores=store, **options).jackknife("t").sizes)
 
-    assert count() == (blocks or round(np.ptp(panel.bp) / 1e6))
+    assert count() == (blocks or round(np.ptp(panel.bp) / 2e6))
     assert (count(unadjusted=True), count(original=True), count(blocks=7)) == (count(), 200, 7)
 
 

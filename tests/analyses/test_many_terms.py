@@ -6,7 +6,7 @@ import pytest
 
 import ldscope
 
-N_SNPS, N_TERMS = 200, 1200
+N_SNPS, N_TERMS = 400, 1200
 
 
 @pytest.mark.parametrize("fit", [ldscope.h2, ldscope.rg])

@@ -57,11 +57,11 @@ def test_a_pair_is_judged_by_the_snps_that_it_shares(world):
     assert "no_p_values" in result.rg["diagnosis"][0]
 
 
-@pytest.mark.parametrize("span", [8, 20, 35, 60])
-def test_there_is_a_block_a_megabase_and_few_take_students_t(world, span):
+@pytest.mark.parametrize(("span", "blocks"), [(8, 10), (20, 10), (36, 18), (60, 30)])
+def test_there_is_a_block_for_two_megabases_and_few_take_students_t(world, span, blocks):
     result = ldscope.rg({n: part(world, n, *range(span)) for n in "ab"}, **world.files)
-    assert np.count_nonzero(result.jackknife("a").sizes) == span
-    null = stats.t(span - 1) if span < 50 else stats.norm
+    assert np.count_nonzero(result.jackknife("a").sizes) == blocks
+    null = stats.t(span / 2 - 1)
     for table, name in ((result.summary, "h2"), (result.rg, "rg")):
         value, se, p = table.select(name, f"{name}_se", f"{name}_p").row(0)
         assert p == pytest.approx(2 * null.sf(abs(value) / se), rel=1e-6, abs=0)

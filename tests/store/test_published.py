@@ -305,7 +305,7 @@ def test_two_sources_fit_as_one(panel, ldsc, trait, companions, tmp_path):
     (tmp_path / "new.annot").unlink()
     scores = read(tmp_path / "new.l2.ldscore").rename({"genicL2": "L2"})
     scores.write_csv(tmp_path / "new.l2.ldscore", separator="\t")
-    result = ldscope.h2(trait, scores=[genic, baseline], **companions)
+    result = ldscope.h2(trait, scores=[genic, baseline], original=True, **companions)
     check_totals(result, ldsc / "h2_partitioned.json")
     assert result.snp_terms["term"].to_list() == ["base", "new", "promoter", "score"]
     assert result.snp_terms["enrichment"][1:].is_null().all()

@@ -42,7 +42,7 @@ distance = [2000, 10000]
 
 
 def run(tier: Tier) -> list[Cell]:
-    shares = tier.pick(quick=[0.01], full=[0.001, 0.01])
+    shares = tier.pick(quick=[0.01], full=[0.001, 0.005, 0.01])
     return [cell for g in genomes(tier) for share in shares for cell in _scenario(tier, g, share)]
 
 

@@ -140,16 +140,21 @@ def _effective_count(sizes: NDArray[np.int64]) -> float:
     return float(sizes.sum() ** 2 / max(np.square(sizes, dtype=np.float64).sum(), 1))
 
 
+def stretches_in(megabases: float) -> float:
+    """How many parts so much genome is cut into, so that LD hardly links them."""
+    return max(megabases / limits.STRETCH_MEGABASES, limits.FEWEST_STRETCHES)
+
+
 def _count_for(megabases: float) -> int:
     """ldsc's number of blocks, or fewer if those would be shorter than LD."""
     if megabases < limits.FEWEST_MEGABASES:
         return limits.SHORT_GENOME_BLOCKS
-    return round(min(limits.BLOCKS, megabases))
+    return round(min(limits.BLOCKS, stretches_in(megabases)))
 
 
 def _degrees(megabases: float, blocks: float) -> int | None:
     """Those of Student's t: 0 where there can be no test, and None where the normal serves."""
     if megabases < limits.FEWEST_MEGABASES:
         return 0
-    independent = min(megabases, blocks)
-    return round(independent) - 1 if independent < limits.MANY_MEGABASES else None
+    span = min(megabases, blocks * limits.STRETCH_MEGABASES)
+    return round(span / limits.STRETCH_MEGABASES) - 1 if span < limits.MANY_MEGABASES else None

@@ -23,7 +23,6 @@ from ldscope.store.halves import ROW
 from ldscope.store.manifest import ALL, COMMON, Shard, Sums
 from ldscope.store.reader import LD_TOTAL, HeldStore, ScoreStore
 from ldscope.sumstats.lookup import Lookup
-from ldscope.thresholds import MEGABASE
 
 _COLUMNS_AT_ONCE = 32  # few enough for Polars to reuse its memory, and not ask the system for more
 _BASE_PAIRS_IN_A_CM = 1e6  # the human average
@@ -104,7 +103,7 @@ class ScoreSet:
         for rows in self.chromosomes.values():
             bp = self.column("BP", rows).fill_null(0).to_numpy()
             has_positions |= bool(bp[0] != bp[-1])
-            starts.append(rows.start + np.flatnonzero(np.diff(bp // MEGABASE, prepend=-1)))
+            starts.append(rows.start + np.flatnonzero(np.diff(bp // 1_000_000, prepend=-1)))
         return np.concatenate([*starts, [self.manifest.n_scored]]) if has_positions else None
 
     @cached_property

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ldscope.arrays import Floats, Indices
+from ldscope.engine.blocks import stretches_in
 from ldscope.engine.context import FitContext
 from ldscope.engine.quantities import Quantity
 from ldscope.engine.traits import AlignedSumstats
 from ldscope.regression.shifts import Footprints, ShiftedCopies
 from ldscope.regression.sums import Rows
-from ldscope.thresholds import FEWEST_STRETCHES, MEGABASE, STRETCH_BP
 
 # Under these nulls, a term is like the rest of the genome.
 _TESTED = ("tau", "enrichment", "scv_enrichment", "omega", "cov", "cov_excess")
@@ -23,7 +23,7 @@ _ROWS_AT_ONCE = 2_048  # to stay in cache
 
 def shifted_copies(rows: Rows, trait: AlignedSumstats, context: FitContext) -> ShiftedCopies:
     """Neighbouring blocks are joined into stretches that LD does not link."""
-    count = max(context.blocks.megabases_of(trait.used) * MEGABASE / STRETCH_BP, FEWEST_STRETCHES)
+    count = stretches_in(context.blocks.megabases_of(trait.used))
     return ShiftedCopies(rows, context.all_snp_score, int(min(count, len(rows.edges) - 1)))
 
 
