@@ -256,8 +256,8 @@ _OF_FITS = {
         "the tests have little power, and the terms' order may be mostly noise. Use a larger GWAS.",
     ),
     "two_step_cutoff": _info(
-        "The signal is so strong that ldsc's two-step cutoff of {TWO_STEP_CUTOFF} would raise the "
-        "intercept and lower h2, so the cutoff is {cutoff:g}. For ldsc's numbers, give --two-step "
+        "The chi-squares are so large that ldsc's two-step cutoff of {TWO_STEP_CUTOFF} would bias "
+        "the intercept and h2, so the cutoff is {cutoff:g}. For ldsc's numbers, give --two-step "
         "{TWO_STEP_CUTOFF}."
     ),
     "intercept_without_large_loci": _info(

@@ -12,7 +12,7 @@ Z95 = 1.959964  # the standard errors on each side in a 95% interval
 
 CHISQ_MAX, CHISQ_MAX_PER_SAMPLE = 80, 0.001  # max(80, N / 1000), as in ldsc and LDSPEC
 TWO_STEP_CUTOFF = 30  # ldsc's: the intercept comes from chi-squares below this
-TWO_STEP_MOST_BIAS = 0.02  # of the inflation: if the cutoff moves more to the intercept, it rises
+TWO_STEP_MOST_BIAS = 0.02  # of the inflation: if the cutoff moves the intercept by more, it rises
 LARGE_LOCUS_RATIO = 20  # times its expectation, which a normal z² reaches once in 100,000
 LARGE_LOCUS_BP = 100_000  # around each such z², so that most of the locus's shoulders go too
 MOST_IN_LARGE_LOCI = 0.5  # of a trait's SNPs, so that enough are left for the intercept

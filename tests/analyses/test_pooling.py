@@ -22,7 +22,7 @@ def seeded():
 
 def pooled(x, se):
     result = pool(np.array(x, float)[:, None], np.array(se, float)[:, None])
-    tests = [10**result.log10_p, result.between_variance, result.q, 10**result.q_log10_p]
+    tests = [10 ** result.log10_p(None), result.between_variance, result.q, 10**result.q_log10_p]
     return [values[0] for values in (result.estimate, result.se, *tests, result.excess_variance)]
 
 
@@ -32,7 +32,7 @@ def test_tiny_p_values_keep_their_logarithms():
     result = pool(x, np.ones_like(x))
     expected = np.array([-10_000, -10_000 + np.log(10_001), 0]) / np.log(10)
     np.testing.assert_allclose(result.q_log10_p, expected, rtol=1e-12)
-    assert result.log10_p[2] == pytest.approx(-349.136, abs=1e-3)  # z = 40, by Mills's ratio
+    assert result.log10_p(None)[2] == pytest.approx(-349.136, abs=1e-3)  # z = 40, by Mills's ratio
 
 
 @pytest.mark.parametrize(

@@ -49,6 +49,15 @@ def test_a_few_loci_give_no_p_value(world, megabases, strays):
         assert ldscope.h2(traits, **world.files, **option).summary["h2_p"].count() == 2
 
 
+def test_meta_leaves_out_a_trait_without_tests_and_keeps_students_t(world):
+    fits = ldscope.h2(
+        {"a": part(world, "a", *range(20)), "b": part(world, "b", 0, 1)}, **world.files
+    )
+    pooled = ldscope.meta(fits)
+    assert fits.summary["h2"].min() > 0 and pooled.traits["pooled"].to_list() == [True, False]
+    assert pooled.summary["h2_p"][0] == pytest.approx(fits.summary["h2_p"][0], rel=1e-6, abs=0)
+
+
 def test_a_pair_is_judged_by_the_snps_that_it_shares(world):
     traits = {"a": part(world, "a", *range(31)), "b": part(world, "b", *range(30, 60))}
     result = ldscope.rg(traits, **world.files)

@@ -41,6 +41,16 @@ def test_a_strong_signal_is_unbiased_and_says_what_ran(scores):
     assert "two_step_cutoff" in [said["code"] for said in record["notices"]]
 
 
+@pytest.mark.parametrize(("intercept", "n"), [(4, 1), (9.6, 1), (9.6, 5_000)])
+def test_a_large_intercept_is_not_taken_for_heritability(scores, intercept, n):
+    """With an `n` of 1 there is next to no signal."""
+    noise = np.random.default_rng(2).normal(0, np.sqrt(intercept - 1), SNPS)
+    trait = gwas(scores[1], n).with_columns(pl.col("Z") + noise, N=5_000)
+    ours, _ = fit(scores, trait)
+    assert abs(ours["h2"] - H2 * n / 5_000) < 3 * ours["h2_se"]
+    assert abs(ours["intercept"] - intercept) < 3 * ours["intercept_se"]
+
+
 @pytest.mark.parametrize(("n", "outliers"), [(5_000, 0), (2_000, 200)])
 def test_an_ordinary_signal_keeps_ldscs_cutoff(scores, n, outliers):
     _, record = fit(scores, gwas(scores[1], n, outliers))

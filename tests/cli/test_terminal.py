@@ -71,6 +71,12 @@ def test_notices_are_grouped_only_if_they_differ_in_their_figures_alone():
     assert [group.subjects for group in groups] == [["a", "b"], ["c"], ["d"]]
 
 
+def test_pairs_are_not_counted_as_traits():
+    (remark,) = remarks((name, notice("few_blocks", blocks=3)) for name in ("a", "a with b"))
+    assert not remark.sentence(["a", "b"]).startswith("all 2 traits")
+    assert remark._replace(subjects=["b", "a"]).sentence(["a", "b"]).startswith("all 2 traits")
+
+
 def test_piped_output_is_plain_even_with_hostile_names_in_ascii(files, tmp_path):
     environment = os.environ | {"PYTHONIOENCODING": "ascii"}
     command = [LDSCOPE, *h2(files, tmp_path, HOSTILE)]

@@ -28,7 +28,8 @@ def tails(y, inside):
     extents = np.abs(grams[:, 1, :1])
     footprints = Footprints.of(grams[:, :-1, :-1], 1, np.eye(3)[:, 1:2], np.array([1]), extents)
     copies = ShiftedCopies(rows, LD, BLOCKS)
-    return 10 ** copies.log10_tails(solve(grams).coefficients[:, 1:2], footprints)[:, 0]
+    taus = solve(grams).coefficients[:, 1:2]
+    return 10 ** copies.log10_tails(taus[0], footprints.residuals(taus), footprints)[:, 0]
 
 
 @pytest.mark.parametrize("share", [0.02, 0.1, 0.9, 0.98])
@@ -49,6 +50,20 @@ def test_a_scattered_term_has_about_the_p_of_least_squares():
         y = rng.normal(size=ROWS) + effect * inside
         z = stats.ttest_ind(y[inside], y[~inside]).statistic
         assert stats.norm.isf(tails(y, inside)[0]) == pytest.approx(z, rel=0.2, abs=0.1)
+
+
+def test_a_term_within_one_block_leaves_the_other_estimates_residuals_alone():
+    """Its faint score elsewhere makes its delete value wild."""
+    rng = np.random.default_rng(5)
+    y, locus = rng.chisquare(1, ROWS), (np.arange(ROWS) // 50 == 21) + 1e-4 * rng.random(ROWS)
+    _, grams = grams_of(y, np.array([LD, locus]))
+    replicates, x = solve(grams).coefficients, np.column_stack([LD, locus, ONES])
+    by_row = np.linalg.pinv(x) * (y - x @ replicates[0])
+    expected = by_row.reshape(3, BLOCKS, -1).sum(axis=2).T
+    moves = replicates[0] - replicates[1:]
+    assert np.abs(moves[:, 1]).max() > 100 * np.abs(expected[:, 1]).max()
+    found = moves - shifts.overshoots(grams[:, :-1, :-1], replicates)
+    assert found == pytest.approx(expected, abs=1e-6)
 
 
 def test_moving_the_intercept_is_fitting_with_it_fixed():

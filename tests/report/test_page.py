@@ -140,6 +140,8 @@ def test_methods_say_what_was_done_and_cite_only_that(made, plain):
     assert all(s in one for s in ("two steps", "below 30", "20 blocks", "1 Mb", "as external"))
     assert all(s in pairs for s in ("3 SNP-pair terms", "chi2 estimator", "as in-sample"))
     assert "The estimator is chi2, not products" in pairs
+    assert "large effect were kept" in pairs and "max(80" not in pairs
+    assert "copies of itself" in pairs and "copies of itself" not in one
     assert [r.cited for r in references([one])] == ["Bulik-Sullivan et al. 2015a"]
     assert [r.cited for r in references([pairs])] == ["Zhang et al. 2023"]
 

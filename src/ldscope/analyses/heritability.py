@@ -155,6 +155,9 @@ class Tabulator:
         out.facts["options"]["two_step"] = fit.two_step
         fallback = fit.fallback and fit.fallback.values["case"]
         out.facts |= {"estimator": fit.estimator, "fallback": fallback, "chi2_bins": bins}
+        out.facts["noise_corrected"] = fit.estimator != "products" and bool(
+            context.noise_for(fit.trait)
+        )
         return out
 
     def _add_snp_terms(
@@ -166,7 +169,9 @@ class Tabulator:
         quantities = effects.by_snp_term(degrees)
         if fit.tests and len(terms) > 1:
             linear, columns = self._per_coefficient(fit).by_snp_term(None), effects.tau.columns
-            quantities = fit.tests.apply(quantities, linear, columns)
+            quantities = fit.tests.apply(
+                fit.estimate.solution.coefficients, quantities, linear, columns
+            )
         out.add("snp_terms", {"term": names}, withheld.of_totals(quantities), terms)
         if not context.design.is_pair_analysis:
             table = out.tables["snp_terms"]
@@ -187,7 +192,9 @@ class Tabulator:
         quantities = effects.by_pair_term(scale, self._expected_overlap)
         if fit.tests:
             linear = self._per_coefficient(fit).by_pair_term(scale[:1], self._expected_overlap)
-            quantities = fit.tests.apply(quantities, linear, effects.omega.columns)
+            quantities = fit.tests.apply(
+                fit.estimate.solution.coefficients, quantities, linear, effects.omega.columns
+            )
         quantities = withheld.of_pair_terms(quantities)
         out.add("pair_terms", lead, quantities, terms)
         _add_xi_intervals(out, "pair_terms", quantities, terms)

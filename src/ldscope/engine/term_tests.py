@@ -12,7 +12,7 @@ from ldscope.engine.blocks import stretches_in
 from ldscope.engine.context import FitContext
 from ldscope.engine.quantities import Quantity
 from ldscope.engine.traits import AlignedSumstats
-from ldscope.regression.shifts import Footprints, ShiftedCopies
+from ldscope.regression.shifts import Footprints, ShiftedCopies, overshoots
 from ldscope.regression.sums import Rows
 
 # Under these nulls, a term is like the rest of the genome.
@@ -63,15 +63,20 @@ class TermTests:
 
     @np.errstate(divide="ignore", invalid="ignore")  # an empty term has no P
     def apply(
-        self, quantities: dict[str, Quantity], linear: dict[str, Quantity], columns: Indices
+        self,
+        coefficients: Floats,
+        quantities: dict[str, Quantity],
+        linear: dict[str, Quantity],
+        columns: Indices,
     ) -> dict[str, Quantity]:
-        """The quantities with their two-sided P values.
+        """The quantities of these `coefficients`, with their two-sided P values.
 
         `linear` are the same quantities for a unit of each coefficient in turn. `columns` has each
         term's place in the regression, or -1.
         """
         tested, sums = dict(quantities), self._sums[:, :, columns.clip(0)]
         emphasis = sums[0].sum(axis=0) / sums[1].sum(axis=0)
+        beyond = overshoots(self.grams, coefficients)
         for name in filter(quantities.__contains__, _TESTED):
             replicates, contrasts = quantities[name].contrast, linear[name].contrast
             assert replicates is not None and contrasts is not None
@@ -80,8 +85,10 @@ class TermTests:
             footprints = Footprints.of(self.grams, n_scores, free, columns, sums[2]).evened(
                 emphasis
             )
-            own = None if self.by_design is None else self.by_design @ contrasts
-            tails = self._copies.log10_tails(replicates, footprints, own)
+            residuals, own = replicates[0] - replicates[1:] - beyond @ free, None
+            if (plain := self.by_design) is not None:
+                own = (plain[0] - plain[1:]) @ contrasts - overshoots(self.grams, plain) @ free
+            tails = self._copies.log10_tails(replicates[0], residuals, footprints, own)
             logs = np.minimum(tails.min(axis=0) + np.log10(2), 0)
             logs[~replicates.any(axis=0)] = 0  # the contrast is 0 by definition
             tested[name] = replace(quantities[name], log10_p=logs)

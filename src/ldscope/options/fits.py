@@ -132,7 +132,7 @@ class FitOptions(ReadingOptions):
         aliases=("--not-M-5-50",),
     )
     blocks: int | None = _regression(
-        None, "Jackknife blocks. Default: 200, or fewer if those would be under 1 Mb.", int, "B"
+        None, "Jackknife blocks. Default: 200, or fewer if those would be under 2 Mb.", int, "B"
     )
     original: bool = _regression(
         False, "Give the numbers of ldsc, LDSPEC and i-LDSC, by their blocks, filters and tests."
@@ -247,7 +247,9 @@ class CelltypeOptions(SpreadOptions):
     control: str | Sequence[str] = option(
         (), f"Terms that every fit has, and that are not tested: {_TERMS}.", str, "NAMES", many=True
     )
-    exact: bool = option(False, "Fit each annotation in full, for ldsc's last digits.")
+    exact: bool = option(
+        False, "Fit each annotation in full: with --original, to ldsc's last digit."
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

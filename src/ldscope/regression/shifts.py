@@ -51,12 +51,7 @@ class Footprints:
 
         `contrasts` is (coefficients, estimates), and `columns` has each term's own, or else -1.
         """
-        total = grams.sum(axis=0)
-        norms = np.sqrt(np.diag(total))[:, None]
-        live = norms[:, 0] > 0
-        scaled = total[live][:, live] / (norms[live] * norms[live].T)
-        influence = np.zeros_like(contrasts)
-        influence[live] = np.linalg.solve(scaled, contrasts[live] / norms[live]) / norms[live]
+        influence = _solved(grams, contrasts)
         variances = np.array([(gram @ influence * influence).sum(axis=0) for gram in grams])
         with_ld, is_fitted = grams[:, :, :n_scores].sum(axis=2), columns >= 0
         overlaps = np.where(is_fitted, with_ld[:, columns], with_ld @ influence)
@@ -67,6 +62,32 @@ class Footprints:
         """Under precisions that are the weights over each estimate's `emphasis`."""
         sums = (values / emphasis for values in (self.overlaps, self.squares, self.extents))
         return Footprints(self.variances * emphasis, *sums)
+
+    @np.errstate(divide="ignore", invalid="ignore")
+    def residuals(self, replicates: Floats) -> Floats:
+        """The blocks' r_b, for coefficients that were each fitted beside no other small term."""
+        return (replicates[0] - replicates[1:]) * (1 - self.variances / self.variances.sum(axis=0))
+
+
+def overshoots(grams: Floats, replicates: Floats) -> Floats:
+    """How much more each deletion moves the coefficients than that block's residual accounts for.
+
+    A move d_b solves (G - G_b) d_b = u_b, where the block's part of the estimate is G^-1 u_b. So it
+    is G^-1 G_b d_b too far: nearly all of it, for a term that lies within the block.
+    """
+    moves = (replicates[0] - replicates[1:])[:, : grams.shape[1]]
+    return _solved(grams, np.einsum("bij,bj->ib", grams, moves)).T
+
+
+def _solved(grams: Floats, columns: Floats) -> Floats:
+    """G^-1 times these columns, for the sum G of the blocks' X'WX. Empty terms get 0."""
+    total = grams.sum(axis=0)
+    norms = np.sqrt(np.diag(total))[:, None]
+    live = norms[:, 0] > 0
+    scaled = total[live][:, live] / (norms[live] * norms[live].T)
+    solved = np.zeros_like(columns)
+    solved[live] = np.linalg.solve(scaled, columns[live] / norms[live]) / norms[live]
+    return solved
 
 
 class ShiftedCopies:
@@ -90,35 +111,35 @@ class ShiftedCopies:
 
     @np.errstate(divide="ignore", invalid="ignore")  # an empty term has no P
     def log10_tails(
-        self, replicates: Floats, footprints: Footprints, by_design: Floats | None = None
+        self,
+        estimates: Floats,
+        residuals: Floats,
+        footprints: Footprints,
+        by_design: Floats | None = None,
     ) -> Floats:
-        """log10 P of the upper and of the lower tail, for each column of `replicates`.
+        """log10 P of the upper and of the lower tail, for estimates whose blocks' r_b are given.
 
-        If a better estimator made them, `by_design` are those of the regression itself.
+        If a better estimator made them, `by_design` are the r_b of the regression itself.
         """
         total = footprints.variances.sum(axis=0)
-        kept = 1 - footprints.variances / total  # a delete value overstates r_b by its inverse
-
-        def residual(values: Floats) -> Floats:
-            return np.square(self._by_stretch((values[0] - values[1:]) * kept)).sum(axis=0)
-
-        own, shares = residual(replicates), self._by_stretch(footprints.variances).clip(0) / total
+        own = np.square(self._by_stretch(residuals)).sum(axis=0)
+        shares = self._by_stretch(footprints.variances).clip(0) / total
         if by_design is not None:
-            total = total * np.fmin(own / residual(by_design), 1)
+            total = total * np.fmin(own / np.square(self._by_stretch(by_design)).sum(axis=0), 1)
         overlaps, extents = map(self._by_stretch, (footprints.overlaps, footprints.extents))
         coherent = np.maximum(overlaps**2, LEAST_OF_ONE_SIGN * extents**2)
         lengths = np.nansum(shares * coherent / self._by_stretch(footprints.squares), axis=0)
         widths = np.clip(WINDOW_OVER_TERM * lengths / self._length, 1 / _MOST_CELLS, 0.25)
         steps = np.round(_LENGTHS_AN_OCTAVE * np.log2(widths))
         leans = (shares * overlaps).sum(axis=0) / (shares * extents).sum(axis=0)
-        known = np.isfinite(replicates[0] + own) & (total > 0)
+        known = np.isfinite(estimates + own) & (total > 0)
         tails = np.full((2, len(total)), np.nan)
         for step in np.unique(steps[known]):
             alike = known & (steps == step)
             windows = self._windows(2 ** (step / _LENGTHS_AN_OCTAVE))
             part, variance = shares[:, alike].T, windows.var()
             one_stretch = np.vecdot(part, part)
-            t = replicates[0, alike] / np.sqrt(own[alike] + variance * total[alike] * one_stretch)
+            t = estimates[alike] / np.sqrt(own[alike] + variance * total[alike] * one_stretch)
             copies = _copies(part, windows / np.sqrt(variance))
             copies[leans[alike, None] < np.linspace(-1, 1, COPIES)] *= -1
             tails[:, alike] = [

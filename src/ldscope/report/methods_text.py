@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from ldscope.analyses.interactions.inference import AVERAGE
 from ldscope.errors import counted, span
-from ldscope.report.parts import continuous_terms, described, is_one_sided, is_pooled
+from ldscope.report.parts import continuous_terms, described, is_one_sided, is_original, is_pooled
 from ldscope.report.text import names
 from ldscope.results.cells import has_values
 from ldscope.results.result import FitResult
+from ldscope.thresholds import COPIES
 
 
 class Citation(NamedTuple):
@@ -193,6 +194,9 @@ def _fit(result: FitResult) -> Iterator[str]:
     record = result.record
     traits, options = list(record["traits"].values()), record["options"]
     yield f"LD was treated as {_by_trait(trait['ld'] for trait in traits)}."
+    if corrected := sum(trait.get("noise_corrected", False) for trait in traits):
+        yield f"For {counted(corrected, 'trait')}, the chi-square regression was corrected for the"
+        yield "noise in the panel's scores, as estimated from the panel's two halves."
     yield f"The regression had {span(trait['n_snps'] for trait in traits)} SNPs, with a mean"
     yield f"sample size of {span(trait['mean_n'] for trait in traits)}."
     if any(trait.get("n_mhc", _MHC_IN_FORMAT_1 in trait["snps_lost"]) for trait in traits):
@@ -201,6 +205,12 @@ def _fit(result: FitResult) -> Iterator[str]:
         yield f"SNPs were kept if chi-square was below {span(limits)}."
     elif record["analysis"] == "rg" and options["chisq_max"]:
         yield f"SNPs were kept if |z1 z2| was below {options['chisq_max']}."
+    elif not is_original(result) and options["chisq_max"] is None:
+        yield "Loci of large effect were kept."
+        if any(said.code == "intercept_without_large_loci" for _, said in result.notices) or any(
+            t.get("estimator") in ("chi2", "ldsc one-step") for t in traits
+        ):
+            yield "Any estimated intercept came from the genome without them."
     elif any(t.get("estimator") in ("chi2", "ldspec") and t["chisq_max"] is None for t in traits):
         yield "Chi-square fits kept the SNPs below max(80, N/1000)."
     default = record.get("estimator", "ldsc one-step")
@@ -237,15 +247,16 @@ def _errors(result: FitResult) -> Iterator[str]:
     yield "and intervals are 1.96 standard errors each way."
     if degrees := list(filter(None, (trait.get("degrees_of_freedom") for trait in traits))):
         yield f"As the blocks are few, tests use Student's t on {span(degrees)} degrees of freedom."
+    terms = len(result.tables.get("snp_terms", ())) > len(traits) or "pair_terms" in result.tables
     if "celltypes" in result.tables:
         yield "P values are one-sided, and false discovery rates are within each trait"
         yield f"({_FDR.cited})."
     else:
-        ratios = (
-            len(result.tables.get("snp_terms", ())) > len(traits) or "pair_terms" in result.tables
-        )
-        yield "P values are two-sided" + (f", and {_RATIOS}." if ratios else ".")
+        yield "P values are two-sided" + (f", and {_RATIOS}." if terms else ".")
         yield from _own_intervals(result)
+    if (terms or "celltypes" in result.tables) and not is_original(result):
+        yield f"Each term was tested against {COPIES:,} copies of itself, shifted to random places"
+        yield "in the trait's residuals, and not by its standard error."
 
 
 def _pooling(result: FitResult) -> Iterator[str]:

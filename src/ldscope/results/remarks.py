@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from ldscope.errors import some, span
@@ -20,9 +20,10 @@ class Remark(NamedTuple):
     same: bool
     """Whether all have the first's figures."""
 
-    def sentence(self, total: int) -> str:
-        """For a fit of so many traits. Figures that are one's own are never put down to others."""
-        names, everyone = self.subjects, len(self.subjects) == total > 1
+    def sentence(self, traits: Collection[str]) -> str:
+        """For a fit of these traits. Figures that are one's own are never put down to others."""
+        names, total = self.subjects, len(traits)
+        everyone = total > 1 and set(names) == set(traits)
         if self.same:
             return f"{f'all {total:,} traits' if everyone else some(names, 3)}: {self.first}"
         if everyone:
@@ -62,7 +63,7 @@ def log_remarks(result: FitResult, together: bool = True) -> None:
     """Log the notices of traits and pairs, with the warnings last."""
     found, traits = remarks(result.notices, together), result.record["traits"]
     for remark in (r for r in found if r.first.level == "info"):
-        of_all = remark.same and len(remark.subjects) == len(traits)
-        logger.info("  %s", remark.first if of_all else remark.sentence(len(traits)))
+        of_all = remark.same and set(remark.subjects) == set(traits)
+        logger.info("  %s", remark.first if of_all else remark.sentence(traits))
     for remark in (r for r in found if r.first.level == "warning"):
-        logger.warning("%s", remark.sentence(len(traits)))
+        logger.warning("%s", remark.sentence(traits))

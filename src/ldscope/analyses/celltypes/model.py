@@ -72,7 +72,7 @@ class SharedRegression:
         fits, footprints = self._border.fit(tested.values, weights, ld, exact)
         taus = np.column_stack([fit.coefficients[:, 0] for fit in fits])
         if self._copies:
-            logs = self._copies.log10_tails(taus, footprints)[0]
+            logs = self._copies.log10_tails(taus[0], footprints.residuals(taus), footprints)[0]
             return fits, np.where([fit.empty for fit in fits], np.nan, logs)
         errors = np.where([fit.fragile for fit in fits], np.nan, Jackknife.equal(taus).se(taus))
         with np.errstate(divide="ignore", invalid="ignore"):

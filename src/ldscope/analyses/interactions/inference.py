@@ -68,12 +68,12 @@ def misfit_notices(table: pl.DataFrame) -> list[Notice]:
     return [notice("negative_theta", p=p)] if p is not None and p < LEVEL else []
 
 
-def smallest_of_windows(table: pl.DataFrame, name: str) -> AnyWindow:
+def smallest_of_windows(table: pl.DataFrame, name: str, degrees: int | None) -> AnyWindow:
     """The test of any window where their correlations are not known: Bonferroni's."""
     windows = _test_of(table.filter(pl.col("window") != AVERAGE), name, True)
 
     def any_window(side: int) -> float:
-        logs = WaldTest((side or 1) * windows.estimate, windows.se, side != 0).log10_p
+        logs = WaldTest((side or 1) * windows.estimate, windows.se, side != 0, degrees).log10_p
         logs = logs[~np.isnan(logs)]
         return min(0, logs.min() + np.log10(len(logs))) if len(logs) else np.nan
 

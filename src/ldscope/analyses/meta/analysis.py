@@ -26,6 +26,7 @@ from ldscope.analyses.meta.traits import (
     estimates,
     gather,
     pair_terms,
+    pooled_degrees,
     row_names,
     term_noise,
     weak_scv,
@@ -35,10 +36,11 @@ from ldscope.engine.run import log_notices
 from ldscope.errors import InputError, some
 from ldscope.notices import Notice, notice
 from ldscope.regression.intervals import WaldTest
+from ldscope.regression.tails import critical
 from ldscope.results.remarks import log_remarks
 from ldscope.results.result import FORMAT, FORMAT_VERSION, FitResult, as_json, notices_in
 from ldscope.results.schema import TABLES, conform
-from ldscope.thresholds import CLEAR_Z, MAX_RG2, WEAK_Z
+from ldscope.thresholds import CLEAR_Z, FEWEST_MEGABASES, LEVEL, MAX_RG2, WEAK_Z
 
 _QUANTITIES = {
     name: pooled
@@ -86,7 +88,7 @@ def meta_analyse(
 
     if unpooled := [f"{name}.tsv" for name in first.tables if name not in _QUANTITIES]:
         notes.append(notice("not_pooled", tables=unpooled))
-    pooler = _Pooler(traits, notes)
+    pooler = _Pooler(traits, notes, pooled_degrees(traits))
     tables = {name: pooler.table(name, first) for name in _QUANTITIES if name in first.tables}
     tables["heterogeneity"] = pl.concat(pooler.heterogeneity)
     terms = pair_terms(first)
@@ -97,7 +99,7 @@ def meta_analyse(
         )
         tables["differences"] = comparisons.differences(traits, terms)
         tables["slopes"] = comparisons.slopes(traits, terms, partners)
-    if any(trait.jackknife.degrees == 0 for trait in traits):
+    if pooler.degrees == 0:
         tables = {name: _without_tests(table) for name, table in tables.items()}
         notes.append(notice("no_p_values"))
     tables["traits"] = _trait_table(everyone, left_out)
@@ -149,8 +151,12 @@ def _left_out(traits: list[TraitResult], rg: pl.DataFrame | None, max_rg2: float
         for trait in traits
         if not trait.h2 > 0
     }
+    usable = [trait for trait in traits if trait.h2 > 0]
+    if testable := [trait for trait in usable if trait.jackknife.degrees != 0]:
+        too_short = f"its SNPs fill under {FEWEST_MEGABASES} Mb, so its errors are too small"
+        reasons |= {trait.name: too_short for trait in usable if trait.jackknife.degrees == 0}
     if rg is not None:
-        strength = {t.name: t.h2 / (t.summary["h2_se"] or np.inf) for t in traits if t.h2 > 0}
+        strength = {t.name: t.h2 / (t.summary["h2_se"] or np.inf) for t in testable or usable}
         reasons |= dependent_traits(strength, rg, max_rg2)
     return reasons
 
@@ -167,6 +173,7 @@ def _trait_table(traits: list[TraitResult], left_out: dict[str, str]) -> pl.Data
 class _Pooler:
     traits: list[TraitResult]
     notes: list[Notice]
+    degrees: int | None
     heterogeneity: list[pl.DataFrame] = field(default_factory=list)
 
     def table(self, table: str, first: FitResult) -> pl.DataFrame:
@@ -210,15 +217,15 @@ class _Pooler:
         average = rows.index(AVERAGE) if table == "interactions" and AVERAGE in rows else None
         if average is not None:
             pooled = _with_windows_shares(pooled, x, se, average)
-        log_p = (self._contrast(table, name, rows, used) if name in _TESTED_BY else pooled).log10_p
+        tested = self._contrast(table, name, rows, used) if name in _TESTED_BY else pooled
         cells: dict[str, np.ndarray] = {"": pooled.estimate, "_se": pooled.se}
-        cells |= {"_log10p": log_p, "_n": pooled.n_traits}
+        cells |= {"_log10p": tested.log10_p(self.degrees), "_n": pooled.n_traits}
         if name in NUMERATORS and are_original(self.traits):
             cells["_low"], cells["_high"] = WaldTest(pooled.estimate, pooled.se, False).interval()
         elif name in NUMERATORS:
             xi = PooledXi.of(self.traits, name, rows)
-            cells = {"": xi.estimate, "_se": xi.se, "_log10p": xi.top.log10_p}
-            cells["_low"], cells["_high"] = xi.ratio.interval()
+            cells = {"": xi.estimate, "_se": xi.se, "_log10p": xi.top.log10_p(self.degrees)}
+            cells["_low"], cells["_high"] = xi.ratio.interval(critical(LEVEL / 2, self.degrees))
             cells["_n"], used = xi.top.n_traits, xi.top.shares > 0
         if name == "shrinkage" and (weak := weak_scv(self.traits, table, rows) & used.any(0)).any():
             ratio = self._shrinkage_of_means(table, rows)
@@ -234,11 +241,12 @@ class _Pooler:
         weights = np.mean([t.cells("interactions", "weight", windows) for t in self.traits], axis=0)
         for name in ("theta", "tagged", "change"):
             one_sided = name != "change" and not are_original(self.traits)
-            any_window = smallest_of_windows(table, name)
-            table = with_window_tests(table, name, one_sided, weights, any_window)
+            any_window = smallest_of_windows(table, name, self.degrees)
+            table = with_window_tests(table, name, one_sided, weights, any_window, self.degrees)
             table = table.with_columns(marks(f"{name}_p", f"{name}_"))
         judged = "theta" if table["theta"].count() else "tagged"
-        table = with_misfit(table, judged, smallest_of_windows(table, judged))
+        any_window = smallest_of_windows(table, judged, self.degrees)
+        table = with_misfit(table, judged, any_window, self.degrees)
         self.notes += misfit_notices(table)
         return table
 
@@ -258,7 +266,8 @@ class _Pooler:
         s = 1 + difference.estimate / bottom
         variance = (1 - s) * h2_se**2 + s * (s - 1) * scv_se**2 + s * d_se**2
         se = self._pool(table, h2 - s * scv, np.sqrt(variance.clip(0))).se / bottom
-        return {"": s, "_se": se, "_log10p": difference.log10_p, "_n": difference.n_traits}
+        log_p = difference.log10_p(self.degrees)
+        return {"": s, "_se": se, "_log10p": log_p, "_n": difference.n_traits}
 
     def _contrast(self, table: str, name: str, rows: list[str], used: np.ndarray) -> Pooled:
         x, se = estimates(self.traits, table, _TESTED_BY[name], rows)

@@ -11,7 +11,14 @@ import polars as pl
 from ldscope.analyses.meta.classes import distance_name, pair_classes
 from ldscope.analyses.meta.pooling import informative, marks, p_columns, pool
 from ldscope.analyses.meta.ratios import PooledXi
-from ldscope.analyses.meta.traits import TraitResult, are_original, estimates, term_noise, weak_xi
+from ldscope.analyses.meta.traits import (
+    TraitResult,
+    are_original,
+    estimates,
+    pooled_degrees,
+    term_noise,
+    weak_xi,
+)
 from ldscope.arrays import Floats
 from ldscope.model.terms import LDSPEC_MAF, PairTerm
 from ldscope.regression.intervals import NoisyRatio
@@ -42,7 +49,7 @@ def compared_terms(terms: Sequence[PairTerm]) -> Iterator[tuple[str, PairTerm, P
 
 def differences(traits: Sequence[TraitResult], terms: Sequence[PairTerm]) -> pl.DataFrame:
     """Jackknife term1 - term2 within each trait, where the two are dependent, and pool that."""
-    tables = []
+    tables, degrees = [], pooled_degrees(traits)
     for quantity in ("xi", "xi_excess"):
         rows = [
             (comparison, quantity, a.name, b.name)
@@ -59,7 +66,9 @@ def differences(traits: Sequence[TraitResult], terms: Sequence[PairTerm]) -> pl.
         x[:, weak_xi(traits, sides[0]) | weak_xi(traits, sides[1])] = np.nan
         pooled = pool(x, se)
         columns = {"difference": pooled.estimate, "difference_se": pooled.se}
-        numbers = pl.DataFrame(columns | p_columns("difference", pooled.log10_p), nan_to_null=True)
+        numbers = pl.DataFrame(
+            columns | p_columns("difference", pooled.log10_p(degrees)), nan_to_null=True
+        )
         tables.append(table.hstack(numbers).with_columns(n_traits=pooled.n_traits))
     family = ("comparison", "quantity")
     return (
@@ -126,11 +135,12 @@ def _on_enrichment(
         for trait, xs, ys in zip(traits, across, up, strict=True)
     )
     slope, se = float(_slope(x, y)), float(np.sqrt(variance))
-    return _line(len(x), y.mean() - slope * x.mean(), slope, se, slope / se if se else np.nan)
+    intercept, statistic = y.mean() - slope * x.mean(), slope / se if se else np.nan
+    return _line(len(x), intercept, slope, se, statistic, pooled_degrees(traits))
 
 
 def _line(
-    points: int, intercept: float, slope: float, se: float, statistic: float, df: int | None = None
+    points: int, intercept: float, slope: float, se: float, statistic: float, df: int | None
 ) -> dict[str, float]:
     """A row of `slopes`, with the test of a statistic that is normal, or Student's t on `df`."""
     test = p_columns("slope", log10_p(statistic, df))

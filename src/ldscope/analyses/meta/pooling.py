@@ -25,10 +25,9 @@ class Pooled:
     excess_variance: Floats
     shares: Floats  # (traits, columns): each trait's weight, 0 if it is left out
 
-    @property
-    def log10_p(self) -> Floats:
+    def log10_p(self, degrees: int | None) -> Floats:
         """The two-sided test of the estimate against 0."""
-        return log10_p(self.estimate / self.se)
+        return log10_p(self.estimate / self.se, degrees)
 
     @property
     def q_log10_p(self) -> Floats:

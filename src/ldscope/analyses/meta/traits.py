@@ -104,6 +104,21 @@ def term_noise(traits: Sequence[TraitResult]) -> Floats | None:
     return noise if (noise > 0).all() else np.ones_like(noise)
 
 
+def pooled_degrees(traits: Sequence[TraitResult]) -> int | None:
+    """Satterthwaite's degrees of freedom for a mean over the traits, by the precision of their h2.
+
+    As in `Jackknife`, None stands for the normal, and 0 for no test.
+    """
+    degrees = np.array([trait.jackknife.degrees for trait in traits], float)  # None becomes NaN
+    if np.isnan(degrees).all():
+        return None
+    if (degrees == 0).any():
+        return 0
+    noise = term_noise(traits)
+    weights = np.ones(len(traits)) if noise is None else 1 / noise[:, 0]
+    return round(weights.sum() ** 2 / np.nansum(weights**2 / degrees))
+
+
 def weak_xi(traits: Sequence[TraitResult], terms: Sequence[str]) -> Mask:
     """The pair terms for which some trait has an xi denominator that cannot be told from 0.
 

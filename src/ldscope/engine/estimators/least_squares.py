@@ -382,16 +382,16 @@ class Reweighted:
     def unbiased_cutoff(self, trait: AlignedSumstats, fit: Estimate) -> float | None:
         """A higher cutoff, if the usual one clearly biases this two-step `fit`.
 
-        The cutoff c is meant for outliers, but a strong polygenic signal reaches it too: a SNP
-        with mean e and q = c / e has E[(chi2 - e) 1(chi2 < c)] = -e sqrt(2q / pi) exp(-q / 2).
+        The cutoff c is meant for outliers, but a strong signal or a large intercept reaches it too.
+        With mean e and q = c / e, a SNP has E[(chi2 - e) 1(chi2 < c)] = -e sqrt(2q/pi) exp(-q/2).
         Regressing that on the scores predicts the intercept's bias. The slope of e comes from
         chi-squares capped at c, so that large loci do not pass for such a signal. The bias is
-        clear if it is above both the intercept's standard error and a share of the inflation. The
-        cutoff then scales with the mean chi-square.
+        clear if its size is above both the intercept's standard error and a share of the polygenic
+        inflation. The cutoff then scales with the mean chi-square.
         """
-        polygenic = trait.mean(np.minimum(trait.chi2, TWO_STEP_CUTOFF)) - fit.intercept
-        if trait.mean_chi2 <= 1 or polygenic <= 0:
+        if trait.mean_chi2 <= 1:
             return None
+        polygenic = max(trait.mean(np.minimum(trait.chi2, TWO_STEP_CUTOFF)) - fit.intercept, 0)
         rows = np.flatnonzero(trait.used)[:: 1 + trait.count // _SAMPLED_ROWS]
         x = np.stack([trait.n[rows] * self.ld[rows], np.ones(len(rows))])
         mean = np.maximum(fit.intercept + polygenic * x[0] / x[0].mean(), 1)
@@ -399,5 +399,6 @@ class Reweighted:
         lost = mean * np.sqrt(2 * q / np.pi) * np.exp(-q / 2)
         root = 1 / (mean * np.sqrt(np.maximum(self._weight_ld[rows], 1)))
         _, bias = np.linalg.lstsq((x * root).T, -lost * root, rcond=None)[0]
-        clear = bias > max(fit.intercept_se or 0, TWO_STEP_MOST_BIAS * (trait.mean_chi2 - 1))
+        inflation = trait.mean_chi2 - max(fit.intercept, 1)
+        clear = abs(bias) > max(fit.intercept_se or 0, TWO_STEP_MOST_BIAS * inflation)
         return float(np.ceil(TWO_STEP_CUTOFF * trait.mean_chi2)) if clear else None
