@@ -19,7 +19,7 @@ from validation.tier import Tier
 
 EXTERNAL = "panel of"  # in the name of a scenario whose cells are only measured
 
-# Few mutations give a long genome for few SNPs: 180 a Mb, so that a jackknife block spans 1 cM.
+# Few mutations give a long genome for few SNPs: 180 a Mb, so that LD hardly links blocks.
 _SPARSE = Population(mutation_rate=1e-9)
 GROWING = Cohort("growing", 10_000, 36_000, replace(_SPARSE, growth=0.02), panels=(500, 5_000))
 CONSTANT = replace(GROWING, name="constant", population=_SPARSE)

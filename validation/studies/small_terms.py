@@ -26,6 +26,7 @@ together and `celltypes` one at a time. `pairs` fits a term for the pairs within
 Their [test](../methods/fitting.md#tests-of-terms) must reject at most 7% at P of 0.05 and 0.2% at P
 of 0.001, and at least 3% if effects are Gaussian. Monte Carlo errors count traits, not terms.
 `meta` pools each 20 traits, by its own weights and by the papers', which follow the terms' errors.
+It cannot pool one locus, which has no jackknife error if it lies within a block.
 For power, the effects in one scattered annotation have 2.5 times the others' variance.
 """
 H2, MEAN_CHI2, TERMS, POOLED = 0.05, 2, 10, 20
@@ -47,8 +48,9 @@ def _loci(count: int, width: int) -> Draw:
     return lambda rng, bp: (np.abs(bp[:, None] - rng.choice(bp, count)) <= width / 2).any(axis=1)
 
 
+_ONE_LOCUS = "one locus of 1 Mb"
 _KINDS: dict[str, Draw] = {
-    "one locus of 1 Mb": _loci(1, 1_000_000),
+    _ONE_LOCUS: _loci(1, 1_000_000),
     "3 loci of 200 kb": _loci(3, 200_000),
     "10 loci of 200 kb": _loci(10, 200_000),
     "scattered 10%": lambda rng, bp: rng.random(len(bp)) < 0.1,
@@ -87,7 +89,8 @@ def _scenarios(tier: Tier, genome: Genome, kind: str) -> Iterator[Cell]:
             ("omega", by_pairs, "pair_terms"),
         ):
             yield from level(quantity, _terms(fits, table), f"{quantity}_p")
-            yield from _pooled(scenario, quantity, fits, table)
+            if kind != _ONE_LOCUS:
+                yield from _pooled(scenario, quantity, fits, table)
         cell_types = _terms(fit(ldscope.celltypes, gwas, terms="a*"), "celltypes")
         yield from level("cell types", cell_types, "tau_p")
     if kind.startswith("scattered"):
