@@ -88,7 +88,8 @@ def true_pair_terms(truth: Tables, scores: Path) -> pl.DataFrame:
     cov, xi = (table[name].to_numpy().reshape(-1, len(terms)) for name in ("cov", "xi"))
     near = np.array([term.proximity for term in terms])
     expected = (cov / np.diag(shared))[:, near] @ shared[near]
+    with np.errstate(invalid="ignore"):  # a sparse trait may have no causal pair in a term
+        excess = (cov - expected) * xi / cov
     return table.with_columns(
-        omega=np.linalg.solve(shared, cov.T).T.ravel(),
-        xi_excess=((cov - expected) * xi / cov).ravel(),
+        omega=np.linalg.solve(shared, cov.T).T.ravel(), xi_excess=excess.ravel()
     )

@@ -15,7 +15,7 @@ from validation.tier import Tier
 
 ORDER = 32
 TITLE = "Loci of large effect"
-VERDICT = "With 0.1% to 1% of SNPs causal, h2, tau and enrichment are within a tenth of the truth."
+VERDICT = "With 0.1% to 1% of SNPs causal, h2, tau and enrichment are within about a tenth."
 METHOD = """
 Z-scores are drawn from a panel's own LD within 1 cM: a coalescent genome of 100 Mb, and chromosome
 22 of 378 Europeans of the 1000 Genomes Project. Mean chi-square is about 3. An annotation covers
@@ -24,6 +24,14 @@ beside `base`, `celltypes` tests it, and `pairs` also fits two proximity terms. 
 [keeps large loci](../methods/fitting.md#loci-of-large-effect), and rows marked "original" have the
 reference programs' filter. All is relative to the mean of the replicates' truths. The RMSE of h2
 may be no larger than with the filter.
+"""
+FINDINGS = """
+On the coalescent genome, the filter loses up to two fifths of h2 and nearly all of tau. One score
+keeps ldsc's two steps, and loses up to 9% of h2.
+
+Chromosome 22 is short for such traits. Its mean tau is 0.82 to 1.19 of the truth, give or take up
+to 0.12, and `pairs` finds 6% to 12% too much h2. Its enrichment there divides by an h2 that can be
+near 0, so the mean says little. Where the filter shrinks tau, its RMSE can be the lower.
 """
 H2, MEAN_CHI2, FOLD, PERIOD, LENGTH = 0.05, 3, 4, 100_000, 20_000
 _MODEL = """

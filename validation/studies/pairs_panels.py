@@ -17,22 +17,22 @@ from validation.tier import Tier
 
 ORDER = 61
 TITLE = "Pair terms from external panels"
-VERDICT = "Small panels bias h2, SCV and low-frequency pair terms, so ldscope withholds them."
+VERDICT = "Uncorrected, small panels bias h2, SCV and, most of all, low-frequency pair terms."
 METHOD = """
 The cohort and designs of [pair terms](pairs.md), with scores from other people of its population.
 Up to four disjoint panels of each size take turns, so a panel's own noise counts as variance and
 not only as bias. The ± takes replicates to be independent, so it understates how panels differ. The
-window is the default 5 Mb unless a row gives another. The fits pass `--original`, which
-withholds nothing, so that the table can show those that ldscope
-[withholds](../methods/pairs.md#what-is-withheld). A row with fewer replicates than its neighbours
-had no xi or no error in the rest, as its fitted variances were all negative.
+window is the default 5 Mb unless a row gives another. The fits pass `--original`, so this is
+LDSPEC's own estimator: nothing is [corrected](panel_noise.md) or
+[withheld](../methods/pairs.md#what-is-withheld), as it is by default. A row with fewer replicates
+than its neighbours had no xi or no error in the rest, as its fitted variances were all negative.
 """
 FINDINGS = """
 A panel of 500 loses a third of h2 and more of SCV. The cause is noise summed over the window: the
 loss is 10% at 1 Mb and 3% at 100 kb, and at 5 Mb it is 8% with 1,000 people and 2% with 2,000. With
 500, xi of low-frequency terms is biased by up to 0.7, enough to reverse its sign, and false
 positives reach 17%. With 3,000 people, the one such term measured has a bias of 0.017, against
-0.012 with in-sample LD. The rule for withholding follows.
+0.012 with in-sample LD. So by default those terms are withheld below 3,000.
 
 Common pair terms are still reported with 500 people, since their errors and false positives meet
 the targets. They are not unbiased: xi is off by up to 0.05, and the one large cov is 19% too low.

@@ -31,10 +31,10 @@ one. xi is [unbounded](../methods/pairs.md#when-xi-is-too-noisy-to-read) where t
 be told from 0. Unless every replicate bounds a term's xi, that term is judged on `cov / D` alone.
 """
 FINDINGS = """
-Common terms have an xi in 96% of replicates or more. They recover 72% to 79% of it, and 50% to 64%
-of cov: the fitted denominator is too low as well. Low-frequency terms recover 87% to 99% of cov,
-give or take 7 to 13 points. Their xi is given in only 16% to 40% of replicates, and those are no
-fair sample: under the null, their mean xi in positive LD is as low as -0.2. Read `cov` for them.
+Common terms have a bounded xi in 81% of replicates or more, and recover 59% to 72% of cov.
+Low-frequency terms recover 85% to 97% of cov, give or take 7 to 13 points. Their xi is bounded in
+only 10% to 27% of replicates, and those are no fair sample: under the null, their mean xi in
+positive LD is as low as -0.19. Read the interval of xi, or `cov`.
 """
 _NULL, _CAUSAL = "ldspec-null", "ldspec-causal"
 _UPPER, _RECOVERED = "Mean, upper 95% bound", "Share recovered"

@@ -34,7 +34,12 @@ fits the mean of z² that the GWAS's own scores predict, which leaves only the p
 On chromosome 22 the real people are the population, and a panel is 500 draws from them with
 replacement. Z-scores have the population's LD within 1 cM, and a mean χ² of 2.
 """
-FINDINGS = ""
+FINDINGS = """
+Uncorrected, `h2` loses 3% to 10% of the expected h2, and `pairs` about a quarter of h2 and SCV.
+The correction leaves 1% or less, and 3%. With 1% of SNPs causal more is left: 2% for MAF bins, 6%
+to 7% from `pairs`, give or take 2 or 3 points, and 4% for one score. Half of that last gap goes
+with `--two-step 0`.
+"""
 
 _PEOPLE, _H2 = 500, 0.5
 _COPIES = 24  # of each real person, for scores with hardly any finite-panel term

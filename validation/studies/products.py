@@ -34,9 +34,8 @@ The median gain is 1.77, which misses the target of 2. Terms in positive LD gain
 ones in negative LD 1.7 to 2.2, and low-frequency ones in negative LD 5.2 to 8.4. tau gains 1.2 and
 h2 1.08. With all SNPs causal, bias, errors and false positives meet their targets.
 
-With sparse effects, both estimators filter out the largest, and so fall short of the whole trait's
-h2: products by 5%, and chi2 by 25%. Products keep more large effects, so their SD of tau and h2 is
-then 1.1 to 1.3 times that of chi2.
+With sparse effects, both estimators find the whole trait's h2. The median gain is then 2.5, and tau
+and h2 gain 1.1 to 1.2.
 """
 _MEDIAN_GAIN, _NEGATIVE_LD_GAIN = 2, 4
 

@@ -23,7 +23,7 @@ is fitted, so the true rg is 0. In *sparse* traits 2% of SNPs are causal. An rg 
 counts as not rejected. The ± takes pairs to be independent, though they share traits.
 """
 FINDINGS = """
-Some LD crosses the edges of blocks of 1 Mb, so errors are about a tenth too small, and 4% to 9% of
+Some LD crosses the edges of blocks of 2 Mb, so errors are about a tenth too small, and 2% to 9% of
 tests pass 5%. With ldsc's 200 blocks, 12% to 24% do at the same lengths.
 """
 _TESTED_FROM = 10

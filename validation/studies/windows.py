@@ -28,7 +28,7 @@ LD. Each external panel is a single draw, and the ± leaves out how panels diffe
 """
 FINDINGS = """
 - **The default window is 1 cM.** In the growing population h2 is the same as at 5 cM with
-  in-sample LD or a panel of 5,000, and with a panel of 500 it does better, as it adds less noise.
+  in-sample LD or a panel of 5,000, and also with a panel of 500, which loses 2% at both.
   Shorter windows raise both h2 and the intercept. A population that has stayed small has LD beyond
   1 cM, and needs a wider window and a large panel.
 - **The correction is on by default.** Without it the intercept falls as the window widens, and at
