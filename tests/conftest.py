@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 import re
@@ -25,6 +26,11 @@ def pytest_xdist_auto_num_workers(config):
     """Files that are named run at once, with no workers to start. Folders take every core."""
     named_files = all(argument.partition("::")[0].endswith(".py") for argument in config.args)
     return 0 if named_files else None
+
+
+def pytest_collection_finish():
+    """The collector need not search all that has been imported, again and again."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

@@ -17,9 +17,7 @@ from validation.tier import Tier
 
 ORDER = 66
 TITLE = "Crowding terms"
-VERDICT = (
-    "With products, they recover the size of xi for common SNPs, but not for low-frequency ones."
-)
+VERDICT = "With products, they recover the size of xi for common SNPs, and most of it for others."
 METHOD = """
 The design `ldspec-causal`, as in [Figure 1](pairs_paper.md), scored with `--crowding`. *Paper* is
 `--estimator chi2 --no-crowding`. With products and crowding, the default for such a store, each
@@ -30,13 +28,12 @@ others' denominators are mostly noise. cov has the same targets. The last rows a
 `ldspec-null`.
 """
 FINDINGS = """
-Common terms recover 94% to 99% of xi, where the paper's estimator has 70% to 79%, with 0.44 to 0.53
-of its RMSE. That takes both changes: products alone give 81% to 89%, and crowding alone 77% to 85%.
-Their cov is 81% to 95% of the truth, so the super-enhancers' falls short. h2 is 7% too high, where
-the paper's is 3% too low.
+Common terms recover 94% to 99% of xi, where the paper's estimator has 73% to 79%, with 0.44 to 0.51
+of its RMSE. Products alone give 81% to 87%. Crowding alone gives 91% to 97%, with up to five times
+the paper's RMSE. With both, cov is 81% to 96% of the truth, so the super-enhancers' falls short,
+and h2 is 8% too high, where the paper's is 4% too high.
 
-Low-frequency terms miss the target for xi. It is given in a fifth of replicates, and is there 48%
-to 69% of the truth. Their cov is 78% to 105%, give or take 6 to 10 points.
+Low-frequency terms recover 69% to 92% of xi and 78% to 105% of cov, give or take 5 to 10 points.
 """
 _NULL, _CAUSAL = "ldspec-null", "ldspec-causal"
 _BOTH, _PAPER = "Products and crowding", "Paper"
