@@ -332,6 +332,8 @@ def test_the_p_value_over_windows(z):
     for side, single in ((1, p / 2), (-1, math.erfc(0.3 / 2**0.5) / 2)):
         one_sided = 10 ** any_window_log10_p(replicates, np.zeros(3), jackknife, side)
         assert one_sided == pytest.approx(-math.expm1(3 * math.log1p(-single)), rel=0.02)
+    far_below = any_window_log10_p(replicates - z - 40, np.zeros(3), jackknife, 1)
+    assert 10**far_below == pytest.approx(1, rel=0.02)
 
 
 @pytest.mark.parametrize(

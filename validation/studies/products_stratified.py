@@ -27,8 +27,8 @@ a row gives another.
 FINDINGS = """
 At Fst 0.001, products meet every target. At Fst 0.01 neither estimator can be trusted with
 unadjusted scores, so ldscope withholds the numbers in those rows. Even when the GWAS adjusts for
-the component, products reject a true null for `1_10kb_lowfreq_pos` in 98% of traits, where chi2
-does in 7%. For `1_10kb_lowfreq_neg` the rates are 73% and 92%. A short window helps the adjusted
+the component, products reject a true null for `1_10kb_lowfreq_pos` in 85% of traits, where chi2
+does in 7%. For `1_10kb_lowfreq_neg` the rates are 54% and 83%. A short window helps the adjusted
 GWAS, and harms the other. With the component in both the GWAS and the
 [scores](../scoring/covariates.md), products meet every target again.
 """

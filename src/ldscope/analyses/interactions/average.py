@@ -85,7 +85,7 @@ def any_window_log10_p(
         np.zeros(len(correlations)), correlations, _DRAWS, check_valid="ignore", method="eigh"
     )
     quantile = NormalDist().inv_cdf
-    upper = min(p, 1 - FAR_TAIL) if side else p / 2
+    upper = min(p, np.nextafter(1, 0)) if side else p / 2
     largest = -quantile(upper)  # the normal's point with the same P
     tail = -np.array([quantile(upper * (i + 0.5) / _DRAWS) for i in range(_DRAWS)])
     tests = 0.0
