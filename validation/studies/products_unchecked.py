@@ -22,8 +22,8 @@ switches that check off, to show what it prevents. The traits are null, two pane
 turns, and no estimate has a target.
 """
 FINDINGS = """
-`1_10kb_lowfreq_pos` would be falsely significant in every trait with a panel of 500, and in 39%
-with 5,000. By chi2 those rates are 11% and 5%. So chi2 stays the default with external LD.
+`1_10kb_lowfreq_pos` would be falsely significant in 99% of traits with a panel of 500, and in 34%
+with 5,000. By chi2 those rates are 11% and 4%. So chi2 stays the default with external LD.
 """
 
 
