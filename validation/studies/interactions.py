@@ -12,7 +12,7 @@ from validation.tier import Tier
 
 ORDER = 80
 TITLE = "Interactions and alpha in additive traits"
-VERDICT = "The adjusted test holds its level at every alpha. The unadjusted test does not."
+VERDICT = "The adjusted test holds its level at every alpha. The unadjusted theta is biased."
 METHOD = """
 Traits have h2 0.6 and no interactions, in the cohort of [Heritability](h2.md).
 `ldscope interactions` is not told alpha. The same traits are fitted with their own LD and with a
@@ -22,8 +22,9 @@ that theta tags over the true h2, so it should be 0. The mean estimate of alpha 
 replicates. Coverage is that of the 95% interval, over all traits.
 """
 FINDINGS = """
-The default test holds its level at every alpha. The unadjusted one rejects every time unless alpha
-is -1. A panel of 500 raises the estimate of alpha by up to 0.1, and its interval then covers less.
+The default test holds its level at every alpha, and is a little conservative with a panel of 500.
+The unadjusted theta is far below 0 unless alpha is -1. A panel of 500 raises the estimate of alpha
+by up to 0.1, and its interval then covers less.
 """
 _ALPHA_TOLERANCE = 0.1
 

@@ -27,6 +27,7 @@ shares rejected, and those in which xi is not blank towards its mean. Nothing he
 FINDINGS = """
 Pair correlations leave theta near 0, and theta leaves their xi as it was. Interactions do pass for
 pair correlations, most of all among low-frequency SNPs, and the joint fit does not prevent that.
+Their variance is then often estimated near 0, which makes the mean of their xi erratic.
 """
 _PROXIMITY = 'include = ["proximity"]\n[effects]\n'
 _CORRELATIONS = "".join(

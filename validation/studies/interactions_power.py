@@ -12,7 +12,7 @@ from validation.tier import Tier
 
 ORDER = 82
 TITLE = "Interactions: power, and other sources of signal"
-VERDICT = "Power is high in the i-LDSC paper's main design, and low in most others."
+VERDICT = "Power is high in the i-LDSC paper's main design, and lower in the others."
 METHOD = """
 The i-LDSC paper's designs, in the cohort of [Heritability](h2.md), or for GxAncestry in two
 demes with Fst 0.01. Genes explain 0.6 of the variance. Unless a row says otherwise, half of that is
@@ -22,9 +22,9 @@ takes a quarter and interactions a quarter. "Truth" is the interactions' varianc
 a target.
 """
 FINDINGS = """
-Power is high in the main design and low in most others. The unadjusted test rejects more, but does
-so for additive traits too, and at alpha 0 its theta has the wrong sign. GxAncestry can pass for
-interactions, and the default test needs a GWAS that adjusts for principal components.
+Power is high in the main design, and lower in the others. The unadjusted test rejects more, but
+does so for [some additive traits](interactions_misfit.md) too, and at alpha 0 its theta has the
+wrong sign. GxAncestry can pass for interactions, so the GWAS should adjust for PCs.
 """
 _PAPER = 'extends = "ildsc-interactions"\n'
 _GXANCESTRY = "[effects]\nh2 = 0.3\n[gxancestry]\nshare = 0.3\n"
