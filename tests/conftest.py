@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, is_hypothesis_test, settings
 
 settings.register_profile(
     "seeded",
@@ -26,6 +26,13 @@ def pytest_xdist_auto_num_workers(config):
     """Files that are named run at once, with no workers to start. Folders take every core."""
     named_files = all(argument.partition("::")[0].endswith(".py") for argument in config.args)
     return 0 if named_files else None
+
+
+def pytest_collection_modifyitems(items):
+    """Tracing for coverage slows Hypothesis most, and its examples repeat the same lines."""
+    for item in items:
+        if is_hypothesis_test(getattr(item, "obj", None)):
+            item.add_marker(pytest.mark.no_cover)
 
 
 def pytest_collection_finish():

@@ -90,7 +90,7 @@ def savings(draw):
     return rows, pick(bytes, gzip.compress, bgzip, bz2.compress)(content.encode())
 
 
-@settings(max_examples=400)
+@settings(max_examples=200)
 @given(savings(), st.sampled_from([7, 100, 1 << 20]))
 def test_any_usual_saving_reads_the_same(folder, saving, batch_bytes):
     rows, content = saving

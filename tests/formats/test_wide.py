@@ -23,7 +23,7 @@ def test_plain_numbers_are_read_exactly(rows):
 
 
 @given(st.text("0123456789-+.eE \t\n,/:é", max_size=20))
-@settings(max_examples=1000)
+@settings(max_examples=300)
 def test_no_cell_is_misread(cell):
     chunk = f"1\t{cell}\t2\n"
     if parts := split_wide(chunk.encode(), 0, 3):

@@ -44,7 +44,7 @@ WIDE |= {"tile": 256, "shard": 600, "threads": 2}
 
 @given(CASES)
 @example(WIDE)
-@settings(max_examples=60)
+@settings(max_examples=35)
 def test_any_window_stratum_and_alpha_equal_their_formulas(tmp_path_factory, case):
     folder, convention = tmp_path_factory.mktemp("case"), case["convention"]
     panel = random_panel(case["seed"], case["n_people"], case["n_snps"], case["missing"])

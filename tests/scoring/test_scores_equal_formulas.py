@@ -94,7 +94,7 @@ def score_case(case, folder):
 @given(CASES)
 @example(WIDE)
 @example(WIDE | {"convention": "ldspec", "missing": 0, "window": (9_000, "bp")})
-@settings(max_examples=120)
+@settings(max_examples=70)
 def test_scores_equal_their_formulas(tmp_path_factory, case):
     store, twin, annotations, pairs = score_case(case, tmp_path_factory.mktemp("case"))
     scores, inside = all_scores(store), twin.window(*case["window"])

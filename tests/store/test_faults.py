@@ -8,7 +8,6 @@ import sys
 import time
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 import pytest
 from fault_runs import SHARDS, contents, finished, score
@@ -59,8 +58,9 @@ def fault_run(name, bed, folder, prefix=()):
 
 
 def flip(file, at=None):
-    data = np.memmap(file, np.uint8)
+    data = bytearray(file.read_bytes())
     data[len(data) // 2 if at is None else at] ^= 1
+    file.write_bytes(data)
 
 
 @given(st.lists(st.floats(0, 100), min_size=1, max_size=30), st.integers(1, 40))
