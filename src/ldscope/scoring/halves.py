@@ -51,18 +51,22 @@ class _Group:
         explained = x @ self.basis
         return (x - explained @ self.basis.T) * self.scale(x, explained)[:, None]
 
-    def correlations(self, everyone: Singles, targets: Singles) -> Singles:
-        """r as (SNPs, targets), for standardised targets."""
+    def products(self, everyone: Singles, targets: Singles) -> tuple[Singles, Singles]:
+        """Each SNP's products with standardised targets, and the scale that turns them into r.
+
+        The products with the basis follow those with the targets.
+        """
         x = everyone[:, self.columns]
         products = x @ np.vstack([targets, self.basis.T]).T
-        return products[:, : len(targets)] * self.scale(x, products[:, len(targets) :])[:, None]
+        return products, self.scale(x, products[:, len(targets) :])
 
-    def with_singletons(self, x: Singles, carriers: Indices) -> Singles:
-        """r as (SNPs, carriers), with an allele that each carrier alone has."""
+    def with_singletons(self, x: Singles, carriers: Indices) -> tuple[Singles, Singles]:
+        """As `products`, with an allele that each carrier alone has."""
         explained, own = x @ self.basis, self.basis[carriers]
-        lengths = np.sqrt(np.maximum(1 - np.vecdot(own, own), _CONSTANT))
-        r = x.take(carriers, axis=1) - np.dot(explained, own.T)
-        return r * self.scale(x, explained)[:, None] / lengths
+        products = x.take(carriers, axis=1)
+        products -= np.dot(explained, own.T)
+        products *= np.maximum(1 - np.vecdot(own, own), _CONSTANT) ** -0.5
+        return products, self.scale(x, explained)
 
 
 def _filled(dosages: Singles) -> Singles:
@@ -137,32 +141,33 @@ class HalfScores:
             if sums.size:
                 near = pairs[slice(*np.searchsorted(pairs.first, np.array([first, stop], "i4")))]
                 reach = near.partner_span()[1].max(initial=0) + 1 if len(near) else 0
-                partners = np.arange(first, max(stop, min(reach, ends[held][-1])))[:, None]
-                x, count = _filled(read(rows[partners[:, 0]])), stop - first
+                partners = slice(first, max(stop, min(reach, ends[held][-1])))
+                x, count = _filled(read(rows[partners])), stop - first
                 parts = [
-                    groups[0].correlations(x, one[held]),
-                    groups[1].correlations(x, other[held]),
+                    groups[0].products(x, one[held]),
+                    groups[1].products(x, other[held]),
                     groups[2].with_singletons(x, carriers[held]),
                 ]
-                inside = (partners >= begins[held]) & (partners < ends[held])
-                r = np.hstack([part * inside for part in parts])
-                biases = np.repeat([group.bias for group in groups], inside.shape[1]).astype("f4")
-                counted = np.hstack([inside & part.any(axis=1, keepdims=True) for part in parts])
+                windows = begins[held] - first, ends[held] - first
                 loads = np.array([a[first:stop] * weights[first:stop] for a in annotations], "f4")
-                sums[:n_singles] = loads @ np.square(r[:count]) * (1 + biases)
-                sums[:n_singles] -= loads @ counted[:count].astype(np.float32) * biases
+                r2 = np.empty((len(x), len(targets[held])), np.float32)
+                by_group = np.hsplit(sums[:n_singles], len(groups))
+                for group, part, out in zip(groups, parts, by_group, strict=True):
+                    _correlate(*part, *windows, np.float32(group.bias), r2)
+                    out[:] = loads @ r2[:count]
                 if len(near):
-                    r *= signs[partners]
+                    r = np.hstack([part[:, : r2.shape[1]] for part, _ in parts])
+                    r *= signs[partners, None]
                     total = np.empty_like(r[0])
                     _fold_pairs(r, first, *near.columns, near.weights, total, sums[n_singles:])
-                    sums[n_singles:] *= 2 * (1 + biases)
             return held, sums.reshape(n_scores, len(groups), -1).swapaxes(0, 1)
 
         values = np.zeros((len(groups), n_scores, len(targets)))
         for held, sums in ordered_map(fold, range(0, n_snps, _BLOCK), threads):
             values[:, :, held] += sums
-        if self._pair_offsets is not None:
-            for group, out in zip(groups, values, strict=True):
+        for group, out in zip(groups, values, strict=True):
+            out[n_singles:] *= 2 * (1 + group.bias)
+            if self._pair_offsets is not None:
                 out[n_singles:] += group.bias / groups[2].bias * self._pair_offsets
         values[2] *= np.linalg.norm(np.square(whole) - 1 / len(people), axis=1)
         return values, np.logical_and(one.any(axis=1), other.any(axis=1))
@@ -179,6 +184,25 @@ def _split(source: GenotypeInput, job: ShardJob) -> tuple[Indices, list[_Group]]
         bias = job.settings.convention.bias(size - covariates.shape[1])
         groups.append(_Group(columns, basis.astype(np.float32), float(bias)))
     return people, groups
+
+
+@kernel
+def _correlate(
+    products: Singles, scale: Singles, begins: NDArray, ends: NDArray, bias: np.float32, r2: Singles
+) -> None:
+    """Turn products into r, and fill r2 with r^2 - bias (1 - r^2). Both are 0 outside a window."""
+    low, high, n_targets = 0, 0, len(begins)  # the targets from low to high hold the SNP
+    for snp in range(len(products)):
+        while low < n_targets and ends[low] <= snp:
+            low += 1
+        while high < n_targets and begins[high] <= snp:
+            high += 1
+        r, squared, factor = products[snp], r2[snp], scale[snp]
+        offset = bias if factor > 0 else np.float32(0)
+        for target in range(n_targets):
+            r[target] = value = r[target] * factor
+            squared[target] = value * value * (np.float32(1) + bias) - offset
+        r[:low] = r[high:] = squared[:low] = squared[high:] = 0
 
 
 @kernel
